@@ -1,0 +1,1 @@
+"""Decides what to test, land and eject. Pure: values in, values out."""
