@@ -1,0 +1,1 @@
+"""Bare mirrors, candidate commits and guarded pushes."""
