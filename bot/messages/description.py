@@ -11,7 +11,10 @@ _CC_LINE = re.compile(r" {0,3}cc:? +@[\w/-]+(?:[ \t,]+(?:and +)?@[\w/-]+)*[\s,.]
 _STACK_HEADING = re.compile(r"Stack(?: from \[?ghstack\b.*)?:\s*")
 _STACK_ENTRY = re.compile(r"[*-] (?:__->__ |\*\*)?(?:\(to be filled\)|#\d+)")
 # Addresses are matched so as to be skipped whole.
-_MENTION = re.compile(r"https?://\S+|<[^<>\s@]+@[^<>\s]+>|(?<![A-Za-z0-9])(@)(?=[A-Za-z0-9])")
+_MENTION = re.compile(
+    r"https?://\S+|<[^<>\s@]+@[^<>\s]+>|(?<![\w.+-])[^\W_][\w.+-]*_@[\w-]+\.\w"
+    r"|(?<![A-Za-z0-9])(@)(?=[A-Za-z0-9])"
+)
 _SKIP_MARKER = re.compile(r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]", re.IGNORECASE)
 _SKIP_TRAILER = re.compile(r"^([ \t]*skip)-(checks[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 
