@@ -15,9 +15,9 @@ _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
 _REMEMBERED = 2048
-# Each phrase holds a space, which a branch name cannot. Lines from the remote do not count.
+# Each phrase holds a space, which a branch name cannot. Network trouble does not count.
 _DAMAGE = re.compile(
-    r"^(?:fatal|error): (?!remote error).*(?:"
+    r"^(?:fatal|error): (?!remote error|RPC failed|unable to access 'http).*(?:"
     r"\.lock': File exists|not a git repository|bad config|is corrupt|corrupt loose|is empty"
     r"|inflate: |unable to (?:un)?pack|(?:unable to|could not|failed to) (?:read|parse)(?! from r)"
     r"|bad (?:\w+ )?object|not a tree object|bad file|missing \w+ object|reference broken"
