@@ -1,0 +1,1 @@
+"""Comment text in, a typed command out."""

@@ -1,0 +1,1 @@
+"""A repository's settings: their types, and how their files are read."""

@@ -1,0 +1,89 @@
+"""The settings in a repository's config file. Each field's docstring is its description."""
+
+from datetime import timedelta
+from typing import Literal
+
+from pydantic import Field
+
+from bot.config.fields import Duration, MessageTemplate, NamePattern, Section
+from bot.config.known_checks import CONTRIBUTOR_AGREEMENTS, COVERAGE_REPORTS, TITLE_AND_LABEL_LINT
+
+CONFIG_PATH = ".github/trunkline.yml"
+
+
+class ChecksConfig(Section):
+    """Which checks count. Write `job` or `workflow / job`; `*` and `?` are wildcards."""
+
+    required: tuple[NamePattern, ...] = ()
+    """Checks that must report and pass, on top of the branch's own required checks."""
+    optional: tuple[NamePattern, ...] = COVERAGE_REPORTS
+    """Checks that only `merge -g` waits for, unless they are required."""
+    queue: tuple[NamePattern, ...] | None = None
+    """Checks required on candidates. By default the PR's required checks or, with none, all that
+    succeeded on it."""
+    pr_only: tuple[NamePattern, ...] = (
+        *CONTRIBUTOR_AGREEMENTS,
+        *COVERAGE_REPORTS,
+        *TITLE_AND_LABEL_LINT,
+    )
+    """Checks judged on the PR alone, and neither awaited nor counted on a candidate."""
+    start_timeout: Duration = timedelta(minutes=30)
+    """How long to wait for a required check to appear."""
+    finish_timeout: Duration = timedelta(hours=8)
+    """How long to wait for checks to finish."""
+
+
+class QueueConfig(Section):
+    """How queued PRs are tested."""
+
+    enabled: bool = True
+    """Whether the bot merges in this repository."""
+    slots: int = Field(default=4, ge=1, le=100)
+    """Candidates in CI at once."""
+    batch: int | None = Field(default=None, ge=1, le=10_000)
+    """Most PRs in one landing. By default there is no limit by push, and 1 by the merge API."""
+    trigger: Literal["auto", "push", "pull_request"] = "auto"
+    """How CI is started on a candidate. `auto` reads the repository's workflows."""
+    verify: Literal["candidate", "pr"] = "candidate"
+    """`candidate` tests each PR on top of the trunk; `pr` lands on the PR's own checks."""
+    timeout: Duration = timedelta(days=3)
+    """How long a merge may take in all, from the command to the landing."""
+
+
+class MergeConfig(Section):
+    """How PRs land. Messages may use $title, $number, $body, $url, $author, $branch, $approvers,
+    $approver_urls, $co_authors and $stack."""
+
+    method: Literal["merge", "squash", "rebase"] | None = None
+    """By default the first of these that the repository and its rules allow."""
+    land: Literal["auto", "push", "api"] = "auto"
+    """By one push, or through the merge API. `auto` pushes if the method is `merge` and the App
+    may push."""
+    merge_message: MessageTemplate = "Merge pull request #$number: $title\n\n$body"
+    """The message of a merge commit."""
+    squash_message: MessageTemplate = "$title (#$number)\n\n$body\n\n$co_authors"
+    """The message of a squashed commit."""
+
+
+class PermissionsConfig(Section):
+    """Who may do what."""
+
+    authors_may_merge: bool = False
+    """Whether an author without write access may `merge` their own approved head."""
+    force: Literal["admin", "write"] = "admin"
+    """The access that `merge -f` needs."""
+    direct_revert: Literal["admin", "write"] = "admin"
+    """The access needed for a `revert` to land at once, without CI."""
+
+
+class Config(Section):
+    """Trunkline's settings for one repository, read from its default branch."""
+
+    checks: ChecksConfig = ChecksConfig()
+    """Which checks count, and how long to wait for them."""
+    queue: QueueConfig = QueueConfig()
+    """How queued PRs are tested."""
+    merge: MergeConfig = MergeConfig()
+    """How PRs land."""
+    permissions: PermissionsConfig = PermissionsConfig()
+    """Who may do what."""
