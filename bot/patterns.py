@@ -4,11 +4,12 @@ import fnmatch
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import accumulate, groupby
 
 import re2  # type: ignore[import-untyped]
 
 MAX_FILTER_LENGTH = 1_000
-_GLOBS_PER_SET = 100  # keeps each automaton within RE2's memory budget
+_CHARACTERS_PER_SET = 2_000  # keeps each automaton within RE2's memory budget
 
 _OPTIONS = re2.Options()
 _OPTIONS.dot_nl = True
@@ -37,8 +38,9 @@ class GlobSet:
 
     def __init__(self, globs: Sequence[str]) -> None:
         self._sets = []
-        for start in range(0, len(globs), _GLOBS_PER_SET):
-            batch = globs[start : start + _GLOBS_PER_SET]
+        ends = zip(accumulate(map(len, globs)), globs, strict=True)
+        for _, group in groupby(ends, key=lambda pair: pair[0] // _CHARACTERS_PER_SET):
+            batch = [glob for _, glob in group]
             automaton = re2.Set.FullMatchSet(_OPTIONS)
             for glob in batch:
                 automaton.Add(_utf8(re.sub(r"\*+|\\?.", _translate_glob, glob, flags=re.DOTALL)))
@@ -46,8 +48,9 @@ class GlobSet:
             self._sets.append((batch, automaton))
 
     def matching(self, name: str) -> Iterator[str]:
+        encoded = _utf8(name)
         for batch, automaton in self._sets:
-            for index in automaton.Match(_utf8(name)) or ():
+            for index in automaton.Match(encoded) or ():
                 yield batch[index]
 
 

@@ -67,6 +67,8 @@ def _split(line: str) -> list[_Word]:
         inner = next((text for text in found.group(1, 2, 3) if text is not None), None)
         if inner is None:
             words.append(_Word(found["flag"] or found[0], found["flag"] or found[0]))
+            if found[0][0] in _QUOTES:
+                break  # never closed, and looking again for each later one would be quadratic
         else:
             text = re.sub(r"""\\(["'\\])""", r"\1", " ".join(inner.split()))
             words.append(_Word(text, found[0], quoted=True))

@@ -15,9 +15,10 @@ MAX_COMMAND_LINES = 20
 # One straight after `@` stays: that is how people and bots defuse a mention. Joiners stay between
 # letters of other scripts and inside emoji, where they mean something.
 _INVISIBLE = re.compile(
-    r"(?<!@)(?:[\x00\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"
+    r"(?<!@)(?:[\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
     r"|(?<![^\x00-\x7f])[\u200c\u200d]+|[\u200c\u200d](?![^\x00-\x7f]))"
 )
+_UNSTORABLE = re.compile(r"[\x00\ud800-\udfff]")
 
 
 def parse(body: str, handles: Collection[str]) -> Command | None:
@@ -31,6 +32,7 @@ def parse(body: str, handles: Collection[str]) -> Command | None:
     if len(body) > MAX_COMMENT_LENGTH:
         return _refuse(f"The comment is longer than {MAX_COMMENT_LENGTH:,} characters.")
 
+    body = _UNSTORABLE.sub("\ufffd", body)
     lines = {found[1]: None for line in spoken_lines(body) if (found := address.match(line))}
     if len(lines) > MAX_COMMAND_LINES:
         return _refuse(f"The comment holds more than {MAX_COMMAND_LINES} commands.")

@@ -15,6 +15,7 @@ MAX_ALIASES = 1_000
 MAX_VALUES = 50_000  # with aliases expanded
 MAX_EXPANDED_LENGTH = 4 * MAX_BYTES  # characters, likewise
 
+_TOO_DEEP = f"the file nests more than {MAX_DEPTH} levels deep"
 _NULLS = {"", "~", "null", "Null", "NULL"}
 
 
@@ -61,8 +62,12 @@ def show(text: object) -> str:
 
 
 def _explain(error: yaml.MarkedYAMLError, line: bytes) -> str:
+    if line.startswith(b"```"):
+        return "remove the Markdown code fence around the settings"
     if b"\t" in line:
         return "YAML is indented with spaces, not tabs"
+    if "nesting depth" in (error.problem or ""):  # libyaml looks ahead, and may notice first
+        return _TOO_DEEP
     if "alias" in (error.context or ""):
         return "put quotes around a value that starts with `*`"
     began = (
@@ -151,7 +156,7 @@ class _Reader:
         self._values += values
         self._length += length
         if depth > MAX_DEPTH:
-            raise _refusal(line, f"the file nests more than {MAX_DEPTH} levels deep")
+            raise _refusal(line, _TOO_DEEP)
         if self._values > MAX_VALUES:
             raise _refusal(
                 line, f"the file holds more than {MAX_VALUES:,} values, aliases included"
