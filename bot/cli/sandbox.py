@@ -1,0 +1,23 @@
+"""`trunkline sandbox`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def sandbox(
+    folder: Annotated[
+        Path,
+        typer.Option("--dir", file_okay=False, help="Where to keep repositories and sandbox.json."),
+    ],
+) -> None:
+    """Run a local stand-in for GitHub on loopback, until it is stopped."""
+    import asyncio
+
+    from bot.sandbox.standalone import serve
+
+    try:
+        asyncio.run(serve(folder, typer.echo))
+    except OSError as error:
+        raise typer.BadParameter(str(error), param_hint="--dir") from None

@@ -1,0 +1,1 @@
+"""A sample CI that follows a repository's workflow files."""

@@ -1,0 +1,1 @@
+"""Real git repositories: objects, history, merges and smart HTTP."""

@@ -1,0 +1,1 @@
+"""The JSON of REST replies and webhooks. Throughout, `w` is the world."""

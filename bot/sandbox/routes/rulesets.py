@@ -1,0 +1,201 @@
+"""Rulesets. Only the rules that the sandbox enforces are accepted."""
+
+import re
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from bot.sandbox import events, guards
+from bot.sandbox.api import Body, Call, route
+from bot.sandbox.errors import ApiError, found, invalid
+from bot.sandbox.model import HEADS, Json, Ruleset
+
+Method = Literal["merge", "squash", "rebase"]
+
+
+class Reviews(Body):
+    required_approving_review_count: Annotated[int, Meta(ge=0, le=10)] = 0
+    dismiss_stale_reviews_on_push: bool = False
+    require_code_owner_review: bool = False
+    require_last_push_approval: bool = False
+    required_review_thread_resolution: bool = False
+    allowed_merge_methods: list[Method] = field(
+        default_factory=lambda: ["merge", "squash", "rebase"]
+    )
+
+
+class Context(Body, omit_defaults=True):
+    context: str
+    integration_id: int | None = None
+
+
+class Checks(Body):
+    required_status_checks: list[Context]
+    strict_required_status_checks_policy: bool = False
+    do_not_enforce_on_create: bool = False
+
+
+class Update(Body):
+    update_allows_fetch_and_merge: bool = False
+
+
+class Deployments(Body):
+    required_deployment_environments: list[str]
+
+
+class Queue(Body):
+    check_response_timeout_minutes: int = 60
+    grouping_strategy: Literal["ALLGREEN", "HEADGREEN"] = "ALLGREEN"
+    max_entries_to_build: int = 5
+    max_entries_to_merge: int = 5
+    merge_method: Literal["MERGE", "SQUASH", "REBASE"] = "MERGE"
+    min_entries_to_merge: int = 1
+    min_entries_to_merge_wait_minutes: int = 5
+
+
+class Pattern(Body, omit_defaults=True):
+    operator: Literal["starts_with", "ends_with", "contains", "regex"]
+    pattern: str
+    name: str = ""
+    negate: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.pattern if self.operator == "regex" else "")
+        except re.error as error:
+            raise ValueError(str(error)) from None
+
+
+PARAMETERS: dict[str, type[Body]] = {
+    "pull_request": Reviews,
+    "required_status_checks": Checks,
+    "update": Update,
+    "required_deployments": Deployments,
+    "merge_queue": Queue,
+    "commit_message_pattern": Pattern,
+    "commit_author_email_pattern": Pattern,
+    "committer_email_pattern": Pattern,
+    "branch_name_pattern": Pattern,
+    **dict.fromkeys(["creation", "deletion", "non_fast_forward"], Body),
+    **dict.fromkeys(["required_linear_history", "required_signatures"], Body),
+}
+
+
+class Rule(Body):
+    type: str
+    parameters: Json = field(default_factory=dict)
+
+    def checked(self) -> Json:
+        if self.type not in PARAMETERS:
+            raise invalid("Ruleset", f"The sandbox does not know the rule `{self.type}`")
+        try:
+            parameters = msgspec.to_builtins(
+                msgspec.convert(self.parameters, PARAMETERS[self.type])
+            )
+        except msgspec.ValidationError as error:
+            raise ApiError(422, f"Invalid rule '{self.type}': {error}") from None
+        return {"type": self.type} | ({"parameters": parameters} if parameters else {})
+
+
+class BypassActor(Body):
+    actor_type: Literal[
+        "Integration", "OrganizationAdmin", "RepositoryRole", "Team", "User", "DeployKey"
+    ]
+    actor_id: int | None = None
+    bypass_mode: Literal["always", "pull_request", "exempt"] = "always"
+
+
+class RefNames(Body):
+    include: list[str] = field(default_factory=list)
+    exclude: list[str] = field(default_factory=list)
+
+
+class Conditions(Body):
+    ref_name: RefNames = field(default_factory=RefNames)
+
+
+class RulesetFields(Body):
+    name: str | None = None
+    enforcement: Literal["disabled", "active", "evaluate"] | None = None
+    target: Literal["branch", "tag"] | None = None
+    conditions: Conditions | None = None
+    rules: list[Rule] | None = None
+    bypass_actors: list[BypassActor] | None = None
+
+
+def _summary(call: Call, it: Ruleset) -> Json:
+    return {
+        "id": it.id,
+        "node_id": it.node_id,
+        "name": it.name,
+        "target": it.target,
+        "enforcement": it.enforcement,
+        "source_type": "Repository",
+        "source": call.repo.full_name,
+    }
+
+
+def _full(call: Call, it: Ruleset) -> Json:
+    manages = call.actor.holds("administration", "write") or call.repo.lets(call.user, "admin")
+    return _summary(call, it) | {
+        "conditions": it.conditions,
+        "rules": it.rules,
+        "current_user_can_bypass": guards.bypass(call.repo, it, call.actor),
+        **({"bypass_actors": it.bypass_actors} if manages else {}),
+    }
+
+
+def _announce(call: Call, it: Ruleset, action: str) -> None:
+    shown = _summary(call, it) | {"conditions": it.conditions, "rules": it.rules}
+    payload = {"action": action, "repository_ruleset": shown}
+    events.emit(call.world, "repository_ruleset", call.repo, call.user, lambda: payload)
+
+
+def _save(call: Call, ruleset: Ruleset, body: RulesetFields, action: str) -> Json:
+    given = msgspec.to_builtins(body.given())
+    if body.rules:
+        given["rules"] = [rule.checked() for rule in body.rules]
+    for name, value in given.items():
+        setattr(ruleset, name, value)
+    call.repo.rulesets[ruleset.id] = ruleset
+    _announce(call, ruleset, action)
+    return _full(call, ruleset)
+
+
+@route("GET ~/rulesets", "metadata:read", query="includes_parents")
+def list_rulesets(call: Call) -> list[Json]:
+    return [_summary(call, each) for each in call.page(call.repo.rulesets.values())]
+
+
+@route("POST ~/rulesets", "administration:write", status=201)
+def create_ruleset(call: Call, body: RulesetFields) -> Json:
+    if not body.name or not body.enforcement:
+        raise ApiError(422, 'Invalid request.\n\n"name" and "enforcement" are required.')
+    ruleset = Ruleset(call.world.next_id(), body.name, "branch", body.enforcement, {}, [], [])
+    return _save(call, ruleset, body, "created")
+
+
+@route("GET ~/rulesets/{id}", "metadata:read", query="includes_parents")
+def get_ruleset(call: Call) -> Json:
+    return _full(call, found(call.repo.rulesets.get(call.id)))
+
+
+@route("PUT ~/rulesets/{id}", "administration:write")
+def update_ruleset(call: Call, body: RulesetFields) -> Json:
+    return _save(call, found(call.repo.rulesets.get(call.id)), body, "edited")
+
+
+@route("DELETE ~/rulesets/{id}", "administration:write", status=204)
+def delete_ruleset(call: Call) -> None:
+    _announce(call, found(call.repo.rulesets.pop(call.id, None)), "deleted")
+
+
+@route("GET ~/rules/branches/{branch*}", "metadata:read")
+def list_branch_rules(call: Call) -> list[Json]:
+    source = {"ruleset_source_type": "Repository", "ruleset_source": call.repo.full_name}
+    return call.page(
+        rule | source | {"ruleset_id": ruleset.id}
+        for ruleset in guards.rulesets(call.repo, HEADS + call.args["branch"])
+        for rule in ruleset.rules
+    )
