@@ -1,14 +1,24 @@
 """The `trunkline` command. Subcommands import what they need when run, to keep start-up quick."""
 
+import sys
+
 import typer
 
-app = typer.Typer(help="A self-hosted merge queue for GitHub.", no_args_is_help=True)
+from bot.cli.sandbox import sandbox
+from bot.cli.serve import serve
+from bot.errors import UserError
 
-
-@app.callback()
-def main() -> None:
-    pass
+app = typer.Typer(
+    help="A self-hosted merge queue for GitHub.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve)
+app.command()(sandbox)
 
 
 def run() -> None:
-    app()
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"error: {error}")

@@ -26,7 +26,7 @@ class Mirror(History):
     def __init__(self, path: Path, url: str, token: Callable[[], Awaitable[str]]) -> None:
         super().__init__(path)
         self.url = url
-        self._token = token
+        self.token = token
         self._fetching = asyncio.Lock()
 
     async def fetch_branch(self, branch: str) -> str | None:
@@ -166,7 +166,7 @@ class Mirror(History):
 
     async def _call(self, arguments: list[str], timeout: float) -> Result:
         """Talk to a remote. The token goes by environment, and is struck from the reply."""
-        token = await self._token()
+        token = await self.token()
         credentials = base64.b64encode(f"x-access-token:{token}".encode()).decode()
         config = {"http.extraHeader": f"Authorization: Basic {credentials}"}
         async with self.in_use():

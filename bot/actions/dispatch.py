@@ -1,0 +1,68 @@
+"""Hands each request to its command."""
+
+from __future__ import annotations
+
+import asyncio
+
+from sqlalchemy import select
+
+from bot.actions.call import Call, conclude, reply
+from bot.actions.cancel import cancel
+from bot.actions.merge import merge
+from bot.actions.status import status
+from bot.commands import model
+from bot.facts import Access
+from bot.messages import usage
+from bot.store.queries import pending_requests
+from bot.store.tables import Request
+from bot.work import lookups
+from bot.work.context import Work
+from bot.work.pulls import absorb_pull
+
+MOST_OUTSIDER_COMMANDS = 20  # an hour, for each person and repository; replies cost write budget
+
+
+async def handle(work: Work, request: Request) -> None:
+    pr, access = await asyncio.gather(
+        work.github.read.pull_request(request.number), _access(work, request)
+    )
+    await absorb_pull(work, pr)
+    pending = await pending_requests(work.db, work.repo.id)
+    if any(other.number == request.number and other.order < request.order for other in pending):
+        return  # the reading found an earlier command, whose webhook was lost
+    call = Call(work, request, pr, access)
+    if await _floods(call):
+        return await call.answer("ignored", detail="too many commands in an hour")
+    match request.command:
+        case model.Merge() as options:
+            await merge(call, options)
+        case model.Cancel():
+            await cancel(call)
+        case model.Status():
+            await status(call)
+        case model.Help():
+            await call.answer("answered", usage.help_text(work.handle))
+        case model.Invalid() as invalid:
+            await call.answer("answered", usage.invalid(invalid, work.handle), invalid.cause)
+
+
+async def give_up(work: Work, request: Request, why: str) -> None:
+    conclude(work, request, "set aside", None, why)
+    await reply(work, request, usage.gave_up(type(request.command).__name__, why))
+
+
+async def _access(work: Work, request: Request) -> Access:
+    if request.operator and not request.actor.id:  # the operator, acting as nobody on GitHub
+        return "admin"
+    return await lookups.access(work, request.actor, work.visit.began)
+
+
+async def _floods(call: Call) -> bool:
+    request = call.request
+    if call.is_writer or (call.is_author and isinstance(request.command, model.Cancel)):
+        return False
+    recent = select(Request.actor).where(
+        Request.repo_id == request.repo_id, Request.at.between(request.at - 3600, request.at)
+    )
+    actors = await call.work.db.scalars(recent.where(Request.outcome.is_not(None)))
+    return sum(actor.id == request.actor.id for actor in actors) >= MOST_OUTSIDER_COMMANDS

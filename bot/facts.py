@@ -1,0 +1,185 @@
+"""Plain values that describe GitHub. Times are epoch seconds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+Clock = Callable[[], float]
+Access = Literal["admin", "write", "none"]
+Method = Literal["merge", "squash", "rebase"]
+CheckState = Literal["pending", "held", "success", "skipped", "failure"]
+
+CANDIDATE_PREFIX = "trunkline/queue/"
+
+
+class User(Struct, frozen=True):
+    id: int
+    login: str
+    is_bot: bool = False
+
+
+class App(Struct, frozen=True):
+    """The bot's own GitHub App."""
+
+    id: int
+    slug: str
+
+    def is_user(self, user: User | None) -> bool:
+        return user is not None and user.login.lower() == f"{self.slug}[bot]".lower()
+
+
+class Repository(Struct, frozen=True):
+    id: int
+    node_id: str
+    full_name: str
+    private: bool
+
+
+class Remark(Struct, frozen=True):
+    """A comment, or the text of a review."""
+
+    kind: Literal["comment", "review"]
+    id: int
+    number: int
+    author: User | None
+    body: str
+    at: float
+    edited: bool = False
+    head: str | None = None  # the commit reviewed, as the webhook reported it
+
+
+class Review(Struct, frozen=True):
+    id: int
+    author: User | None
+    state: str
+    at: float
+    commit: str | None
+    by_writer: bool
+
+
+class Check(Struct, frozen=True, omit_defaults=True):
+    """A check run, a commit status, or a whole workflow run. `held` awaits a person's approval."""
+
+    kind: Literal["run", "status", "workflow"]
+    name: str
+    state: CheckState
+    changed_at: float
+    id: int = 0
+    conclusion: str = ""
+    url: str = ""
+    started_at: float = 0
+    app_id: int | None = None
+    app_slug: str = ""
+    suite_id: int | None = None
+    workflow: str = ""
+    workflow_id: int | None = None
+    workflow_run_id: int | None = None
+    event: str = ""
+
+    @property
+    def label(self) -> str:
+        return (
+            f"{self.workflow} / {self.name}" if self.kind == "run" and self.workflow else self.name
+        )
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in ("pending", "held")
+
+
+class Pulse(Struct, frozen=True):
+    """Counts of a commit's check runs and statuses: enough to notice a lost webhook."""
+
+    total: int = 0
+    unfinished: int = 0
+    failed: int = 0
+
+
+class Retarget(Struct, frozen=True):
+    at: float
+    actor: User | None
+    previous: str
+    current: str
+    automatic: bool
+
+
+class Push(Struct, frozen=True):
+    at: float
+    pusher: User | None
+    commit: str
+
+
+class Trunk(Struct, frozen=True):
+    """A branch and its tip."""
+
+    name: str
+    tip: str
+
+
+class PullRequest(Struct, frozen=True):
+    node_id: str
+    number: int
+    title: str
+    body: str
+    url: str
+    state: Literal["open", "closed", "merged"]
+    draft: bool
+    created_at: float
+    author: User | None
+    base: str
+    base_tip: str | None
+    head: str
+    head_branch: str
+    head_repository: str | None  # None once a fork is deleted
+    from_fork: bool
+    maintainer_can_modify: bool
+    merge_commit: str | None
+    labels: tuple[str, ...]
+    remarks: tuple[Remark, ...]
+    reviews: tuple[Review, ...]
+    unresolved_threads: int
+    retargets: tuple[Retarget, ...]
+    force_push: Push | None
+    checks: tuple[Check, ...]
+    blocked_twins: tuple[int, ...]  # open PRs on the same commit with a request for changes
+    default_branch: Trunk
+    allowed_methods: tuple[Method, ...]
+    deletes_merged_branches: bool
+
+
+class RequiredCheck(Struct, frozen=True):
+    name: str
+    app_id: int | None = None
+
+
+class Pushers(Struct, frozen=True):
+    """Who may push to a branch whose classic protection restricts that."""
+
+    user_ids: frozenset[int]
+    teams: tuple[str, ...]  # `org/slug`
+    includes_app: bool
+
+
+class Rules(Struct, frozen=True):
+    """A branch's classic protection and rulesets together: the strictest of each setting."""
+
+    protected: bool = False
+    approvals: int = 0
+    code_owners: bool = False
+    dismiss_stale: bool = False
+    last_push_approval: bool = False
+    resolved_threads: bool = False
+    checks: tuple[RequiredCheck, ...] = ()
+    forbidden_methods: frozenset[Method] = frozenset()
+    signatures: bool = False
+    merge_queue: bool = False
+    locked: bool = False
+    updates_restricted: bool = False
+    pushers: Pushers | None = None
+    unreadable: bool = False  # the branch is protected, and the App may not read how
+    unjudged: tuple[str, ...] = ()  # rules that the bot cannot judge and would bypass
+    app_may_push: bool = True
+    must_be_current: bool = False  # the App may merge only a PR that holds the trunk's tip

@@ -1,0 +1,68 @@
+"""Which checks count on a pull request, and which on its candidate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from bot.config.model import Config
+from bot.facts import PullRequest, Rules
+from bot.gate.checks import CheckPolicy, Names, Tally, Wanted, is_named, tally
+from bot.patterns import matches_name
+
+# Other events (a review, a label on a fork) start workflows that a candidate never sees.
+CANDIDATE_EVENTS = ("", "push", "pull_request")
+
+
+def for_pull_request(config: Config, rules: Rules, *, green: bool) -> CheckPolicy:
+    wanted = (
+        *(Wanted(check.name, app_id=check.app_id) for check in rules.checks),
+        *(Wanted(pattern, glob=True) for pattern in config.checks.required),
+    )
+    return CheckPolicy(
+        wanted,
+        ignored=() if green else config.checks.optional,
+        quiet=not _less_pr_only(wanted, config),
+    )
+
+
+def for_candidate(config: Config, own: CheckPolicy, results: Tally) -> CheckPolicy:
+    """`results` are the PR's own, under the policy `own`."""
+    chosen = config.checks.queue
+    listed = [Wanted(pattern, glob=True) for pattern in chosen] if chosen else own.wanted
+    wanted = _less_pr_only(listed, config)
+    passed = [check for check in results.passed if not is_named(check, config.checks.pr_only)]
+    if wanted:
+        names = Names(passed)
+        repeated = [check for one in wanted for check in names.find(one)]
+    else:
+        repeated = [
+            check
+            for check in passed
+            if check.event in CANDIDATE_EVENTS and not is_named(check, config.checks.optional)
+        ]
+    wanted += [
+        Wanted(check.name, workflow=check.workflow, must_succeed=True, may_be_absent=bool(chosen))
+        for check in repeated
+    ]
+    ignored = (*own.ignored, *config.checks.pr_only)
+    return CheckPolicy(tuple(dict.fromkeys(wanted)), ignored, quiet=not wanted)
+
+
+def combined(policies: Iterable[CheckPolicy]) -> CheckPolicy:
+    """The strictest of several PRs' policies, for a candidate that holds them all."""
+    first, *others = dict.fromkeys(policies)
+    wanted = dict.fromkeys(one for policy in (first, *others) for one in policy.wanted)
+    ignored = (name for name in first.ignored if all(name in other.ignored for other in others))
+    return CheckPolicy(tuple(wanted), tuple(ignored), quiet=not wanted)
+
+
+def own_checks_suffice(pr: PullRequest, candidate: CheckPolicy) -> bool:
+    """Whether the PR ran, against its present base, all that a candidate would run."""
+    retargeted_at = max((retarget.at for retarget in pr.retargets), default=0)
+    results = tally([check for check in pr.checks if check.started_at > retargeted_at], candidate)
+    succeeded = Names(results.passed)
+    return results.complete and not candidate.quiet and all(map(succeeded.find, candidate.wanted))
+
+
+def _less_pr_only(wanted: Iterable[Wanted], config: Config) -> list[Wanted]:
+    return [w for w in wanted if not any(matches_name(p, w.name) for p in config.checks.pr_only)]

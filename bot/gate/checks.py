@@ -1,0 +1,154 @@
+"""Whether the checks on one commit have passed, under a policy that says which of them count."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from bot.facts import Check
+from bot.patterns import matches_name
+
+QUIET_SECONDS = 60
+
+
+class Wanted(Struct, frozen=True, omit_defaults=True):
+    """A check that must report and pass."""
+
+    name: str
+    glob: bool = False
+    app_id: int | None = None
+    workflow: str = ""  # tells apart jobs of the same name
+    must_succeed: bool = False  # skipping it is not enough
+    may_be_absent: bool = False
+
+
+class CheckPolicy(Struct, frozen=True, omit_defaults=True):
+    wanted: tuple[Wanted, ...] = ()
+    ignored: tuple[str, ...] = ()  # patterns; a wanted check is never ignored
+    quiet: bool = False  # nothing says when CI is complete: wait for one success, then for silence
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    passed: tuple[Check, ...]
+    failed: tuple[Check, ...]
+    pending: tuple[Check, ...]
+    missing: tuple[str, ...]
+    required: frozenset[Check]
+    seen: tuple[Check, ...]
+    lacks_a_success: bool
+    changed_at: float
+    settles_at: float
+
+    @property
+    def complete(self) -> bool:
+        return not (self.failed or self.pending or self.missing or self.lacks_a_success)
+
+    def green(self, now: float) -> bool:
+        return self.complete and now >= self.settles_at
+
+    def deadline(self, since: float, start_timeout: float, finish_timeout: float) -> float:
+        """A job that needs others appears only after them, so it is not overdue while CI runs."""
+        if self.pending:
+            return since + finish_timeout
+        return min(max(since, self.changed_at), since + finish_timeout) + start_timeout
+
+
+class Names:
+    """Finds the checks that a `Wanted` stands for."""
+
+    def __init__(self, checks: Iterable[Check]) -> None:
+        self._jobs = [check for check in checks if check.kind != "workflow"]
+        self._by_name: dict[str, list[Check]] = defaultdict(list)
+        for check in self._jobs:
+            self._by_name[check.name.casefold() if check.kind == "status" else check.name].append(
+                check
+            )
+
+    def find(self, wanted: Wanted) -> list[Check]:
+        if wanted.glob:
+            return [check for check in self._jobs if is_named(check, (wanted.name,))]
+        found = [c for c in self._by_name.get(wanted.name, ()) if c.kind == "run"]
+        found += [c for c in self._by_name.get(wanted.name.casefold(), ()) if c.kind == "status"]
+        found = [check for check in found if wanted.app_id in (None, check.app_id)]
+        return [c for c in found if wanted.workflow and c.workflow == wanted.workflow] or found
+
+
+def is_named(check: Check, patterns: Iterable[str]) -> bool:
+    return any(matches_name(p, check.name) or matches_name(p, check.label) for p in patterns)
+
+
+def current(checks: Sequence[Check]) -> list[Check]:
+    """The newest result of each check. GitHub goes on listing those of older workflow runs."""
+    newest: dict[object, Check] = {}
+    for check in sorted(checks, key=lambda check: check.id):
+        source = check.app_id if check.kind == "run" else None
+        newest[check.kind, source, check.workflow_id, check.event, check.name] = check
+    flows = {(c.workflow_id, c.event): c for c in newest.values() if c.kind == "workflow"}
+
+    def superseded(check: Check) -> bool:
+        flow = flows.get((check.workflow_id, check.event))
+        if flow is None or check.kind != "run" or flow.id <= (check.workflow_run_id or 0):
+            return False
+        return not flow.finished or check.conclusion == "cancelled"
+
+    return [check for check in newest.values() if not superseded(check)]
+
+
+def tally(checks: Sequence[Check], policy: CheckPolicy) -> Tally:
+    latest = current(checks)
+    names = Names(latest)
+    matches = [(wanted, names.find(wanted)) for wanted in policy.wanted]
+    required = frozenset(check for _, found in matches for check in found)
+    jobs = [check for check in latest if check.kind != "workflow"]
+    counted = [check for check in jobs if check in required or not is_named(check, policy.ignored)]
+    counted += _workflows_that_count(latest, set(counted), policy)
+
+    pending = tuple(check for check in counted if not check.finished)
+    failed = [check for check in counted if check.state == "failure"]
+    if not pending and not failed:
+        failed = [
+            found[0]
+            for wanted, found in matches
+            if wanted.must_succeed and found and all(check.state == "skipped" for check in found)
+        ]
+    passed = tuple(c for c in counted if c.state == "success" and c.kind != "workflow")
+    changed_at = max((check.changed_at for check in counted), default=0)
+    absent = (wanted.name for wanted, found in matches if not found and not wanted.may_be_absent)
+    return Tally(
+        passed=passed,
+        failed=tuple(dict.fromkeys(failed)),
+        pending=pending,
+        missing=tuple(dict.fromkeys(absent)),
+        required=required,
+        seen=tuple(jobs),
+        lacks_a_success=policy.quiet and not passed,
+        changed_at=changed_at,
+        settles_at=changed_at + QUIET_SECONDS if policy.quiet else 0,
+    )
+
+
+def _workflows_that_count(
+    latest: list[Check], counted: set[Check], policy: CheckPolicy
+) -> list[Check]:
+    """A workflow run speaks only for what its jobs do not show: jobs to come, or a failed start."""
+    jobs: dict[int | None, list[Check]] = defaultdict(list)
+    for check in latest:
+        if check.kind == "run":
+            jobs[check.suite_id].append(check)
+
+    def unexplained(flow: Check) -> bool:
+        own = jobs[flow.suite_id]
+        if flow.finished:
+            return flow.state == "failure" and not any(job.state == "failure" for job in own)
+        running = [job for job in own if not job.finished]
+        return not running and (not own or not counted.isdisjoint(own))
+
+    return [
+        check
+        for check in latest
+        if check.kind == "workflow" and not is_named(check, policy.ignored) and unexplained(check)
+    ]

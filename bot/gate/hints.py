@@ -1,0 +1,64 @@
+"""Keeps a commit's stored checks current from webhooks, which come late, twice or out of order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from bot.facts import Check, Pulse
+from bot.gate.checks import CheckPolicy
+
+ACTIONS = "github-actions"
+
+
+def with_hints(known: Sequence[Check], hints: Iterable[Check]) -> tuple[Check, ...]:
+    merged = {_identity(check): check for check in known}
+    for hint in hints:
+        old = merged.get(_identity(hint))
+        if old is None or _is_newer(hint, old):
+            merged[_identity(hint)] = hint
+    # A check run's webhook does not name its workflow.
+    flows = {check.suite_id: check for check in merged.values() if check.kind == "workflow"}
+    return tuple(
+        replace(
+            check,
+            workflow=flow.workflow,
+            workflow_id=flow.workflow_id,
+            workflow_run_id=flow.workflow_run_id,
+            event=flow.event,
+        )
+        if check.kind == "run" and not check.workflow and (flow := flows.get(check.suite_id))
+        else check
+        for check in merged.values()
+    )
+
+
+def unidentified(checks: Iterable[Check], policy: CheckPolicy) -> list[Check]:
+    """Checks that cannot be judged until it is known which workflow or App they come from."""
+    bound = {wanted.name.casefold() for wanted in policy.wanted if wanted.app_id}
+    return [
+        check
+        for check in checks
+        if (check.kind == "run" and check.app_slug == ACTIONS and not check.workflow)
+        or (check.kind == "status" and check.app_slug and check.name.casefold() in bound)
+    ]
+
+
+def looks_stale(known: Sequence[Check], actual: Pulse) -> bool:
+    """Whether a webhook may have been lost. GitHub's counts leave out whole workflow runs."""
+    jobs = [check for check in known if check.kind != "workflow"]
+    unfinished = sum(not check.finished for check in jobs)
+    if Pulse(len(jobs), unfinished, sum(check.state == "failure" for check in jobs)) != actual:
+        return True
+    return not unfinished and any(check.state == "pending" for check in known)
+
+
+def _identity(check: Check) -> tuple[str, object]:
+    return check.kind, check.name.casefold() if check.kind == "status" else check.id
+
+
+def _is_newer(hint: Check, old: Check) -> bool:
+    return (hint.changed_at, hint.finished) >= (old.changed_at, old.finished) or (
+        hint.kind == "run" and hint.finished and not old.finished
+    )

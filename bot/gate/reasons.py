@@ -1,0 +1,207 @@
+"""Why a merge is refused, stopped or kept waiting. `bot.messages.reasons` puts them into words."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.facts import Check, Method
+
+
+class Reason(Struct, frozen=True):
+    pass
+
+
+# The command
+
+
+class NotAllowed(Reason, frozen=True):
+    login: str
+    needs: Literal["write", "admin"] = "write"
+
+
+class HeadMoved(Reason, frozen=True):
+    pinned: str | None  # None if the push came before the bot could see the old head
+    head: str
+
+
+class HeadUnproven(Reason, frozen=True):
+    head: str
+    why: Literal["outsider", "just pushed", "unknown", "ambiguous"]
+
+
+class WrongSha(Reason, frozen=True):
+    named: str
+    head: str
+
+
+class HeadNotApproved(Reason, frozen=True):
+    head: str
+
+
+class BaseChanged(Reason, frozen=True):
+    previous: str
+    current: str
+
+
+# The pull request
+
+
+class NotOpen(Reason, frozen=True):
+    merged: bool
+
+
+class Draft(Reason, frozen=True):
+    pass
+
+
+class IsCandidate(Reason, frozen=True):
+    pass
+
+
+class NothingToMerge(Reason, frozen=True):
+    branch: str
+
+
+class BranchGone(Reason, frozen=True):
+    branch: str
+
+
+class Conflicts(Reason, frozen=True):
+    branch: str
+    files: tuple[str, ...]
+
+
+class TooFewApprovals(Reason, frozen=True):
+    given: int
+    needed: int
+
+
+class ChangesRequested(Reason, frozen=True):
+    logins: tuple[str, ...]
+
+
+class TwinBlocked(Reason, frozen=True):
+    numbers: tuple[int, ...]
+
+
+class LastPushUnapproved(Reason, frozen=True):
+    pass
+
+
+class OwnersMissing(Reason, frozen=True):
+    files: tuple[str, ...]
+    owners: tuple[str, ...]
+
+
+class UnresolvedThreads(Reason, frozen=True):
+    count: int
+
+
+# Checks
+
+
+class ChecksFailed(Reason, frozen=True):
+    checks: tuple[Check, ...]
+
+
+class ChecksPending(Reason, frozen=True):
+    names: tuple[str, ...]
+    deadline: float
+
+
+class ChecksMissing(Reason, frozen=True):
+    names: tuple[str, ...]  # empty where any successful check would do
+    deadline: float
+
+
+class AwaitingApproval(Reason, frozen=True):
+    workflows: tuple[str, ...]
+    deadline: float
+
+
+class QuietMinute(Reason, frozen=True):
+    until: float
+
+
+class ChecksTimedOut(Reason, frozen=True):
+    missing: tuple[str, ...]
+    pending: tuple[str, ...]
+    seen: tuple[str, ...]
+    on_candidate: bool = False
+
+
+class CandidateFailed(Reason, frozen=True):
+    job: str
+    runs: tuple[tuple[str, str], ...]  # each failed candidate's commit, and a link to the job
+    clashes_with: int | None
+
+
+# The repository
+
+
+class RepositoryFault(Reason, frozen=True):
+    """Something that only the repository's admins can change."""
+
+    fault: Literal[
+        "merging is off",
+        "locked",
+        "updates restricted",
+        "signatures",
+        "merge queue",
+        "protection unreadable",
+        "app may not push",
+        "app not among pushers",
+        "no contents permission",
+        "no workflows permission",
+    ]
+
+
+class NotAmongPushers(Reason, frozen=True):
+    login: str
+
+
+class MethodForbidden(Reason, frozen=True):
+    method: Method | None
+    allowed: tuple[Method, ...]
+
+
+class UnjudgedRules(Reason, frozen=True):
+    kinds: tuple[str, ...]
+
+
+class UpdateVoidsApproval(Reason, frozen=True):
+    branch: str
+
+
+class GitHubRefused(Reason, frozen=True):
+    what: str
+    answer: str
+
+
+class InvalidConfig(Reason, frozen=True):
+    path: str
+    problems: tuple[str, ...]
+
+
+# The queue
+
+
+class Paused(Reason, frozen=True):
+    why: str
+    until: float | None
+
+
+class RedTrunk(Reason, frozen=True):
+    branch: str
+    job: str
+
+
+class UpdatingBranch(Reason, frozen=True):
+    branch: str
+
+
+class GaveUp(Reason, frozen=True):
+    waited: float
+    last_reason: str

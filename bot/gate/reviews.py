@@ -1,0 +1,69 @@
+"""Whether a pull request has the reviews that its branch's rules ask for."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+
+from bot.facts import PullRequest, Review, Rules, User
+from bot.gate.reasons import (
+    ChangesRequested,
+    LastPushUnapproved,
+    OwnersMissing,
+    Reason,
+    TooFewApprovals,
+    TwinBlocked,
+    UnresolvedThreads,
+)
+
+Membership = tuple[str, int]  # a lower-case `org/team`, and a user's id
+
+
+def standing(pr: PullRequest, state: str) -> list[Review]:
+    """Each writer's last review that was more than a comment, if it is in this state."""
+    last = {
+        review.author.id: review
+        for review in sorted(pr.reviews, key=lambda review: (review.at, review.id))
+        if review.author and review.by_writer and review.state != "COMMENTED"
+    }
+    author_id = pr.author and pr.author.id
+    return [review for who, review in last.items() if review.state == state and who != author_id]
+
+
+def reviewers(reviews: Sequence[Review]) -> list[User]:
+    return [review.author for review in reviews if review.author]
+
+
+def stands_for(name: str, user: User, memberships: Collection[Membership]) -> bool:
+    """Whether a login or an `org/team`, with or without its `@`, covers the user."""
+    name = name.removeprefix("@").lower()
+    return name == user.login.lower() or (name, user.id) in memberships
+
+
+def judge_reviews(
+    pr: PullRequest,
+    rules: Rules,
+    owners: Mapping[str, tuple[str, ...]],
+    memberships: Collection[Membership],
+    last_push_approved: bool,
+) -> list[Reason]:
+    approvers = reviewers(standing(pr, "APPROVED"))
+    reasons: list[Reason] = []
+    if objectors := reviewers(standing(pr, "CHANGES_REQUESTED")):
+        reasons.append(ChangesRequested(tuple(user.login for user in objectors)))
+    if pr.blocked_twins:
+        reasons.append(TwinBlocked(pr.blocked_twins))
+    if len(approvers) < rules.approvals:
+        reasons.append(TooFewApprovals(len(approvers), rules.approvals))
+    elif rules.last_push_approval and not last_push_approved:
+        reasons.append(LastPushUnapproved())
+    silent = {
+        names
+        for names in set(owners.values())
+        if names and not any(stands_for(n, user, memberships) for n in names for user in approvers)
+    }
+    if silent:
+        files = tuple(path for path, names in owners.items() if names in silent)
+        reasons.append(OwnersMissing(files, tuple(sorted({n for names in silent for n in names}))))
+    if rules.resolved_threads and pr.unresolved_threads:
+        reasons.append(UnresolvedThreads(pr.unresolved_threads))
+    return reasons

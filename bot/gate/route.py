@@ -1,0 +1,64 @@
+"""How a pull request can land, given the branch's rules and the App's rights, or why it cannot."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Literal
+
+from msgspec import Struct
+
+from bot.config.model import Config
+from bot.facts import Method, Rules
+from bot.gate.reasons import MethodForbidden, Reason, RepositoryFault, UnjudgedRules
+
+WORKFLOWS = ".github/workflows"
+
+
+class Route(Struct, frozen=True):
+    method: Method
+    land: Literal["push", "api"]
+    # The rules want the PR itself up to date, so it is updated and lands on its own checks.
+    update_first: bool = False
+
+
+def choose_route(
+    config: Config, rules: Rules, repository_allows: Iterable[Method]
+) -> tuple[Route, list[Reason]]:
+    """The route that would be taken, and what makes it impossible."""
+    allowed = tuple(method for method in repository_allows if method not in rules.forbidden_methods)
+    method = config.merge.method or next(iter(allowed), "merge")
+    reasons: list[Reason] = []
+    if method not in allowed:
+        reasons.append(MethodForbidden(config.merge.method, allowed))
+    land = config.merge.land
+    if land == "auto":
+        land = "push" if method == "merge" and rules.app_may_push else "api"
+    if land == "push" and not rules.app_may_push:
+        reasons.append(RepositoryFault("app may not push"))
+    route = Route(method, land, update_first=land == "api" and rules.must_be_current)
+    return route, reasons + branch_faults(rules)
+
+
+def branch_faults(rules: Rules) -> list[Reason]:
+    """What keeps the bot from moving this branch in any way."""
+    faults = [
+        (rules.locked, RepositoryFault("locked")),
+        (rules.updates_restricted, RepositoryFault("updates restricted")),
+        (rules.signatures, RepositoryFault("signatures")),
+        (rules.merge_queue, RepositoryFault("merge queue")),
+        (rules.unreadable, RepositoryFault("protection unreadable")),
+        (
+            rules.pushers and not rules.pushers.includes_app,
+            RepositoryFault("app not among pushers"),
+        ),
+        (rules.unjudged, UnjudgedRules(rules.unjudged)),
+    ]
+    return [fault for holds, fault in faults if holds]
+
+
+def missing_permissions(granted: Mapping[str, str], files: Collection[str]) -> list[Reason]:
+    if granted.get("contents") != "write":
+        return [RepositoryFault("no contents permission")]
+    if granted.get("workflows") != "write" and any(f.startswith(WORKFLOWS + "/") for f in files):
+        return [RepositoryFault("no workflows permission")]
+    return []

@@ -1,0 +1,166 @@
+"""The gate: may this pull request land, for this person, now?"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from bot.commands.model import Merge
+from bot.config.model import Config
+from bot.facts import CANDIDATE_PREFIX, Access, PullRequest, Rules, User
+from bot.gate import check_policy
+from bot.gate.checks import CheckPolicy, Tally, tally
+from bot.gate.reasons import (
+    AwaitingApproval,
+    ChecksFailed,
+    ChecksMissing,
+    ChecksPending,
+    ChecksTimedOut,
+    Conflicts,
+    Draft,
+    HeadNotApproved,
+    IsCandidate,
+    NotAllowed,
+    NotAmongPushers,
+    NothingToMerge,
+    NotOpen,
+    QuietMinute,
+    Reason,
+    RepositoryFault,
+    UpdateVoidsApproval,
+)
+from bot.gate.reviews import Membership, judge_reviews, standing, stands_for
+from bot.gate.route import Route, choose_route, missing_permissions
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """All that the gate judges by."""
+
+    now: float
+    checks_since: float  # when the wait for this head's checks began
+    pr: PullRequest
+    trunk: str
+    options: Merge
+    commander: User
+    access: Access
+    config: Config
+    rules: Rules
+    app_permissions: Mapping[str, str]
+    files: tuple[str, ...]
+    owners: Mapping[str, tuple[str, ...]]  # by file, where the rules ask for code owners
+    memberships: frozenset[Membership]
+    last_push_approved: bool
+    conflicts: tuple[str, ...] | None
+    is_empty: bool
+    holds_trunk: bool
+
+
+class Terms(Struct, frozen=True):
+    """How an accepted pull request is to be tested and landed."""
+
+    route: Route
+    own: CheckPolicy
+    candidate: CheckPolicy
+    own_checks_suffice: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    refusals: tuple[Reason, ...] = ()
+    waits: tuple[Reason, ...] = ()
+    look_at: float | None = None  # when time alone could change the verdict
+    terms: Terms | None = None
+
+    @property
+    def ready(self) -> bool:
+        return not self.refusals and not self.waits
+
+
+def may_merge(user: User, access: Access, pr: PullRequest, config: Config) -> bool:
+    is_author = pr.author is not None and pr.author.id == user.id
+    return access != "none" or (is_author and config.permissions.authors_may_merge)
+
+
+def judge_state(pr: PullRequest) -> list[Reason]:
+    if pr.state != "open":
+        return [NotOpen(merged=pr.state == "merged")]
+    if pr.head_branch.startswith(CANDIDATE_PREFIX) or pr.base.startswith(CANDIDATE_PREFIX):
+        return [IsCandidate()]
+    return []
+
+
+def judge(case: Case) -> Verdict:
+    pr, config, rules = case.pr, case.config, case.rules
+    route, refusals = choose_route(config, rules, pr.allowed_methods)
+    refusals += missing_permissions(case.app_permissions, case.files)
+    refusals += _rights(case) + _mergeability(case, route)
+    refusals += judge_reviews(pr, rules, case.owners, case.memberships, case.last_push_approved)
+
+    own = check_policy.for_pull_request(config, rules, green=case.options.green)
+    results = tally(pr.checks, own)
+    checks = judge_checks(results, config, case.checks_since, case.now)
+    candidate = check_policy.for_candidate(config, own, results)
+    terms = Terms(route, own, candidate, check_policy.own_checks_suffice(pr, candidate))
+    return Verdict((*refusals, *checks.refusals), checks.waits, checks.look_at, terms)
+
+
+def judge_checks(results: Tally, config: Config, since: float, now: float) -> Verdict:
+    if results.failed:
+        return Verdict(refusals=(ChecksFailed(results.failed),))
+    if results.green(now):
+        return Verdict()
+    if results.complete:
+        return Verdict(waits=(QuietMinute(results.settles_at),), look_at=results.settles_at)
+    deadline = checks_deadline(results, config, since)
+    if now >= deadline:
+        return Verdict(refusals=(timed_out(results),))
+    waits: list[Reason] = []
+    if held := tuple(check.label for check in results.pending if check.state == "held"):
+        waits.append(AwaitingApproval(held, deadline))
+    if running := tuple(check.label for check in results.pending if check.state == "pending"):
+        waits.append(ChecksPending(running, deadline))
+    if not waits:
+        waits.append(ChecksMissing(results.missing, deadline))
+    return Verdict(waits=tuple(waits), look_at=deadline)
+
+
+def checks_deadline(results: Tally, config: Config, since: float) -> float:
+    start, finish = config.checks.start_timeout, config.checks.finish_timeout
+    return results.deadline(since, start.total_seconds(), finish.total_seconds())
+
+
+def timed_out(results: Tally, *, on_candidate: bool = False) -> ChecksTimedOut:
+    pending = tuple(check.label for check in results.pending)
+    seen = tuple(check.label for check in results.seen)
+    return ChecksTimedOut(results.missing, pending, seen, on_candidate)
+
+
+def _rights(case: Case) -> list[Reason]:
+    user, pushers = case.commander, case.rules.pushers
+    if not case.config.queue.enabled:
+        return [RepositoryFault("merging is off")]
+    if not may_merge(user, case.access, case.pr, case.config):
+        return [NotAllowed(user.login)]
+    if case.access == "none" and not standing(case.pr, "APPROVED"):
+        return [HeadNotApproved(case.pr.head)]
+    if pushers is None or case.access == "admin" or user.id in pushers.user_ids:
+        return []
+    in_team = any(stands_for(team, user, case.memberships) for team in pushers.teams)
+    return [] if in_team else [NotAmongPushers(user.login)]
+
+
+def _mergeability(case: Case, route: Route) -> list[Reason]:
+    rules = case.rules
+    reasons: list[Reason] = [Draft()] if case.pr.draft else []
+    if case.conflicts is not None:
+        reasons.append(Conflicts(case.trunk, case.conflicts))
+    elif case.is_empty:
+        reasons.append(NothingToMerge(case.trunk))
+    needs_review = rules.approvals or any(case.owners.values())
+    voids = rules.last_push_approval or (rules.dismiss_stale and needs_review)
+    if route.update_first and not case.holds_trunk and voids:
+        reasons.append(UpdateVoidsApproval(case.trunk))
+    return reasons

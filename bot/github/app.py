@@ -1,0 +1,90 @@
+"""The GitHub App itself: who it is, where it is installed, and a client for each installation."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+import jwt
+from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+
+from bot.facts import App, Clock, Repository
+from bot.github.api import Api, Installation
+from bot.github.budget import Budget
+from bot.github.shapes import epoch
+from bot.github.transport import Transport
+from bot.settings import Settings, SettingsError
+
+
+class GitHubApp(Api):
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        super().__init__(Transport(settings.api_url), Budget(clock, 0, 0))
+        self._settings = settings
+        self._clock = clock
+        self._id, pem = settings.credentials()
+        self._key = _private_key(pem)
+        self._installations: dict[int, Installation] = {}
+        self._identity: App | None = None
+
+    async def token(self) -> str:
+        now = int(self._clock())
+        claims = {"iss": str(self._id), "iat": now - 60, "exp": now + 480}
+        return jwt.encode(claims, self._key, "RS256")
+
+    def forget_token(self) -> None:
+        """Each request signs a token of its own."""
+
+    async def identity(self) -> App:
+        if self._identity is None:
+            found = await self.get("/app")
+            self._identity = App(found["id"], found["slug"])
+        return self._identity
+
+    def installation(self, installation_id: int) -> Installation:
+        if installation_id not in self._installations:
+            per_minute, per_hour = self._settings.writes_per_minute, self._settings.writes_per_hour
+            budget = Budget(self._clock, per_minute or 0, per_hour or 0)
+            self._installations[installation_id] = Installation(
+                self, installation_id, budget, self._clock
+            )
+        return self._installations[installation_id]
+
+    def forget_installation_tokens(self) -> None:
+        for installation in self._installations.values():
+            installation.forget_token()
+
+    async def installations(self) -> dict[int, bool]:
+        """Each installation, and whether it is suspended."""
+        found = await self.pages("/app/installations")
+        return {item["id"]: bool(item.get("suspended_at")) for item in found}
+
+    async def repositories(self, installation_id: int) -> list[Repository]:
+        api = self.installation(installation_id)
+        return [
+            Repository(item["id"], item["node_id"], item["full_name"], item["private"])
+            for item in await api.pages("/installation/repositories", "repositories")
+            if not item.get("archived")
+        ]
+
+    async def latest_activity(
+        self, installation_id: int, node_ids: Collection[str]
+    ) -> dict[int, float]:
+        """When a PR last changed, for up to 100 repositories in one request."""
+        api = self.installation(installation_id)
+        found = await api.query("LatestActivity", missing_ok=True, repositories=list(node_ids))
+        return {
+            node["databaseId"]: epoch(pull["updatedAt"])
+            for node in found["nodes"]
+            if node
+            for pull in node["pullRequests"]["nodes"]
+        }
+
+
+def _private_key(pem: bytes) -> RSAPrivateKey:
+    try:
+        key = load_pem_private_key(pem, None)
+    except (ValueError, TypeError) as error:
+        raise SettingsError("The App's private key is not an unencrypted PEM key.") from error
+    if not isinstance(key, RSAPrivateKey):
+        raise SettingsError("The App's private key is not an RSA key.")
+    return key

@@ -1,0 +1,137 @@
+"""What the bot asks of one repository, and does to it, through the REST API."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from bot.facts import Access, App, Method, Push, Rules, User
+from bot.github.api import Installation
+from bot.github.errors import NotFound, Refused
+from bot.github.reader import Reader
+from bot.github.rules import read_rules
+from bot.github.shapes import epoch, rest_user
+
+
+@dataclass(frozen=True, slots=True)
+class OpenPull:
+    number: int
+    head_branch: str
+    base: str
+
+
+class RepositoryClient:
+    def __init__(self, api: Installation, app: App, repository_id: int, full_name: str) -> None:
+        self.api = api
+        self.read = Reader(api, repository_id, full_name)
+        self.path = f"/repos/{full_name}"
+        self._app = app
+        self._full_name = full_name
+
+    async def rules(self, branch: str) -> Rules:
+        return await read_rules(self.api, self._full_name, branch, self._app.id)
+
+    async def access(self, user: User) -> Access:
+        try:
+            found = await self.api.get(f"{self.path}/collaborators/{_part(user.login)}/permission")
+        except NotFound:
+            return "none"
+        # A login can pass to another account.
+        if (found["user"] or {}).get("id") != user.id:
+            return "none"
+        access: Access = (
+            found["permission"] if found["permission"] in ("admin", "write") else "none"
+        )
+        return access
+
+    async def is_member(self, team: str, user: User) -> bool:
+        org, _, slug = team.partition("/")
+        path = f"/orgs/{_part(org)}/teams/{_part(slug)}/memberships/{_part(user.login)}"
+        try:
+            return bool((await self.api.get(path))["state"] == "active")
+        except NotFound:
+            return False
+
+    async def user(self, login: str) -> User | None:
+        try:
+            return rest_user(await self.api.get(f"/users/{_part(login)}"))
+        except NotFound:
+            return None
+
+    async def app_id(self, slug: str) -> int | None:
+        try:
+            return int((await self.api.get(f"/apps/{_part(slug)}"))["id"])
+        except Refused:  # a private App is hidden
+            return None
+
+    async def pushes(self, repository: str, branch: str) -> list[Push]:
+        """A branch's latest updates, newest first; none where a fork keeps them from the App."""
+        ref = f"refs/heads/{branch}"
+        try:
+            found = await self.api.get(f"/repos/{repository}/activity", ref=ref, per_page=100)
+        except Refused:
+            if repository == self._full_name:
+                raise
+            return []
+        return [
+            Push(epoch(item["timestamp"]), rest_user(item["actor"]), item["after"])
+            for item in found
+            if item["ref"] == ref
+        ]
+
+    async def open_pulls(self, *, base: str = "", head_branch: str = "") -> list[OpenPull]:
+        owner = self._full_name.partition("/")[0]
+        query = {"base": base} if base else {"head": f"{owner}:{head_branch}"}
+        found = await self.api.pages(f"{self.path}/pulls", None, state="open", **query)
+        pulls = [
+            OpenPull(item["number"], item["head"]["ref"], item["base"]["ref"]) for item in found
+        ]
+        # A redirect can lose the query.
+        return [pull for pull in pulls if pull.base == base or pull.head_branch == head_branch]
+
+    async def comment(self, number: int, body: str, *, urgent: bool = True) -> int:
+        path = f"{self.path}/issues/{number}/comments"
+        return int((await self.api.write("POST", path, {"body": body}, urgent=urgent))["id"])
+
+    async def edit_comment(self, comment_id: int, body: str, *, urgent: bool) -> None:
+        path = f"{self.path}/issues/comments/{comment_id}"
+        await self.api.write("PATCH", path, {"body": body}, urgent=urgent)
+
+    async def delete_comment(self, comment_id: int) -> None:
+        with suppress(NotFound):
+            await self.api.write("DELETE", f"{self.path}/issues/comments/{comment_id}")
+
+    async def own_comments(self, number: int) -> dict[int, str]:
+        """The bot's comments on a PR or issue, oldest first."""
+        found = await self.api.pages(f"{self.path}/issues/{number}/comments")
+        return {c["id"]: c["body"] for c in found if self._app.is_user(rest_user(c["user"]))}
+
+    async def open_pull(self, head: str, base: str, title: str, body: str, *, draft: bool) -> int:
+        fields = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
+        return int((await self.api.write("POST", f"{self.path}/pulls", fields))["number"])
+
+    async def edit_pull(self, number: int, **fields: str) -> None:
+        await self.api.write("PATCH", f"{self.path}/pulls/{number}", fields)
+
+    async def merge(self, number: int, head: str, method: Method, message: str) -> str:
+        title, _, body = message.partition("\n")
+        fields = {"sha": head, "merge_method": method}
+        if method != "rebase":
+            fields |= {"commit_title": title, "commit_message": body.strip()}
+        found = await self.api.write("PUT", f"{self.path}/pulls/{number}/merge", fields)
+        if not found["merged"]:
+            raise Refused(405, found["message"])
+        return str(found["sha"])
+
+    async def update_branch(self, number: int, head: str) -> None:
+        path = f"{self.path}/pulls/{number}/update-branch"
+        await self.api.write("PUT", path, {"expected_head_sha": head})
+
+    async def cancel_workflow_run(self, run_id: int) -> None:
+        with suppress(Refused):  # it has ended already, or the App may not
+            await self.api.write("POST", f"{self.path}/actions/runs/{run_id}/cancel", urgent=False)
+
+
+def _part(name: str) -> str:
+    return quote(name, safe="")

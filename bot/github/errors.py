@@ -1,0 +1,28 @@
+"""The ways in which a request to GitHub can fail."""
+
+from __future__ import annotations
+
+
+class Unavailable(Exception):
+    """No answer for now. If the request was a write, it may have taken effect."""
+
+    def __init__(self, why: str, retry_at: float | None = None) -> None:
+        super().__init__(why)
+        self.retry_at = retry_at
+
+
+class Moved(Unavailable):
+    """The repository is no longer under the name that the bot knows."""
+
+
+class Refused(Exception):
+    """GitHub said no, and did nothing."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(f"GitHub answered {status}: {message}")
+        self.status = status
+        self.message = message
+
+
+class NotFound(Refused):
+    pass

@@ -1,0 +1,160 @@
+"""Reads one repository's pull requests and checks, to their last page."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from bot.facts import CANDIDATE_PREFIX, Check, PullRequest, Pulse, Remark, Trunk
+from bot.github import shapes
+from bot.github.api import Api
+from bot.github.errors import Moved, Unavailable
+from bot.github.shapes import Json
+
+MOST_NODES = 100  # ids in one query
+MORE = {"comments": "MoreComments", "reviews": "MoreReviews", "reviewThreads": "MoreThreads"}
+
+
+@dataclass(frozen=True, slots=True)
+class Glimpse:
+    """A queued PR, in brief."""
+
+    number: int
+    mergeable: bool  # open, and not a draft
+    head: str
+    base: Trunk | None
+    pulse: Pulse
+
+
+@dataclass(frozen=True, slots=True)
+class Sweep:
+    remarks: list[Remark]
+    updated: dict[int, float]  # each PR that changed, and when
+    queued: list[Glimpse]
+    candidates: dict[str, tuple[str, Pulse]]  # branch -> its commit and checks
+    default_branch: Trunk | None
+
+
+class Reader:
+    def __init__(self, api: Api, repository_id: int, full_name: str) -> None:
+        self._api = api
+        self._id = repository_id
+        self._owner, _, self._name = full_name.partition("/")
+
+    async def pull_request(self, number: int) -> PullRequest:
+        repository = await self._query("PullRequest", number=number)
+        node = repository["pullRequest"]
+        for key in MORE:
+            await self._complete(node, key)
+        commits = [last["commit"] for last in node["commits"]["nodes"]]
+        if commits and commits[0]["oid"] == node["headRefOid"]:
+            checks = await self._checks(commits[0])
+        else:  # the list of commits can lag behind the head, and is ordered by forgeable dates
+            checks = await self.checks(node["headRefOid"])
+        return shapes.pull_request(repository, checks)
+
+    async def checks(self, commit: str) -> tuple[Check, ...]:
+        found = (await self._query("CommitChecks", oid=commit))["object"]
+        return await self._checks(found) if found else ()
+
+    async def sweep(self, since: float, queued: Sequence[str]) -> Sweep:
+        """What changed, and how queued PRs and candidates stand: as a rule, one request."""
+        remarks: list[Remark] = []
+        updated: dict[int, float] = {}
+        glimpses: list[Glimpse] = []
+        cursor, more, ids = None, True, list(queued)
+        while more or ids:
+            found = await self._api.query(
+                "Sweep",
+                missing_ok=True,
+                owner=self._owner,
+                name=self._name,
+                cursor=cursor,
+                queued=ids[:MOST_NODES],
+                candidates=f"refs/heads/{CANDIDATE_PREFIX}",
+            )
+            del ids[:MOST_NODES]
+            repository = self._ours(found["repository"])
+            glimpses += [_glimpse(node) for node in found["nodes"] if node]
+            pulls = repository["pullRequests"]
+            recent = [n for n in pulls["nodes"] if more and shapes.epoch(n["updatedAt"]) >= since]
+            for node in recent:
+                updated[node["number"]] = shapes.epoch(node["updatedAt"])
+                remarks += await self._remarks_since(node, since)
+            more = more and pulls["pageInfo"]["hasNextPage"] and len(recent) == len(pulls["nodes"])
+            cursor = pulls["pageInfo"]["endCursor"] if more else None
+        candidates = {
+            CANDIDATE_PREFIX + ref["name"]: (ref["target"]["oid"], shapes.pulse(ref["target"]))
+            for ref in repository["refs"]["nodes"]
+        }
+        default = repository["defaultBranchRef"]
+        return Sweep(remarks, updated, glimpses, candidates, default and shapes.trunk(default))
+
+    async def _remarks_since(self, node: Json, since: float) -> list[Remark]:
+        for key, stamp in ("comments", "createdAt"), ("reviews", "submittedAt"):
+            oldest = node[key]["nodes"][:1]
+            if oldest and (not oldest[0][stamp] or shapes.epoch(oldest[0][stamp]) >= since):
+                await self._complete(node, key)
+        return shapes.remarks(node["number"], node["comments"]["nodes"], node["reviews"]["nodes"])
+
+    async def _complete(self, pull: Json, key: str) -> None:
+        async def more(cursor: str) -> Any:
+            found = await self._query(MORE[key], number=pull["number"], cursor=cursor)
+            return found["pullRequest"][key]
+
+        pull[key]["nodes"] = await _all_nodes(pull[key], more)
+
+    async def _checks(self, commit: Json) -> tuple[Check, ...]:
+        async def more_contexts(cursor: str) -> Any:
+            found = await self._query("MoreContexts", oid=commit["oid"], cursor=cursor)
+            page = found["object"]["statusCheckRollup"]["contexts"]
+            if page["totalCount"] != first["totalCount"]:  # a shifted page could hide a failure
+                raise Unavailable("the checks changed while they were being read")
+            return page
+
+        async def more_suites(cursor: str) -> Any:
+            found = await self._query("MoreSuites", oid=commit["oid"], cursor=cursor)
+            return found["object"]["checkSuites"]
+
+        first: Any = (commit["statusCheckRollup"] or {}).get("contexts")
+        contexts, suites = await asyncio.gather(
+            _all_nodes(first, more_contexts), _all_nodes(commit["checkSuites"], more_suites)
+        )
+        if first and len(contexts) < first["totalCount"]:
+            raise Unavailable("GitHub listed only some of the checks")
+        return shapes.checks(contexts, suites)
+
+    async def _query(self, operation: str, **variables: Any) -> Json:
+        found = await self._api.query(operation, owner=self._owner, name=self._name, **variables)
+        return self._ours(found["repository"])
+
+    def _ours(self, repository: Json) -> Json:
+        if repository.get("databaseId", self._id) != self._id:
+            raise Moved("another repository has taken this one's name")
+        return repository
+
+
+async def _all_nodes(page: Json | None, more: Callable[[str], Awaitable[Json]]) -> list[Json]:
+    if page is None:
+        return []
+    nodes: list[Json] = page["nodes"]
+    while page["pageInfo"].get("hasNextPage"):
+        page = await more(page["pageInfo"]["endCursor"])
+        nodes += page["nodes"]
+    while page["pageInfo"].get("hasPreviousPage"):
+        page = await more(page["pageInfo"]["startCursor"])
+        nodes[:0] = page["nodes"]
+    return nodes
+
+
+def _glimpse(node: Json) -> Glimpse:
+    commits, base = node["commits"]["nodes"], node["baseRef"]
+    return Glimpse(
+        number=node["number"],
+        mergeable=node["state"] == "OPEN" and not node["isDraft"],
+        head=node["headRefOid"],
+        base=base and Trunk(node["baseRefName"], base["target"]["oid"]),
+        pulse=shapes.pulse(commits[0]["commit"]) if commits else Pulse(),
+    )

@@ -1,0 +1,230 @@
+"""GitHub's GraphQL and REST shapes, turned into plain values."""
+
+from __future__ import annotations
+
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from bot.facts import (
+    Check,
+    CheckState,
+    Method,
+    PullRequest,
+    Pulse,
+    Push,
+    Remark,
+    Retarget,
+    Review,
+    Trunk,
+    User,
+)
+
+Json = dict[str, Any]
+
+UNFINISHED = {"queued", "in_progress", "waiting", "requested", "pending", "expected"}
+METHOD_FLAGS: dict[Method, str] = {
+    "merge": "mergeCommitAllowed",
+    "squash": "squashMergeAllowed",
+    "rebase": "rebaseMergeAllowed",
+}
+
+
+def epoch(timestamp: str | None) -> float:
+    return datetime.fromisoformat(timestamp).timestamp() if timestamp else 0
+
+
+def check_state(word: str) -> CheckState:
+    """From a conclusion or, without one, a status. A word that is new to us is not a pass."""
+    word = word.lower()
+    if word in UNFINISHED:
+        return "pending"
+    if word in ("skipped", "neutral"):
+        return "skipped"
+    return "success" if word == "success" else "failure"
+
+
+def workflow_state(word: str) -> CheckState:
+    return "held" if word.lower() == "action_required" else check_state(word)
+
+
+def rest_user(user: Json | None) -> User | None:
+    return User(user["id"], user["login"], user.get("type") == "Bot") if user else None
+
+
+def actor(node: Json | None) -> User | None:
+    if not node or node.get("databaseId") is None:
+        return None
+    is_bot = node["__typename"] == "Bot"  # GraphQL leaves the suffix off
+    return User(node["databaseId"], node["login"] + ("[bot]" if is_bot else ""), is_bot)
+
+
+def trunk(ref: Json) -> Trunk:
+    return Trunk(ref["name"], ref["target"]["oid"])
+
+
+def remarks(number: int, comments: list[Json], reviews: list[Json]) -> list[Remark]:
+    found = [
+        Remark(
+            kind="review" if "submittedAt" in node else "comment",
+            id=int(node["fullDatabaseId"]),
+            number=number,
+            author=actor(node["author"]),
+            body=node["body"],
+            at=epoch(at),
+            edited=node["lastEditedAt"] is not None,
+        )
+        for node in comments + reviews
+        if (at := node.get("submittedAt") or node.get("createdAt")) and node["body"]
+    ]
+    return sorted(found, key=lambda remark: (remark.at, remark.id))
+
+
+def checks(contexts: list[Json], suites: list[Json]) -> tuple[Check, ...]:
+    runs = [_run(node) if node["__typename"] == "CheckRun" else _status(node) for node in contexts]
+    # Suites of other Apps exist whether or not those Apps ever add a run.
+    return (*runs, *(_workflow(suite) for suite in suites if suite["workflowRun"]))
+
+
+def pulse(commit: Json) -> Pulse:
+    if not commit["statusCheckRollup"]:
+        return Pulse()
+    contexts, counts = commit["statusCheckRollup"]["contexts"], Counter[CheckState]()
+    for key in "checkRunCountsByState", "statusContextCountsByState":
+        for row in contexts[key] or ():
+            counts[check_state(row["state"])] += row["count"]
+    return Pulse(counts.total(), counts["pending"], counts["failure"])
+
+
+def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullRequest:
+    """`repository` is the reply to the PullRequest query, with its connections read to the end."""
+    node = repository["pullRequest"]
+    number, head, source = node["number"], node["headRefOid"], node["headRepository"]
+    twins = [
+        twin
+        for last in node["commits"]["nodes"]
+        for twin in last["commit"]["associatedPullRequests"]["nodes"]
+        if twin["number"] != number and twin["state"] == "OPEN" and twin["headRefOid"] == head
+    ]
+    forced = [
+        Push(epoch(n["createdAt"]), actor(n["actor"]), head) for n in node["forcePushes"]["nodes"]
+    ]
+    return PullRequest(
+        node_id=node["id"],
+        number=number,
+        title=node["title"],
+        body=node["body"],
+        url=node["url"],
+        state=node["state"].lower(),
+        draft=node["isDraft"],
+        created_at=epoch(node["createdAt"]),
+        author=actor(node["author"]),
+        base=node["baseRefName"],
+        base_tip=node["baseRef"] and node["baseRef"]["target"]["oid"],
+        head=head,
+        head_branch=node["headRefName"],
+        head_repository=source and source["nameWithOwner"],
+        from_fork=not source or source["databaseId"] != repository["databaseId"],
+        maintainer_can_modify=node["maintainerCanModify"],
+        merge_commit=node["mergeCommit"] and node["mergeCommit"]["oid"],
+        labels=tuple(label["name"] for label in node["labels"]["nodes"]),
+        remarks=tuple(remarks(number, node["comments"]["nodes"], node["reviews"]["nodes"])),
+        reviews=tuple(_review(r) for r in node["reviews"]["nodes"] if r["submittedAt"]),
+        unresolved_threads=sum(not t["isResolved"] for t in node["reviewThreads"]["nodes"]),
+        retargets=tuple(map(_retarget, node["retargets"]["nodes"])),
+        force_push=forced[-1] if forced else None,
+        checks=found_checks,
+        blocked_twins=tuple(
+            t["number"] for t in twins if t["reviewDecision"] == "CHANGES_REQUESTED"
+        ),
+        default_branch=trunk(repository["defaultBranchRef"]),
+        allowed_methods=tuple(method for method, flag in METHOD_FLAGS.items() if repository[flag]),
+        deletes_merged_branches=repository["deleteBranchOnMerge"],
+    )
+
+
+def _review(node: Json) -> Review:
+    return Review(
+        id=int(node["fullDatabaseId"]),
+        author=actor(node["author"]),
+        state=node["state"],
+        at=epoch(node["submittedAt"]),
+        commit=node["commit"] and node["commit"]["oid"],
+        by_writer=node["authorCanPushToRepository"],
+    )
+
+
+def _retarget(node: Json) -> Retarget:
+    return Retarget(
+        at=epoch(node["createdAt"]),
+        actor=actor(node["actor"]),
+        previous=node["previousRefName"],
+        current=node["currentRefName"],
+        automatic=node["__typename"] == "AutomaticBaseChangeSucceededEvent",
+    )
+
+
+def _origin(suite: Json) -> Json:
+    app, run = suite["app"] or {}, suite["workflowRun"]
+    origin = {
+        "suite_id": suite["databaseId"],
+        "app_id": app.get("databaseId"),
+        "app_slug": app.get("slug", ""),
+    }
+    if run:
+        origin |= {
+            "workflow": run["workflow"]["name"],
+            "workflow_id": run["workflow"]["databaseId"],
+            "workflow_run_id": run["databaseId"],
+            "event": run["event"],
+        }
+    return origin
+
+
+def _word(node: Json) -> str:
+    """A rerun can keep its old conclusion while it is under way."""
+    word: str = (node["status"] == "COMPLETED" and node["conclusion"]) or node["status"]
+    return word.lower()
+
+
+def _run(node: Json) -> Check:
+    return Check(
+        kind="run",
+        id=node["databaseId"],
+        name=node["name"],
+        state=check_state(_word(node)),
+        conclusion=_word(node),
+        url=node["permalink"],
+        started_at=epoch(node["startedAt"]),
+        changed_at=epoch(node["completedAt"] or node["startedAt"]),
+        **_origin(node["checkSuite"]),
+    )
+
+
+def _status(node: Json) -> Check:
+    creator = actor(node["creator"])
+    return Check(
+        kind="status",
+        name=node["context"],
+        state=check_state(node["state"]),
+        conclusion=node["state"].lower(),
+        url=node["targetUrl"] or "",
+        started_at=epoch(node["createdAt"]),
+        changed_at=epoch(node["createdAt"]),
+        app_slug=creator.login.removesuffix("[bot]") if creator and creator.is_bot else "",
+    )
+
+
+def _workflow(suite: Json) -> Check:
+    run = suite["workflowRun"]
+    return Check(
+        kind="workflow",
+        id=run["databaseId"],
+        name=run["workflow"]["name"],
+        state=workflow_state(_word(suite)),
+        conclusion=_word(suite),
+        url=run["url"],
+        started_at=epoch(suite["createdAt"]),
+        changed_at=epoch(suite["updatedAt"]),
+        **_origin(suite),
+    )

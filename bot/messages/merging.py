@@ -1,0 +1,140 @@
+"""The comments that follow a merge from its command to its outcome."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot.commands.model import Merge
+from bot.gate import reasons as why
+from bot.messages.reasons import explain
+from bot.messages.text import code, duration, link, listed, moment, short
+
+# These say for themselves what to type, or no command would help.
+NO_RERUN = (
+    why.HeadUnproven,
+    why.WrongSha,
+    why.NotAllowed,
+    why.IsCandidate,
+    why.NothingToMerge,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    """What every state of the status comment starts with."""
+
+    head: str
+    branch: str
+    commander: str
+
+    def over(self, *paragraphs: str) -> str:
+        pinned = (
+            f"{code(self.commander)} asked to merge {short(self.head)} into {code(self.branch)}."
+        )
+        return "\n\n".join(filter(None, ["### Merge started", pinned, *paragraphs]))
+
+
+def merge_line(handle: str, options: Merge) -> str:
+    return f"@{handle} merge" + (" -g" if options.green else "")
+
+
+def waiting(
+    heading: Heading, progress: str, eta: float | None, deadline: float, handle: str
+) -> str:
+    estimate = "unknown, as no run has been measured here yet"
+    if eta is not None:
+        estimate = f"about {duration(eta)} once nothing else holds it up"
+    return heading.over(
+        progress,
+        f"ETA: {estimate}. I give up at {moment(deadline)}. A push stops the merge, "
+        f"and so does `@{handle} cancel`.",
+    )
+
+
+def in_line(place: int, length: int) -> str:
+    return f"Its checks have passed. It is number {place} of {length} in the queue."
+
+
+def testing(candidates: Sequence[tuple[str, str]], beside: Sequence[int]) -> str:
+    others = f" and {listed(f'#{number}' for number in beside)}" if beside else ""
+    runs = listed(link(commit[:7], url) for commit, url in candidates)
+    return f"Testing it together with the trunk{others} in {runs}."
+
+
+def landed(commit: str, url: str) -> str:
+    return f"**Landed** as {link(commit[:7], url)}."
+
+
+def stopped() -> str:
+    return "**Stopped.** The reason is in a comment below."
+
+
+def cancelled(by: str) -> str:
+    return f"**Cancelled** by {code(by)}."
+
+
+def merged_elsewhere() -> str:
+    return "**Stopped**, as the PR was merged by other means."
+
+
+def failed(reasons: Sequence[why.Reason], command: str, verb: str = "Merge") -> str:
+    causes = [explain(reason, command) for reason in reasons]
+    text = causes[0] if len(causes) == 1 else "\n".join(f"- {cause}" for cause in causes)
+    if any(isinstance(reason, NO_RERUN) or reason == why.NotOpen(True) for reason in reasons):
+        return f"### {verb} failed\n{text}"
+    return f"### {verb} failed\n{text}\n\nTo try again, comment `{command}`."
+
+
+def already_queued(head: str) -> str:
+    return f"{short(head)} is already being merged, and keeps its place."
+
+
+def left_the_queue(head: str) -> str:
+    return f"### Merge cancelled\n{short(head)} has left the queue."
+
+
+def superseded() -> str:
+    return "This command reached me only after a later one, so I have not acted on it."
+
+
+def not_queued(handle: str, last_outcome: str | None) -> str:
+    last = f"\n\nThe last merge ended thus: {last_outcome}" if last_outcome else ""
+    return f"This PR is not in the queue. A writer can add it with `@{handle} merge`.{last}"
+
+
+def status(head: str, branch: str, progress: str) -> str:
+    return f"### Status\n{short(head)} is in the queue for {code(branch)}.\n\n{progress}"
+
+
+def pushed_too_late(landed_head: str, head: str) -> str:
+    return (
+        f"New commits were pushed just as this PR was landing. Only {short(landed_head)} landed; "
+        f"{short(head)} did not, and needs a merge of its own."
+    )
+
+
+def landed_untested(commit: str, branch: str) -> str:
+    return (
+        f"### Landed on an untested trunk\nSomething else reached {code(branch)} just before this "
+        f"PR, so {short(commit)} is not the tree that passed CI. I am testing the trunk now."
+    )
+
+
+def trunk_retested(branch: str, failed_jobs: Sequence[str]) -> str:
+    if not failed_jobs:
+        return f"{code(branch)} passed CI with this PR in it."
+    return f"{listed(map(code, failed_jobs))} failed on {code(branch)}. It needs a fix or a revert."
+
+
+def candidate_title(numbers: Sequence[int]) -> str:
+    """No PR's own words, which could skip CI, and no `#`, which would post to each PR."""
+    held = listed((f"PR {number}" for number in numbers), most=8) or "the trunk"
+    return f"Trunkline: testing {held}"
+
+
+def candidate_body() -> str:
+    return (
+        "This pull request only starts CI for the merge queue. Do not review or merge it: "
+        "it goes away by itself."
+    )

@@ -1,0 +1,227 @@
+"""Each reason in words: what is the matter, and the way forward."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from bot.facts import Check
+from bot.gate import reasons as why
+from bot.messages.text import code, duration, link, listed, moment, short
+
+CONFIG = "`.github/trunkline.yml`"
+
+FAULTS = {
+    "merging is off": f"Merging is switched off by `queue.enabled` in {CONFIG}.",
+    "locked": "The branch is locked. An admin must unlock it in its protection settings.",
+    "updates restricted": (
+        "A ruleset restricts updates of the branch, and I cannot tell whether it would let you "
+        "through. An admin can remove “Restrict updates” from it."
+    ),
+    "signatures": (
+        "The branch requires signed commits, and mine are not signed. Merge this one by hand, "
+        "or have an admin drop that rule."
+    ),
+    "merge queue": (
+        "The branch requires GitHub's own merge queue. An admin must remove that rule before I "
+        "can land here."
+    ),
+    "protection unreadable": (
+        "I may not read the branch's protection, so I cannot honour it. Grant the App the "
+        "**Administration: read** permission."
+    ),
+    "app may not push": (
+        "The branch's rules do not let me push to it. Set `merge.land: auto` in "
+        f"{CONFIG}, or put the App on the rules' bypass list."
+    ),
+    "app not among pushers": (
+        "The branch restricts who may push, and the App is not listed. An admin can add it."
+    ),
+    "no contents permission": "The App needs the **Contents: write** permission.",
+    "no workflows permission": (
+        "This change touches `.github/workflows`. Grant the App the **Workflows: write** "
+        "permission, or merge it by hand."
+    ),
+}
+
+UNPROVEN = {
+    "outsider": "was pushed by someone without write access, and no writer has approved it",
+    "just pushed": "was pushed just before the command",
+    "unknown": "may have been pushed after you last looked",
+    "ambiguous": "is not the only commit of this PR that starts with the id you gave",
+}
+
+
+def explain(reason: why.Reason, command: str) -> str:
+    """`command` is the line that would run this again, such as `@trunkline merge -g`."""
+    for part in _of_command, _of_pull_request, _of_checks, _of_repository, _of_queue:
+        if text := part(reason, command):
+            return text
+    raise ValueError(f"no wording for {reason!r}")
+
+
+def names(items: Iterable[str], most: int = 10) -> str:
+    return listed(map(code, items), most)
+
+
+def failures(checks: Iterable[Check]) -> str:
+    return listed(f"{link(c.label, c.url)} ({c.conclusion.replace('_', ' ')})" for c in checks)
+
+
+def _of_command(reason: why.Reason, command: str) -> str | None:
+    match reason:
+        case why.NotAllowed(login, needs):
+            return (
+                f"{code(login)} does not have {needs} access to this repository. "
+                "Ask someone who has to give the command."
+            )
+        case why.HeadMoved(pinned, head):
+            moved = f"The head is now {short(head)}."
+            if pinned and pinned != head:
+                moved = f"The command was for {short(pinned)}, and the head is now {short(head)}."
+            return (
+                f"New commits were pushed while merging. Please rerun the merge command.\n{moved}"
+            )
+        case why.HeadUnproven(head, cause):
+            return (
+                f"The head, {short(head)}, {UNPROVEN[cause]}. If it is the commit that you mean, "
+                f"comment `{command} --sha {head}`."
+            )
+        case why.WrongSha(named, head):
+            return (
+                f"You named {code(named)}, but the head is {short(head)}. If that is the commit "
+                f"that you mean, comment `{command} --sha {head}`."
+            )
+        case why.HeadNotApproved(head):
+            return (
+                "An author without write access can merge only a commit that a writer has "
+                f"approved. Ask for an approval of {short(head)}."
+            )
+        case why.BaseChanged(previous, current):
+            return (
+                f"The base branch changed from {code(previous)} to {code(current)} at or after "
+                "the command. Please rerun the merge command."
+            )
+    return None
+
+
+def _of_pull_request(reason: why.Reason, command: str) -> str | None:
+    match reason:
+        case why.NotOpen(merged):
+            return "The PR is already merged." if merged else "The PR is closed. Reopen it first."
+        case why.Draft():
+            return "The PR is a draft. Mark it as ready for review."
+        case why.IsCandidate():
+            return "This PR belongs to a test run of the queue. Give the command on the real PR."
+        case why.NothingToMerge(branch):
+            return f"{code(branch)} already holds this change, so the PR can be closed."
+        case why.BranchGone(branch):
+            return f"The branch {code(branch)} no longer exists. Choose another base."
+        case why.Conflicts(branch, files):
+            where = f" in {names(files)}" if files else ""
+            return f"The PR conflicts with {code(branch)}{where}. Rebase it and resolve that."
+        case why.TooFewApprovals(given, needed):
+            return (
+                f"The branch requires {needed} approving review{'s' * (needed > 1)} from people "
+                f"with write access, and the PR has {given}."
+            )
+        case why.ChangesRequested(logins):
+            return f"{names(logins)} requested changes. They can approve, or dismiss that review."
+        case why.TwinBlocked(numbers):
+            others = listed(f"#{number}" for number in numbers)
+            return f"Changes were requested on the same commit in {others}. Settle or close that."
+        case why.LastPushUnapproved():
+            return "The last push needs an approval from someone other than its pusher."
+        case why.OwnersMissing(files, owners):
+            return f"A code owner must approve {names(files, 5)}. Ask {names(owners)}."
+        case why.UnresolvedThreads(count):
+            return f"Review conversations must be resolved, and {count} of them are not."
+    return None
+
+
+def _of_checks(reason: why.Reason, command: str) -> str | None:
+    match reason:
+        case why.ChecksFailed(checks):
+            return f"Checks failed: {failures(checks)}. Fix or rerun them."
+        case why.ChecksPending(pending, deadline):
+            return f"Waiting for checks to finish: {names(pending)}. {_limit(deadline)}"
+        case why.ChecksMissing(missing, deadline):
+            awaited = names(missing) if missing else "a first successful check"
+            return f"Waiting for checks that have not reported: {awaited}. {_limit(deadline)}"
+        case why.AwaitingApproval(workflows, deadline):
+            return (
+                f"Workflow runs are awaiting approval: {names(workflows)}. A maintainer can "
+                f"approve them on the Checks tab. {_limit(deadline)}"
+            )
+        case why.QuietMinute():
+            return "No check is marked as required, so I wait a minute for others to appear."
+        case why.ChecksTimedOut():
+            return _timed_out(reason)
+        case why.CandidateFailed(job, runs, other):
+            beside = f"together with #{other}" if other else "on top of the trunk"
+            proof = listed(link(commit[:7], url) for commit, url in runs)
+            return f"{code(job)} fails when this PR is tested {beside}. See the runs on {proof}."
+    return None
+
+
+def _of_repository(reason: why.Reason, command: str) -> str | None:
+    match reason:
+        case why.RepositoryFault(fault):
+            return FAULTS[fault]
+        case why.NotAmongPushers(login):
+            return f"The branch restricts who may push, and {code(login)} is not listed."
+        case why.MethodForbidden(method, allowed) if method and allowed:
+            return (
+                f"The repository or its rules forbid the merge method {code(method)}. "
+                f"Set `merge.method` in {CONFIG} to an allowed one: {names(allowed)}."
+            )
+        case why.MethodForbidden():
+            return "The repository and its rules together allow no merge method. Enable one."
+        case why.UnjudgedRules(kinds):
+            return (
+                f"The App would bypass rules that I cannot judge: {names(kinds)}. Move them to a "
+                "ruleset that the App may not bypass, so that GitHub enforces them."
+            )
+        case why.UpdateVoidsApproval(branch):
+            return (
+                f"The rules need this PR to be up to date with {code(branch)}, and updating it "
+                "would void its approval. Update the branch and have it approved again, or have "
+                "an admin turn off the up-to-date rule, which the queue makes needless."
+            )
+        case why.GitHubRefused(what, answer):
+            return f"GitHub refused to {what}: {code(answer)}"
+        case why.InvalidConfig(path, problems):
+            return f"Merges are held until {code(path)} is fixed: {names(problems)}."
+    return None
+
+
+def _of_queue(reason: why.Reason, command: str) -> str | None:
+    match reason:
+        case why.Paused(cause, until):
+            return f"The queue is paused{f' until {moment(until)}' if until else ''}: {code(cause)}"
+        case why.RedTrunk(branch, job):
+            return (
+                f"{code(job)} fails on {code(branch)} itself, so the queue is holding. "
+                "A PR that fixes it will land first."
+            )
+        case why.UpdatingBranch(branch):
+            return f"Updating the PR from {code(branch)}, as the branch's rules demand."
+        case why.GaveUp(waited, last_reason):
+            return f"I gave up after {duration(waited)}. {last_reason}"
+    return None
+
+
+def _limit(deadline: float) -> str:
+    return f"Deadline: {moment(deadline)}."
+
+
+def _timed_out(reason: why.ChecksTimedOut) -> str:
+    where = "the candidate branch" if reason.on_candidate else "the PR"
+    if reason.pending:
+        return f"Checks on {where} did not finish in time: {names(reason.pending)}."
+    setting = "`checks.queue`" if reason.on_candidate else "`checks.required`"
+    missing = names(reason.missing) if reason.missing else "any successful check"
+    return (
+        f"I timed out waiting for {missing} on {where}. Checks seen: "
+        f"{names(reason.seen, 30) or 'none'}. Compare the names with the branch's rules and "
+        f"{setting}. A workflow that a path or branch filter skips never reports."
+    )

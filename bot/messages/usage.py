@@ -1,0 +1,30 @@
+"""Replies about the commands themselves."""
+
+from __future__ import annotations
+
+from bot.commands.grammar import usage_table
+from bot.commands.model import Invalid
+from bot.messages.text import code
+
+
+def help_text(handle: str) -> str:
+    return (
+        f"### Commands\nStart a line of a new comment or review with one.\n\n{usage_table(handle)}"
+    )
+
+
+def invalid(command: Invalid, handle: str) -> str:
+    title = "Merge failed" if command.verb == "merge" else "Command not understood"
+    lines = [f"### {title}\n{command.cause}"]
+    if command.suggestion:
+        lines.append(f"Did you mean {code(f'@{handle} {command.suggestion}')}?")
+    lines.append(
+        f"Usage:\n```\n@{handle} {command.usage}\n```\n`@{handle} help` lists all commands."
+    )
+    return "\n\n".join(lines)
+
+
+def gave_up(verb: str, why: str) -> str:
+    return (
+        f"### {verb} failed\nI could not act on this command: {code(why)}\n\nPlease give it again."
+    )

@@ -1,0 +1,1 @@
+"""The pass over one queue: read facts, decide, act, record."""

@@ -1,0 +1,50 @@
+"""One pass over one queue."""
+
+from __future__ import annotations
+
+from bot.facts import Check
+from bot.gate.reasons import Paused, Reason
+from bot.messages.reasons import explain
+from bot.queue import candidates
+from bot.queue.announce import announce
+from bot.queue.entries import deadline, review_entries
+from bot.queue.line import Line, load_line
+from bot.queue.results import observe_runs
+from bot.queue.steps import drive
+from bot.queue.trunk import follow_trunk
+from bot.store.queries import pauses
+from bot.work.context import Work
+
+
+async def current_line(work: Work, branch: str) -> Line:
+    line = await load_line(work, branch)
+    if line.queue.tip_stale:
+        await follow_trunk(line)
+    return line
+
+
+async def standing_hold(line: Line) -> Reason | None:
+    work = line.work
+    for pause in await pauses(work.db, work.repo.id, line.branch, work.now()):
+        work.wake_at(pause.until)
+        return Paused(pause.reason, pause.until)
+    return line.loaded.fault
+
+
+async def advance(work: Work, branch: str, hinted: dict[str, tuple[Check, ...]]) -> None:
+    line = await current_line(work, branch)
+    await review_entries(line, hinted)
+    await observe_runs(line, hinted)
+    hold = await standing_hold(line) or await drive(line)
+    for run in line.running:
+        if run.purpose == "queue" and not line.active:
+            candidates.stop(work, run, "cancelled")
+    line.queue.hold = explain(hold, "") if hold else None
+    await announce(line, hold)
+    await work.db.commit()
+    for entry in line.active:
+        work.wake_at(entry.look_at)
+        work.wake_at(deadline(line, entry))
+    for run in line.running:
+        work.wake_at(run.look_at)
+    await candidates.retire_spent_runs(line)

@@ -1,0 +1,75 @@
+"""Errands that follow a landing or a dropped run. Each is safe to repeat."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from bot.facts import PullRequest
+from bot.git.errors import LeaseLost, PushRefused
+from bot.messages import merging
+from bot.queue.advance import current_line
+from bot.queue.line import terms_of
+from bot.queue.steps import run_trunk_alone
+from bot.store.queries import active_entries
+from bot.store.queue_tables import Entry
+from bot.store.tables import Errand
+from bot.work import lookups
+from bot.work.context import Work
+from bot.work.outbox import say
+from bot.work.pulls import read_pull
+from bot.work.watch import stored_checks
+
+MERGED_SHOWS_WITHIN = 60  # seconds; after that GitHub is taken to have missed the merge
+
+
+async def after_landing(work: Work, errand: Errand) -> float | None:
+    """Leave the PR closed and its branch as the repository wants it. May ask to be run again."""
+    entry = await work.db.get_one(Entry, errand.details["entry"])
+    pr = await read_pull(work, entry.number)
+    if pr.head != entry.head:
+        told = merging.pushed_too_late(entry.head, pr.head)
+        await say(work, entry.number, f"entry {entry.id} pushed too late", told)
+        return None
+    if pr.state == "open":
+        route, waited = terms_of(entry).route, work.now() - errand.at
+        if (route.land == "api" or route.method == "merge") and waited < MERGED_SHOWS_WITHIN:
+            return work.now() + max(2, waited)
+        await work.record()
+        await work.github.edit_pull(entry.number, state="closed")
+    if pr.deletes_merged_branches and not pr.from_fork:
+        await _delete_branch(work, entry, pr)
+    return None
+
+
+async def retest_trunk(work: Work, errand: Errand) -> None:
+    entry = await work.db.get_one(Entry, errand.details["entry"])
+    line = await current_line(work, entry.branch)
+    if not any(run.tell == entry.number and run.purpose == "retest" for run in line.running):
+        await run_trunk_alone(line, [entry], tell=entry.number)
+    work.wake_at(work.now())
+
+
+async def cancel_ci(work: Work, errand: Errand) -> None:
+    for check in await stored_checks(work, errand.details["commit"]):
+        if check.kind == "workflow" and not check.finished:
+            await work.record()
+            await work.github.cancel_workflow_run(check.id)
+
+
+async def _delete_branch(work: Work, entry: Entry, pr: PullRequest) -> None:
+    """Deleting a branch closes the PRs on it, and GitHub retargets only where it deletes itself."""
+    branch = pr.head_branch
+    if branch == pr.default_branch.name or await work.mirror.fetch_branch(branch) != entry.head:
+        return
+    rules = await lookups.rules(work, branch, work.visit.began)
+    if rules.protected or await active_entries(work.db, work.repo.id, branch):
+        return
+    if any(pull.number != pr.number for pull in await work.github.open_pulls(head_branch=branch)):
+        return
+    for dependant in await work.github.open_pulls(base=branch):
+        work.audit(work.handle, "retargeted", dependant.number, None, f"{branch} -> {entry.branch}")
+        await work.record()
+        await work.github.edit_pull(dependant.number, base=entry.branch)
+    await work.record()
+    with suppress(LeaseLost, PushRefused):
+        await work.mirror.push(branch, None, expected=entry.head)

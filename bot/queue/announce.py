@@ -1,0 +1,51 @@
+"""Keeps each entry's status comment true, with as few edits as that takes."""
+
+from __future__ import annotations
+
+from bot.gate.reasons import Reason
+from bot.messages import merging
+from bot.planner.eta import etas
+from bot.queue import outcomes
+from bot.queue.entries import deadline, wait_for
+from bot.queue.line import Line
+from bot.queue.snapshot import MINUTE, snapshot
+from bot.store.queue_tables import Entry
+
+
+async def announce(line: Line, hold: Reason | None, only: Entry | None = None) -> None:
+    work, active, queued = line.work, line.active, line.queued
+    for place, entry in enumerate(queued, 1):
+        if only in (None, entry):
+            _describe(line, entry, hold, place, len(queued))
+    estimates = etas(snapshot(line, active), line.queue.history) if active else {}
+    for entry in [only] if only else active:
+        eta = estimates[entry.id] * MINUTE if entry.id in estimates else None
+        state = f"{entry.head} {entry.commander.id} {entry.reason_kind}"
+        if state == entry.announced and not _eta_moved(entry, eta, work.now()):
+            continue
+        body = merging.waiting(
+            outcomes.heading(entry), entry.reason, eta, deadline(line, entry), work.handle
+        )
+        await outcomes.show(work, entry, body, urgent=not entry.announced)
+        entry.announced, entry.eta = state, None if eta is None else work.now() + eta
+
+
+def _describe(line: Line, entry: Entry, hold: Reason | None, place: int, length: int) -> None:
+    runs = [run for run in line.running if entry.id in run.entries]
+    if hold:
+        wait_for(line.work, entry, [hold])
+        entry.reason_kind = repr(hold)
+    elif runs:
+        links = [(run.commit, line.work.url(f"commit/{run.commit}")) for run in runs]
+        beside = [other.number for other in line.unlanded(runs[0]) if other is not entry]
+        entry.reason, entry.reason_kind = merging.testing(links, beside), "testing"
+    else:
+        entry.reason, entry.reason_kind = merging.in_line(place, length), "in line"
+
+
+def _eta_moved(entry: Entry, eta: float | None, now: float) -> bool:
+    """By a quarter of the whole wait. While its own checks run, the ETA counts from their end."""
+    if eta is None or entry.eta is None:
+        return (eta is None) != (entry.eta is None)
+    drift = abs(now + eta - entry.eta)
+    return entry.state == "queued" and drift > max(MINUTE, (entry.eta - entry.commanded_at) / 4)

@@ -1,0 +1,114 @@
+"""Keeps each entry's verdict current, reading its PR only when the verdict could have changed."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bot.facts import Check, PullRequest
+from bot.gate.checks import tally
+from bot.gate.hints import unidentified
+from bot.gate.reasons import GaveUp, GitHubRefused, Reason, UpdatingBranch
+from bot.gate.verdict import Verdict, judge_checks
+from bot.github.errors import NotFound
+from bot.queue import outcomes, updating
+from bot.queue.line import Line
+from bot.queue.look import look, read_together
+from bot.queue.trunk import follow_trunk
+from bot.store.queue_tables import ACTIVE, Entry
+from bot.work.context import Work
+from bot.work.memo import ANY_AGE
+
+API_LAG = 3  # seconds by which a webhook may be ahead of the API
+
+
+def deadline(line: Line, entry: Entry) -> float:
+    return entry.commanded_at + line.config.queue.timeout.total_seconds()
+
+
+async def review_entries(line: Line, hinted: dict[str, tuple[Check, ...]]) -> None:
+    work = line.work
+    if line.queue.config_digest != line.loaded.digest:
+        line.queue.config_digest = line.loaded.digest
+        for entry in line.active:
+            entry.look_at = work.now()
+    for entry in line.active:
+        if entry.state not in ACTIVE:  # it was found to have landed
+            continue
+        news = entry.head in hinted and _hints_matter(line, entry, hinted[entry.head])
+        if news or (entry.look_at is not None and entry.look_at <= work.now()):
+            before = entry.state
+            await _reread(line, entry)
+            if news and entry.state == before:
+                entry.look_at = min(entry.look_at or deadline(line, entry), work.now() + API_LAG)
+            await work.db.commit()
+        if entry.state in ACTIVE and work.now() >= deadline(line, entry):
+            await outcomes.fail(
+                work, entry, [GaveUp(work.now() - entry.commanded_at, entry.reason)]
+            )
+
+
+async def reconsider(line: Line, entry: Entry, pr: PullRequest, since: int) -> None:
+    work = line.work
+    if pr.base == line.branch and pr.base_tip != line.queue.tip:
+        await follow_trunk(line)
+    if entry.state not in ACTIVE:
+        return
+    if pr.state == "merged" and pr.head == entry.head:
+        await follow_trunk(line)  # the bot's own landing may be what merged it
+        if entry.state in ACTIVE:
+            await outcomes.merged_elsewhere(work, entry)
+        return
+    await updating.follow(line, entry, pr)
+    entry.title = pr.title
+    if entry.state == "queued":  # a check may be rerun long after the command
+        entry.checks_since = work.now()
+    verdict = await look(work, entry, pr, since)
+    if verdict.refusals:
+        await outcomes.fail(work, entry, verdict.refusals)
+    else:
+        accept(work, entry, verdict)
+
+
+def accept(work: Work, entry: Entry, verdict: Verdict) -> None:
+    """Take up a verdict that refuses nothing."""
+    entry.terms, entry.look_at = verdict.terms, verdict.look_at
+    waits = verdict.waits
+    if entry.updating_since is not None:
+        waits, entry.look_at = (UpdatingBranch(entry.branch),), work.now() + updating.POLL
+    if not waits:
+        entry.state, entry.ready_at = "queued", entry.ready_at or work.now()
+        return
+    entry.state = "checking"
+    wait_for(work, entry, waits)
+
+
+def wait_for(work: Work, entry: Entry, reasons: Sequence[Reason]) -> None:
+    entry.reason = outcomes.in_words(work, entry, reasons)
+    entry.reason_kind = " ".join(type(reason).__name__ for reason in reasons)
+
+
+async def _reread(line: Line, entry: Entry) -> None:
+    try:
+        (pr,) = await read_together(line.work, [entry], ANY_AGE)
+    except NotFound as gone:
+        await outcomes.fail(line.work, entry, [GitHubRefused("show the PR", gone.message)])
+    else:
+        await reconsider(line, entry, pr, ANY_AGE)
+
+
+def _hints_matter(line: Line, entry: Entry, checks: tuple[Check, ...]) -> bool:
+    """Webhooks alone may prolong a wait. Only a reading may end one."""
+    if entry.terms is None or entry.updating_since is not None:
+        return False
+    results = tally(checks, entry.terms.own)
+    if unidentified(checks, entry.terms.own):
+        return True
+    if entry.state == "queued":
+        return not results.complete
+    verdict = judge_checks(results, line.config, entry.checks_since, line.work.now())
+    if not verdict.waits:
+        return True
+    wait_for(line.work, entry, verdict.waits)
+    if entry.look_at is None or entry.look_at > line.work.now() + API_LAG:
+        entry.look_at = verdict.look_at
+    return False

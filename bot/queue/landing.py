@@ -1,0 +1,171 @@
+"""Moves the trunk: a last look, a recorded intent, then one guarded write."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlalchemy import delete
+
+from bot.facts import PullRequest
+from bot.gate.check_policy import combined
+from bot.gate.reasons import Conflicts, GitHubRefused
+from bot.git.build import Built, Change, apply
+from bot.git.errors import LeaseLost, PushRefused
+from bot.github.errors import Refused
+from bot.queue import candidates, outcomes
+from bot.queue.authorship import change_of
+from bot.queue.entries import reconsider
+from bot.queue.line import Line, terms_of
+from bot.queue.look import read_together
+from bot.queue.results import judge_run, read_checks
+from bot.queue.trunk import conclude, follow_trunk
+from bot.store.queries import pauses, pending_requests
+from bot.store.queue_tables import Entry, Landing, Run
+from bot.work.watch import stored_checks
+
+MOST_REFUSALS = 3  # GitHub can refuse for a moment what it has just come to allow
+RETRY_SECONDS = 1
+
+
+async def land(line: Line, entries: Sequence[Entry], run: Run | None) -> bool:
+    """Whether they all landed. With no run, they land on their own checks alone."""
+    work = line.work
+    if (retry_at := max(entry.retry_at for entry in entries)) > work.now():
+        work.wake_at(retry_at)
+        return False
+    pulls = await _last_look(line, entries, run)
+    if pulls is None:
+        return False
+    route = terms_of(entries[0]).route
+    changes = [await change_of(line, entry, pr) for entry, pr in zip(entries, pulls, strict=True)]
+    built = await apply(work.mirror, line.queue.tip, changes, route.method, work.committer)
+    if not isinstance(built, Built) or (run and built.tree != run.tree):
+        if run:
+            run.holds_on = None
+        elif not isinstance(built, Built):
+            await outcomes.fail(
+                work, line.entries[built.change], [Conflicts(line.branch, built.files)]
+            )
+        work.wake_at(work.now())
+        return False
+    if not await _still_wanted(line, entries):
+        return False
+    if route.land == "push":
+        return await _push(line, entries, built, tested=run is not None)
+    tested = run is not None and len(entries) == 1
+    if not await _merge(line, entries[0], changes[0], built.commits[entries[0].id], tested=tested):
+        return False
+    return len(entries) == 1 or await land(line, entries[1:], run)
+
+
+async def _last_look(
+    line: Line, entries: Sequence[Entry], run: Run | None
+) -> list[PullRequest] | None:
+    """Read everything afresh. None if anything differs from what the plan was made on."""
+    work, tip = line.work, line.queue.tip
+    if run and run.ref and run.id not in line.just_read:
+        await read_checks(line, run)
+    before = [terms_of(entry) for entry in entries]
+    since = work.services.memo.mark()
+    pulls = await read_together(work, entries, since)
+    for entry, pr in zip(entries, pulls, strict=True):
+        await reconsider(line, entry, pr, since)
+    unchanged = line.queue.tip == tip and await line.config_is_current()
+    for entry, terms in zip(entries, before, strict=True):
+        unchanged &= entry.state == "queued" and terms_of(entry).route == terms.route
+    if unchanged and run and run.ref:
+        run.policy = combined([run.policy, *(terms_of(entry).candidate for entry in entries)])
+        await judge_run(line, run, await stored_checks(work, run.commit))
+        unchanged = run.state == "passed"
+    elif unchanged and run and not terms_of(entries[0]).own_checks_suffice:
+        run.holds_on, unchanged = None, False
+    if not unchanged:
+        work.wake_at(work.now())
+    return pulls if unchanged else None
+
+
+async def _still_wanted(line: Line, entries: Sequence[Entry]) -> bool:
+    """A command or a pause that has not been acted on yet goes first."""
+    work, numbers = line.work, {entry.number for entry in entries}
+    if any(r.number in numbers for r in await pending_requests(work.db, work.repo.id)):
+        return False
+    return not await pauses(work.db, work.repo.id, line.branch, work.now())
+
+
+async def _push(line: Line, entries: Sequence[Entry], built: Built, *, tested: bool) -> bool:
+    work = line.work
+    landing = await _begin(line, built.tree, built.tip, built.commits, tested=tested)
+    try:
+        await work.mirror.push(line.branch, built.tip, expected=landing.onto)
+    except LeaseLost:
+        await follow_trunk(line)
+        work.wake_at(work.now())
+        return False
+    except PushRefused as refusal:
+        await _refused(line, landing, entries, GitHubRefused("move the trunk", refusal.reason))
+        return False
+    await conclude(line, landing, built.commits)
+    line.queue.tip_stale = False
+    await work.db.commit()
+    return True
+
+
+async def _merge(line: Line, entry: Entry, change: Change, preview: str, *, tested: bool) -> bool:
+    work, method = line.work, terms_of(entry).route.method
+    work.github.api.budget.check_write(urgent=True)
+    tree = await work.mirror.tree(preview)
+    landing = await _begin(line, tree, None, {entry.id: ""}, tested=tested)
+    try:
+        commit = await work.github.merge(entry.number, entry.head, method, change.message)
+    except Refused as refusal:
+        await follow_trunk(line)  # an earlier attempt may have merged it
+        if entry.state == "queued":
+            passing = "base branch was modified" in refusal.message.lower()
+            reason = GitHubRefused("merge the PR", refusal.message)
+            await _refused(
+                line, landing, [entry], reason, most=MOST_REFUSALS * (4 if passing else 1)
+            )
+        return entry.state == "landed"
+    await work.mirror.ensure(commit)
+    await conclude(line, landing, {entry.id: commit})
+    line.queue.tip_stale = False
+    await work.db.commit()
+    return True
+
+
+async def _begin(
+    line: Line, tree: str, pushed: str | None, commits: dict[int, str], *, tested: bool
+) -> Landing:
+    queue = line.queue
+    landing = Landing(
+        repo_id=queue.repo_id,
+        branch=queue.branch,
+        onto=queue.tip,
+        tree=tree,
+        pushed=pushed,
+        commits=commits,
+        tested=tested,
+    )
+    line.work.db.add(landing)
+    queue.tip_stale = True  # after a crash, the trunk is looked at before anything else
+    await line.work.record()
+    return landing
+
+
+async def _refused(
+    line: Line,
+    landing: Landing,
+    entries: Sequence[Entry],
+    reason: GitHubRefused,
+    most: int = MOST_REFUSALS,
+) -> None:
+    """The next attempt looks again, and so finds a push or a new rule if that was the cause."""
+    work = line.work
+    await work.db.execute(delete(Landing).where(Landing.id == landing.id))
+    for entry in entries:
+        entry.refusals += 1
+        entry.retry_at = work.now() + RETRY_SECONDS * entry.refusals
+    if max(entry.refusals for entry in entries) >= most:
+        await candidates.blame(line, entries, reason)
+    work.wake_at(work.now())
+    await work.db.commit()

@@ -1,0 +1,89 @@
+"""One queue's stored state, loaded for a step."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from sqlalchemy import or_, select
+
+from bot.config.model import Config
+from bot.gate.verdict import Terms
+from bot.planner.history import RECENT_RUNS
+from bot.store.queries import active_entries, place
+from bot.store.queue_tables import ACTIVE, Entry, Queue, Run
+from bot.work import lookups
+from bot.work.context import Work
+
+MOST_RUNS = 500
+
+
+@dataclass
+class Line:
+    work: Work
+    queue: Queue
+    loaded: lookups.Loaded
+    entries: dict[int, Entry]  # the active ones, and any other that one of `runs` holds
+    runs: list[Run]
+    just_read: set[int] = field(default_factory=set)  # runs whose checks this step read from GitHub
+
+    @property
+    def branch(self) -> str:
+        return self.queue.branch
+
+    @property
+    def config(self) -> Config:
+        return self.loaded.config
+
+    @property
+    def active(self) -> list[Entry]:
+        return sorted((e for e in self.entries.values() if e.state in ACTIVE), key=place)
+
+    @property
+    def queued(self) -> list[Entry]:
+        return [entry for entry in self.active if entry.state == "queued"]
+
+    @property
+    def running(self) -> list[Run]:
+        return [run for run in self.runs if run.state == "running"]
+
+    async def config_is_current(self) -> bool:
+        return (await lookups.config(self.work)).digest == self.loaded.digest
+
+    def unlanded(self, run: Run) -> list[Entry]:
+        return [self.entries[i] for i in run.entries if self.entries[i].state != "landed"]
+
+    def holds(self, run: Run) -> bool:
+        """Whether landing the run now would give the trunk the tree that it tested."""
+        left = self.unlanded(run)
+        if len(left) > 1 and any(entry.alone for entry in left):
+            return False
+        return run.holds_on == self.queue.tip and all(entry.state == "queued" for entry in left)
+
+
+def terms_of(entry: Entry) -> Terms:
+    assert entry.terms, "the gate sets the terms before an entry is queued"
+    return entry.terms
+
+
+async def load_line(work: Work, branch: str) -> Line:
+    db, repo_id = work.db, work.repo.id
+    loaded = await lookups.config(work)
+    queue = await db.get(Queue, (repo_id, branch))
+    if queue is None:
+        db.add(queue := Queue(repo_id=repo_id, branch=branch, config_digest=loaded.digest))
+        await db.commit()
+    entries = {entry.id: entry for entry in await active_entries(db, repo_id, branch)}
+
+    here = select(Run).where(Run.repo_id == repo_id, Run.branch == branch).order_by(Run.id.desc())
+    runs = list(await db.scalars(here.limit(RECENT_RUNS)))
+    oldest = min((entry.commanded_at for entry in entries.values()), default=work.now())
+    if len(runs) == RECENT_RUNS:
+        older = here.where(Run.id < runs[-1].id, or_(~Run.retired, Run.started_at >= oldest))
+        found = await db.scalars(older.limit(MOST_RUNS))
+        runs += [
+            run for run in found if not run.retired or not entries.keys().isdisjoint(run.entries)
+        ]
+
+    if ended := {i for run in runs for i in run.entries} - entries.keys():
+        entries |= {e.id: e for e in await db.scalars(select(Entry).where(Entry.id.in_(ended)))}
+    return Line(work, queue, loaded, entries, runs[::-1])

@@ -1,0 +1,63 @@
+"""The ways in which an entry ends. Each stores the outcome together with what people are told."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bot.gate.reasons import Reason
+from bot.messages import merging
+from bot.messages.reasons import explain
+from bot.store.queue_tables import Entry, Run
+from bot.work.context import Work
+from bot.work.outbox import say
+
+
+async def show(work: Work, entry: Entry, body: str, *, urgent: bool) -> None:
+    await say(work, entry.number, f"entry {entry.id}", body, urgent=urgent)
+
+
+def heading(entry: Entry) -> merging.Heading:
+    return merging.Heading(entry.head, entry.branch, entry.commander.login)
+
+
+def in_words(work: Work, entry: Entry, reasons: Sequence[Reason]) -> str:
+    command = merging.merge_line(work.handle, entry.options)
+    return "\n\n".join(explain(reason, command) for reason in reasons)
+
+
+async def fail(work: Work, entry: Entry, reasons: Sequence[Reason]) -> None:
+    failure = merging.failed(reasons, merging.merge_line(work.handle, entry.options))
+    await say(work, entry.number, f"entry {entry.id} failed", failure)
+    await _end(work, entry, "failed", in_words(work, entry, reasons), merging.stopped())
+
+
+async def cancel(work: Work, entry: Entry, by: str) -> None:
+    await _end(work, entry, "cancelled", merging.cancelled(by), by=by)
+
+
+async def merged_elsewhere(work: Work, entry: Entry) -> None:
+    await _end(work, entry, "cancelled", merging.merged_elsewhere())
+
+
+async def land(work: Work, entry: Entry, onto: str, commit: str, move: int) -> None:
+    entry.landed_onto, entry.landed_as, entry.landed_move = onto, commit, move
+    await _end(work, entry, "landed", merging.landed(commit, work.url(f"commit/{commit}")))
+    work.errand("after landing", entry.number, entry=entry.id)
+
+
+async def tell(work: Work, run: Run, body: str) -> None:
+    """Report on a run that was started for one PR's sake, and lands nothing."""
+    assert run.tell
+    await say(work, run.tell, f"run {run.ref}", body)
+
+
+async def tell_failure(work: Work, run: Run, reason: Reason) -> None:
+    await tell(work, run, merging.failed([reason], f"@{work.handle} try", "Test run"))
+
+
+async def _end(
+    work: Work, entry: Entry, state: str, reason: str, shown: str = "", by: str = ""
+) -> None:
+    entry.state, entry.reason, entry.ended_at = state, reason, work.now()
+    work.audit(by or entry.commander.login, state, entry.number, entry.head, reason)
+    await show(work, entry, heading(entry).over(shown or reason), urgent=state == "landed")

@@ -1,0 +1,59 @@
+"""The evidence on how a PR's head came to be there, and who has approved that very commit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from bot.facts import PullRequest, Push, Review
+from bot.gate.pin import Arrival, Order, approvals_of_head, find_arrival, judge_pin
+from bot.gate.reasons import Reason
+from bot.gate.reviews import reviewers, standing
+from bot.store.tables import Request
+from bot.work import lookups
+from bot.work.context import Work
+from bot.work.pulls import retarget_key, sightings
+
+
+@dataclass(frozen=True, slots=True)
+class Provenance:
+    arrival: Arrival | None
+    approvals: list[Review]
+    heads: frozenset[str]  # every head that the PR is known to have had
+
+    @property
+    def approved_by_another(self) -> bool:
+        pusher = self.arrival and self.arrival.pusher
+        return bool(pusher and any(user.id != pusher.id for user in reviewers(self.approvals)))
+
+
+async def trace_head(work: Work, pr: PullRequest, since: int) -> Provenance:
+    pushes: list[Push] = []
+    if pr.head_repository:
+        ask = partial(work.github.pushes, pr.head_repository, pr.head_branch)
+        key = "pushes", pr.head_repository, pr.head_branch, pr.head
+        pushes = await work.services.memo.recall(key, ask, since)
+    heads = await sightings(work, pr.number, "head")
+    seen = heads.get(pr.head)
+    arrival = find_arrival(pr, pushes, Push(seen.at, seen.actor, pr.head) if seen else None)
+    if arrival and arrival.pusher and not arrival.pusher.is_bot:
+        by_writer = await lookups.access(work, arrival.pusher, since) != "none"
+        arrival = replace(arrival, by_writer=by_writer)
+    reviews = await sightings(work, pr.number, "review")
+    witnessed = {int(review_id) for review_id, review in reviews.items() if review.value == pr.head}
+    approvals = approvals_of_head(standing(pr, "APPROVED"), pr.head, arrival, witnessed)
+    return Provenance(arrival, approvals, frozenset({*heads, *(push.commit for push in pushes)}))
+
+
+async def pin(
+    work: Work, request: Request, pr: PullRequest, sha: str | None, *, is_writer: bool
+) -> list[Reason]:
+    """What stands against taking the PR's head and base as the ones that the request meant."""
+    found = await trace_head(work, pr, work.visit.began)
+    retargets = await sightings(work, pr.number, "retarget") if pr.retargets else {}
+    seen = retargets.get(retarget_key(pr.retargets[-1])) if retargets else None
+    after_retarget = bool(
+        seen and request.source == "comment" and (request.source_id or 0) > int(seen.value)
+    )
+    order = Order(request.actor, is_writer, request.at, sha, request.reviewed, after_retarget)
+    return judge_pin(order, pr, work.app, found.arrival, found.approvals, found.heads)

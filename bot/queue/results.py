@@ -1,0 +1,128 @@
+"""Turns the checks on each candidate into the state of its run."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from bot.facts import Check
+from bot.gate.checks import Tally, tally
+from bot.gate.hints import unidentified
+from bot.gate.verdict import checks_deadline, timed_out
+from bot.messages import merging
+from bot.queue import candidates, outcomes
+from bot.queue.entries import API_LAG
+from bot.queue.line import Line
+from bot.store.queue_tables import Run
+from bot.work.watch import identify, keep_checks
+
+# The trunk alone changes no path, so a workflow with a path filter never starts on it.
+TRUNK_START_SECONDS = 300
+
+
+async def observe_runs(line: Line, hinted: dict[str, tuple[Check, ...]]) -> None:
+    work = line.work
+    for run in line.running:
+        if not run.pushed:  # a crash came between, and the commit may be lost with the mirror
+            candidates.stop(work, run, "cancelled")
+            continue
+        await candidates.open_pull(line, run)
+        news = run.commit in hinted and _hints_matter(line, run, hinted[run.commit])
+        if run.state == "running" and (news or (run.look_at or 0) <= work.now()):
+            await judge_run(line, run, await read_checks(line, run))
+            if news and run.state == "running":
+                run.look_at = min(run.look_at or 0, work.now() + API_LAG)
+            await work.db.commit()
+
+
+async def read_checks(line: Line, run: Run) -> tuple[Check, ...]:
+    checks = await identify(line.work, await line.work.github.read.checks(run.commit), run.policy)
+    await keep_checks(line.work, run.commit, checks)
+    line.just_read.add(run.id)
+    return checks
+
+
+async def judge_run(line: Line, run: Run, checks: tuple[Check, ...]) -> None:
+    work, results = line.work, tally(checks, run.policy)
+    _note_progress(line, run, results)
+    if results.failed:
+        await _finish(line, run, results.failed)
+    elif results.green(work.now()):
+        await _finish(line, run, ())
+    elif work.now() < (due := _next_look(line, run, results)):
+        run.state, run.ended_at, run.look_at = "running", None, due
+    elif trigger := _escalation(line, run, results):
+        await candidates.escalate(line, run, trigger)
+    elif results.pending:
+        await _finish(line, run, tuple(replace(c, conclusion="timed out") for c in results.pending))
+    elif _tests_the_trunk(run):
+        await _finish(line, run, ())
+    elif _others_cover(line, run):
+        candidates.stop(work, run, "cancelled")
+    else:
+        await candidates.abandon(line, run, timed_out(results, on_candidate=True))
+
+
+def _hints_matter(line: Line, run: Run, checks: tuple[Check, ...]) -> bool:
+    results = tally(checks, run.policy)
+    if results.failed or results.green(line.work.now()) or unidentified(checks, run.policy):
+        return True
+    _note_progress(line, run, results)
+    if (run.look_at or 0) > line.work.now() + API_LAG:
+        run.look_at = _next_look(line, run, results)
+    return False
+
+
+def _note_progress(line: Line, run: Run, results: Tally) -> None:
+    now = line.work.now()
+    unsettled = {check.label for check in (*results.pending, *results.failed)}
+    labels = (check.label for check in results.passed if check.label not in unsettled)
+    run.passed = {label: run.passed.get(label, now) for label in labels}
+    if run.escalated and _has_begun(results):
+        line.work.repo.learned_trigger = run.trigger
+
+
+async def _finish(line: Line, run: Run, failed: tuple[Check, ...]) -> None:
+    work = line.work
+    if run.state == "running" or failed:
+        candidates.stop(work, run, "failed" if failed else "passed")
+    run.failed = failed
+    if _tests_the_trunk(run) and not failed:
+        # A job that does not run on the trunk alone is no evidence against the trunk.
+        suspected = {check.label for other in line.runs for check in other.failed}
+        run.passed = dict.fromkeys(suspected, work.now()) | run.passed
+    if run.tell:
+        jobs = [check.label for check in failed]
+        await outcomes.tell(work, run, merging.trunk_retested(line.branch, jobs))
+
+
+def _next_look(line: Line, run: Run, results: Tally) -> float:
+    if results.complete:
+        return results.settles_at
+    due = checks_deadline(results, line.config, run.started_at)
+    if _escalation(line, run, results):
+        return min(due, run.triggered_at + candidates.ESCALATE_AFTER)
+    if _tests_the_trunk(run) and not results.pending:
+        return min(due, max(run.started_at, results.changed_at) + TRUNK_START_SECONDS)
+    return due
+
+
+def _escalation(line: Line, run: Run, results: Tally) -> str | None:
+    if _has_begun(results) or _tests_the_trunk(run):
+        return None
+    return candidates.next_trigger(line, run)
+
+
+def _has_begun(results: Tally) -> bool:
+    """Some CI may build pushes while the CI that is needed builds only PRs."""
+    return bool(results.required or (not results.missing and results.passed) or results.pending)
+
+
+def _tests_the_trunk(run: Run) -> bool:
+    return not run.numbers
+
+
+def _others_cover(line: Line, run: Run) -> bool:
+    """Whether a later run, still going, may yet land all that this one holds."""
+    return bool(run.entries) and any(
+        other.id > run.id and set(other.entries) >= set(run.entries) for other in line.running
+    )

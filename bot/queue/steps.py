@@ -1,0 +1,155 @@
+"""Asks the planner what to do, and does it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from bot.gate.check_policy import combined
+from bot.gate.reasons import CandidateFailed, Conflicts, Reason, RedTrunk
+from bot.git.build import Conflict
+from bot.planner import model
+from bot.planner.history import record
+from bot.planner.plan import plan
+from bot.queue import candidates, outcomes, updating
+from bot.queue.landing import land
+from bot.queue.line import Line, terms_of
+from bot.queue.look import trial
+from bot.queue.snapshot import MINUTE, snapshot
+from bot.queue.trunk import rebuild_runs
+from bot.store.queue_tables import Entry, Run
+
+MOST_ROUNDS = 25  # then new commands and results get their turn
+
+
+async def drive(line: Line) -> Reason | None:
+    """Take steps until there are none. Gives the reason if the queue has to hold."""
+    work = line.work
+    for _ in range(MOST_ROUNDS):
+        if not await line.config_is_current():  # a landing changed it
+            break
+        await rebuild_runs(line)
+        waiting = await _eligible(line)
+        if waiting and line.config.queue.verify == "pr":
+            if not await land(line, waiting[:1], None):
+                return None
+            continue
+        if not waiting and not line.running:
+            return None
+        await _borrow_own_checks(line, waiting)
+        view = snapshot(line, waiting)
+        decided = await asyncio.to_thread(plan, view, line.queue.history)
+        for step in decided.steps:
+            if not await _take(line, step, view):
+                if isinstance(step, model.Land):
+                    return None  # it has said when to come back
+                break
+        if not decided.steps:
+            if decided.wake_at is not None:
+                work.wake_at(decided.wake_at * MINUTE)
+            return RedTrunk(line.branch, decided.red_trunk) if decided.red_trunk else None
+    work.wake_at(work.now())
+    return None
+
+
+async def run_trunk_alone(line: Line, entries: Sequence[Entry], tell: int | None = None) -> None:
+    """Run the trunk alone, under the policy of the entries for whose sake that is done."""
+    policy = combined(terms_of(entry).candidate for entry in entries)
+    wanted = tuple(replace(one, must_succeed=False) for one in policy.wanted)
+    await line.work.mirror.ensure(line.queue.tip)
+    tree = await line.work.mirror.tree(line.queue.tip)
+    run = await candidates.prepare(line, [], replace(policy, wanted=wanted), tree)
+    if tell:
+        run.purpose, run.tell = "retest", tell
+    await candidates.publish(line, run)
+
+
+async def _eligible(line: Line) -> list[Entry]:
+    if any(entry.terms and entry.terms.route.update_first for entry in line.active):
+        return await updating.take_turns(line)
+    return line.queued
+
+
+async def _borrow_own_checks(line: Line, waiting: Sequence[Entry]) -> None:
+    """A PR that holds the trunk's tip was tested on it. Landing it must spoil no other run."""
+    if any(line.holds(run) and line.unlanded(run) for run in line.runs if not run.retired):
+        return
+    work, entry = line.work, next(iter(waiting), None)
+    if entry is None or not terms_of(entry).own_checks_suffice:
+        return
+    if any(run.commit == entry.head or run.failed for run in line.runs if entry.id in run.entries):
+        return  # they were borrowed before, or a candidate has cast doubt on them
+    await work.mirror.ensure(line.queue.tip, entry.head)
+    if await work.mirror.is_ancestor(line.queue.tip, entry.head):
+        tree = await work.mirror.tree(entry.head)
+        run = candidates.new_run(line, [entry], terms_of(entry).candidate, entry.head, tree)
+        run.state, run.ended_at = "passed", run.started_at
+        await work.db.commit()
+
+
+async def _take(line: Line, step: model.Step, view: model.Queue) -> bool:
+    """False if the step could not be taken, which voids the rest of its plan."""
+    runs = {run.id: run for run in line.runs}
+    match step:
+        case model.Start(()):
+            await run_trunk_alone(line, line.queued)
+            return line.runs[-1].state == "running"
+        case model.Start(ids):
+            return await _start(line, [line.entries[i] for i in ids])
+        case model.Cancel(run_id):
+            candidates.stop(line.work, runs[run_id], "cancelled")
+            return True
+        case model.Land(run_id):
+            await rebuild_runs(line)
+            entries = line.unlanded(runs[run_id])
+            if not line.holds(runs[run_id]) or not entries:
+                line.work.wake_at(line.work.now())
+                return False
+            if not await land(line, entries, runs[run_id]):
+                return False
+        case model.Eject(entry_id, job, evidence, other):
+            proof = tuple(
+                (runs[i].commit, _link(line, runs[i], job)) for i in evidence if i in runs
+            )
+            partner = line.entries[other].number if other in line.entries else None
+            await outcomes.fail(
+                line.work, line.entries[entry_id], [CandidateFailed(job, proof, partner)]
+            )
+    line.queue.history = record(line.queue.history, view, step)
+    await line.work.db.commit()
+    return True
+
+
+def _link(line: Line, run: Run, job: str) -> str:
+    urls = (check.url for check in run.failed if check.label == job and check.url)
+    return next(urls, line.work.url(f"commit/{run.commit}"))
+
+
+async def _start(line: Line, entries: Sequence[Entry]) -> bool:
+    if any(entry.state != "queued" for entry in entries):
+        return False
+    method = terms_of(entries[0]).route.method
+    built = await trial(line.work, line.queue.tip, entries, method)
+    if isinstance(built, Conflict):
+        culprit = line.entries[built.change]
+        await _note_conflict(line, entries[: entries.index(culprit)], culprit)
+        return False
+    policy = combined(terms_of(entry).candidate for entry in entries)
+    run = await candidates.prepare(line, entries, policy, built.tree)
+    await candidates.publish(line, run)
+    return run.state == "running"
+
+
+async def _note_conflict(line: Line, earlier: Sequence[Entry], entry: Entry) -> None:
+    work, tip, method = line.work, line.queue.tip, terms_of(entry).route.method
+    if isinstance(alone := await trial(work, tip, [entry], method), Conflict):
+        await outcomes.fail(work, entry, [Conflicts(line.branch, alone.files)])
+        return
+    rivals = [
+        e for e in earlier if isinstance(await trial(work, tip, [e, entry], method), Conflict)
+    ]
+    for rival in rivals or earlier:
+        rival.conflicts |= {entry.id}
+        entry.conflicts |= {rival.id}

@@ -1,0 +1,107 @@
+"""Follows the trunk: learns how begun landings ended, and which runs still hold."""
+
+from __future__ import annotations
+
+from sqlalchemy import select
+
+from bot.gate.reasons import BranchGone
+from bot.git.build import Built
+from bot.git.errors import NotFetched
+from bot.messages import merging
+from bot.queue import outcomes
+from bot.queue.line import Line
+from bot.queue.look import trial
+from bot.store.queue_tables import Entry, Landing, Run
+from bot.work.outbox import say
+
+
+async def follow_trunk(line: Line) -> None:
+    work, queue = line.work, line.queue
+    tip = await work.mirror.fetch_branch(line.branch)
+    if tip is None:
+        for entry in line.active:
+            await outcomes.fail(work, entry, [BranchGone(line.branch)])
+        await work.db.commit()
+        return
+    begun = select(Landing).where(Landing.repo_id == queue.repo_id, Landing.branch == line.branch)
+    for landing in (await work.db.scalars(begun.order_by(Landing.id))).all():
+        # While the trunk has not moved, a write that seemed to fail may still be under way.
+        if tip != landing.onto:
+            commits = await _outcome(line, landing, tip)
+            await (conclude(line, landing, commits) if commits else work.db.delete(landing))
+    await moved_to(line, tip, tested=False)
+    queue.tip_stale = False
+    await work.db.commit()
+
+
+async def conclude(line: Line, landing: Landing, commits: dict[int, str]) -> None:
+    """Record a landing that took effect. `commits` gives each entry's last commit."""
+    work, onto = line.work, landing.onto
+    tip = list(commits.values())[-1]
+    as_built = await work.mirror.tree(tip) == landing.tree
+    await moved_to(line, tip, tested=landing.tested and as_built)
+    for entry_id, commit in commits.items():
+        entry = line.entries[entry_id] = await work.db.get_one(Entry, entry_id)
+        if entry.state == "landed":
+            continue
+        await outcomes.land(work, entry, onto, commit, line.queue.moves)
+        onto = commit
+        if not as_built:
+            work.audit(
+                work.handle, "landed untested", entry.number, commit, "an outside push came first"
+            )
+            warning = merging.landed_untested(commit, line.branch)
+            await say(work, entry.number, f"entry {entry.id} untested", warning)
+            work.errand("retest trunk", entry.number, entry=entry.id)
+    await work.db.delete(landing)
+
+
+async def moved_to(line: Line, tip: str, *, tested: bool) -> None:
+    queue = line.queue
+    if tip == queue.tip:
+        return
+    queue.tip, queue.moves = tip, queue.moves + 1
+    if not tested:
+        queue.outside_push = queue.moves
+    if line.branch == line.work.repo.default_branch:
+        line.work.repo.default_tip = tip
+    for entry in line.active:
+        if entry.conflicts:  # the other one may be what landed
+            entry.look_at = line.work.now()
+            line.work.wake_at(entry.look_at)
+
+
+async def rebuild_runs(line: Line) -> None:
+    """The promise is about trees: a run holds for as long as rebuilding it gives the same one."""
+    for run in line.runs:
+        if run.holds_on not in (None, line.queue.tip):
+            run.holds_on = line.queue.tip if await _same_tree(line, run) else None
+
+
+async def _same_tree(line: Line, run: Run) -> bool:
+    left = line.unlanded(run)
+    if run.state == "cancelled" or any(entry.ended_at for entry in left):
+        return False
+    method = left[0].terms.route.method if left and left[0].terms else "merge"
+    built = await trial(line.work, line.queue.tip, left, method)
+    return isinstance(built, Built) and built.tree == run.tree
+
+
+async def _outcome(line: Line, landing: Landing, tip: str) -> dict[int, str] | None:
+    mirror = line.work.mirror
+    if landing.pushed:
+        try:
+            return landing.commits if await mirror.is_ancestor(landing.pushed, tip) else None
+        except NotFetched:  # it would have come with the trunk
+            return None
+    (entry_id,) = landing.commits
+    entry = await line.work.db.get_one(Entry, entry_id)
+    pr = await line.work.github.read.pull_request(entry.number)
+    if pr.state == "merged" and pr.head == entry.head and pr.merge_commit:
+        await mirror.ensure(pr.merge_commit)
+        return {entry_id: pr.merge_commit}
+    await mirror.ensure(landing.onto)
+    for commit in await mirror.commits(landing.onto, tip):  # the API may still show the PR as open
+        if commit.sha != entry.head and await mirror.tree(commit.sha) == landing.tree:
+            return {entry_id: commit.sha}
+    return None

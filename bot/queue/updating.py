@@ -1,0 +1,71 @@
+"""Where rules demand an up-to-date PR, PRs take turns at being updated from the trunk."""
+
+from __future__ import annotations
+
+from bot.facts import PullRequest
+from bot.gate.reasons import GitHubRefused, UpdatingBranch
+from bot.git.build import merged_tree
+from bot.github.errors import Refused
+from bot.queue import outcomes
+from bot.queue.line import Line
+from bot.store.queue_tables import Entry
+
+POLL = 10  # seconds between looks for the update, should its webhook be lost
+PATIENCE = 60  # seconds after which an update that has not shown is asked for again
+MOST_ATTEMPTS = 3
+
+
+async def take_turns(line: Line) -> list[Entry]:
+    """The one entry that may land next, once it is up to date and its checks have passed."""
+    entry = next((e for e in line.active if e.has_turn), None) or next(iter(line.queued), None)
+    if entry is None or entry.state != "queued":
+        return []
+    entry.has_turn = True
+    await line.work.mirror.ensure(line.queue.tip, entry.head)
+    if await line.work.mirror.is_ancestor(line.queue.tip, entry.head):
+        return [entry]
+    await _ask_for_update(line, entry)
+    return []
+
+
+async def follow(line: Line, entry: Entry, pr: PullRequest) -> None:
+    """Pin the new head if it is the update that was asked for, and nothing else."""
+    work = line.work
+    if entry.updating_since is None:
+        return
+    if pr.head == entry.head:
+        if work.now() >= entry.updating_since + PATIENCE:
+            entry.updating_since = None
+        return
+    await work.mirror.ensure(pr.head, line.queue.tip)
+    match await work.mirror.parents(pr.head):
+        case (first, second) if (
+            first == entry.head
+            and await work.mirror.is_ancestor(second, line.queue.tip)
+            and await merged_tree(work.mirror, first, second) == await work.mirror.tree(pr.head)
+        ):
+            work.audit(work.handle, "updated", entry.number, pr.head, f"from {entry.head}")
+            entry.head, entry.checks_since = pr.head, work.now()
+            entry.updating_since, entry.refusals = None, 0
+
+
+async def _ask_for_update(line: Line, entry: Entry) -> None:
+    work, what = line.work, "update the PR from the trunk"
+    if entry.refusals >= MOST_ATTEMPTS:
+        await outcomes.fail(work, entry, [GitHubRefused(what, "it accepted, and did nothing")])
+        work.wake_at(work.now())
+        return
+    work.github.api.budget.check_write(urgent=True)
+    entry.state, entry.updating_since, entry.look_at = "checking", work.now(), work.now() + POLL
+    entry.reason = outcomes.in_words(work, entry, [UpdatingBranch(line.branch)])
+    entry.reason_kind = UpdatingBranch.__name__
+    await work.record()
+    try:
+        await work.github.update_branch(entry.number, entry.head)
+    except Refused as refusal:
+        # A push or a conflict may be the cause, and the next look says that better.
+        entry.updating_since, entry.look_at = None, work.now() + 1
+        if entry.refusals + 1 >= MOST_ATTEMPTS:
+            await outcomes.fail(work, entry, [GitHubRefused(what, refusal.message)])
+            work.wake_at(work.now())
+    entry.refusals += 1

@@ -1,0 +1,1 @@
+"""Wires the parts together, and decides when each repository is visited."""

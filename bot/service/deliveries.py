@@ -1,0 +1,96 @@
+"""Applies stored webhooks to stored state. They are hints, so nothing here calls GitHub."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import Row, select, update
+
+from bot.facts import CANDIDATE_PREFIX, Check
+from bot.gate.hints import with_hints
+from bot.github import events
+from bot.github.events import Event
+from bot.store.queue_tables import ACTIVE, Entry, Queue
+from bot.store.tables import CommitChecks, Delivery
+from bot.work.context import Work
+from bot.work.pulls import note_commands, sight
+
+BATCH = 2000
+SWEEP = "sweep"  # the survey's own event
+# The other actions change nothing that the gate looks at.
+UNSETTLING = {"synchronize", "edited", "closed", "converted_to_draft", "labeled", "unlabeled"}
+
+Stored = Row[int, str, bytes, float]
+
+
+async def new_deliveries(work: Work) -> Sequence[Stored]:
+    query = select(Delivery.id, Delivery.event, Delivery.payload, Delivery.received_at).where(
+        Delivery.state == "new", Delivery.repo_id == work.repo.id
+    )
+    return (await work.db.execute(query.order_by(Delivery.id).limit(BATCH))).all()
+
+
+async def absorb(work: Work, deliveries: Sequence[Stored]) -> None:
+    hints: dict[str, list[Check]] = defaultdict(list)
+    for _, name, payload, received_at in deliveries:
+        event = events.decode(payload)
+        if reported := events.check_of(event):
+            hints[reported[0]].append(reported[1])
+        elif name == SWEEP:
+            work.repo.sweep_wanted = True
+        elif name == "push" and event.ref.startswith("refs/heads/"):
+            await _branch_moved(work, event.ref.removeprefix("refs/heads/"), event.after)
+        else:
+            await _pull_changed(work, event, received_at)
+    if hints:
+        watched = select(CommitChecks).where(
+            CommitChecks.repo_id == work.repo.id, CommitChecks.commit.in_(hints)
+        )
+        for row in await work.db.scalars(watched):
+            row.checks, row.hinted = with_hints(row.checks, hints[row.commit]), True
+    work.repo.due_at = work.now()  # so that a crash from here on is followed by a visit
+    await _mark(work, deliveries, "done")
+
+
+async def set_aside(delivery: Stored, why: str, work: Work) -> None:
+    work.audit(work.handle, "webhook set aside", None, None, f"{delivery.event}: {why}")
+    await _mark(work, [delivery], "set aside", why)
+
+
+async def _mark(
+    work: Work, deliveries: Sequence[Stored], state: str, error: str | None = None
+) -> None:
+    chosen = update(Delivery).where(Delivery.id.in_([delivery.id for delivery in deliveries]))
+    await work.db.execute(
+        chosen.values(state=state, error=error), execution_options={"synchronize_session": False}
+    )
+
+
+async def _branch_moved(work: Work, branch: str, tip: str) -> None:
+    if branch.startswith(CANDIDATE_PREFIX):
+        return
+    if branch == work.repo.default_branch and tip != work.repo.default_tip:
+        work.repo.default_tip = None
+    if (queue := await work.db.get(Queue, (work.repo.id, branch))) and tip != queue.tip:
+        queue.tip_stale = True
+
+
+async def _pull_changed(work: Work, event: Event, received_at: float) -> None:
+    if remark := events.remark_of(event):
+        await note_commands(work, [remark])
+    pull, review = event.pull_request, event.review
+    if pull is None or pull.head.ref.startswith(CANDIDATE_PREFIX):
+        return
+    if event.action in ("opened", "synchronize"):
+        pusher = event.sender.user if event.sender and event.action == "synchronize" else None
+        await sight(work, pull.number, "head", pull.head.sha, received_at, pusher)
+    if review and review.commit_id and event.action == "submitted":
+        await sight(
+            work, pull.number, "review", str(review.id), received_at, value=review.commit_id
+        )
+    if review or event.action in UNSETTLING:
+        queued = update(Entry).where(
+            Entry.repo_id == work.repo.id, Entry.number == pull.number, Entry.state.in_(ACTIVE)
+        )
+        await work.db.execute(queued.values(look_at=work.now()))

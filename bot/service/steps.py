@@ -1,0 +1,64 @@
+"""Runs one step of a visit so that its failure stops nothing else."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+import structlog
+from sqlalchemy.exc import InterfaceError, OperationalError
+
+from bot.git.errors import GitError, Unauthorized
+from bot.github.errors import Moved, Refused, Unavailable
+from bot.store.locks import LockLost
+from bot.store.tables import Repo
+from bot.work.context import Visit, Work
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+# Trouble with GitHub, which may pass. Anything else that a step raises is a fault of the bot's.
+PASSING = (Unavailable, Refused, GitError)
+# With these, nothing can be recorded, so the visit ends.
+FATAL = (LockLost, OperationalError, InterfaceError, OSError)
+
+
+async def within(visit: Visit, step: Callable[[Work], Awaitable[T]]) -> T:
+    """What the step has not recorded is rolled back if it raises."""
+    async with visit.lock.session() as db:
+        result = await step(Work(visit, db, await db.get_one(Repo, visit.repo_id)))
+        await db.commit()
+        return result
+
+
+async def attempt(visit: Visit, step: Callable[[Work], Awaitable[object]]) -> Exception | None:
+    async def guarded(work: Work) -> None:
+        try:
+            await step(work)
+        except Unauthorized:
+            work.github.api.forget_token()
+            raise
+
+    try:
+        await within(visit, guarded)
+    except FATAL:
+        raise
+    except PASSING as error:
+        log.warning("step put off", why=str(error))
+        visit.moved |= isinstance(error, Moved)
+        return error
+    except Exception as error:
+        log.exception("step failed")
+        return error
+    return None
+
+
+def retry_time(error: Exception) -> float | None:
+    return error.retry_at if isinstance(error, Unavailable) else None
+
+
+def describe(error: Exception) -> str:
+    """Only the bot's own texts are safe to show; another exception could quote anything."""
+    return (
+        str(error) if isinstance(error, PASSING) else f"an internal error ({type(error).__name__})"
+    )

@@ -1,0 +1,138 @@
+"""One visit to one repository: webhooks, catching up, commands, queues, then what follows."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import structlog
+from sqlalchemy import select, union
+
+from bot.actions.dispatch import give_up, handle
+from bot.github.errors import NotFound
+from bot.queue.advance import advance
+from bot.service import deliveries
+from bot.service.followups import run_errands, send_notes
+from bot.service.steps import PASSING, attempt, describe, retry_time, within
+from bot.service.sweep import sweep
+from bot.store.inbox import nudge
+from bot.store.queries import pending_requests
+from bot.store.queue_tables import ACTIVE, Entry, Run
+from bot.store.tables import NO_REPOSITORY, Request
+from bot.work.context import Visit, Work, backoff
+from bot.work.watch import hinted_commits
+
+MOST_FAULTS = 3  # times that a command may raise an internal error
+COMMAND_PATIENCE = 8 * 3600  # seconds for which GitHub may keep a command from being judged
+MOST_COMMANDS = 20  # in one visit; then results get their turn
+
+
+async def tend(visit: Visit) -> None:
+    if visit.lane == "chores":
+        await run_errands(visit)
+        await send_notes(visit)
+        return
+    await _take_deliveries(visit)
+    if not await within(visit, _is_served):
+        return
+    troubles = [await attempt(visit, _sweep_if_due), *await _take_commands(visit)]
+    if visit.repo_id not in visit.services.caught_up and not troubles[0]:
+        troubles.append(await attempt(visit, _sweep_if_due))  # a command may have made it busy
+    if visit.repo_id in visit.services.caught_up:
+        troubles += await _advance_queues(visit)
+    await send_notes(visit)
+    await run_errands(visit)
+    await within(visit, partial(_leave, [trouble for trouble in troubles if trouble]))
+
+
+async def _take_deliveries(visit: Visit) -> None:
+    batch = await within(visit, deliveries.new_deliveries)
+    if batch and await attempt(visit, partial(deliveries.absorb, deliveries=batch)):
+        for delivery in batch:  # one that always raises must not hold up the rest
+            if error := await attempt(visit, partial(deliveries.absorb, deliveries=[delivery])):
+                await within(visit, partial(deliveries.set_aside, delivery, describe(error)))
+
+
+async def _is_served(work: Work) -> bool:
+    if not work.repo.active:
+        work.repo.due_at = None
+    return work.repo.active
+
+
+async def _sweep_if_due(work: Work) -> None:
+    """The survey watches idle repositories, many to a request, and asks for their sweeps."""
+    repo, services = work.repo, work.services
+    overdue = work.now() >= repo.swept_at + services.settings.sweep_seconds
+    busy = (overdue or repo.id not in services.caught_up) and await _busy_branches(work)
+    if repo.sweep_wanted or busy:
+        await sweep(work)
+
+
+async def _take_commands(visit: Visit) -> list[Exception]:
+    async def take(request_id: int, work: Work) -> None:
+        await handle(work, await work.db.get_one(Request, request_id))
+
+    troubles, stuck = [], set()
+    for _ in range(MOST_COMMANDS):
+        visit.commands_found = False
+        pending = await within(visit, lambda work: pending_requests(work.db, work.repo.id))
+        request = next((r for r in pending if r.number not in stuck), None)
+        if request is None:
+            break
+        with structlog.contextvars.bound_contextvars(pr=request.number):
+            if error := await attempt(visit, partial(take, request.id)):
+                stuck.add(request.number)  # a PR's commands keep their order
+                troubles.append(error)
+                await within(visit, partial(_count_failure, request.id, error))
+            await send_notes(visit, urgent_only=True)
+    else:
+        visit.commands_found = not troubles
+    return troubles
+
+
+async def _count_failure(request_id: int, error: Exception, work: Work) -> None:
+    request = await work.db.get_one(Request, request_id)
+    request.attempts += isinstance(error, NotFound) or not isinstance(error, PASSING)
+    if request.attempts >= MOST_FAULTS or work.now() > request.at + COMMAND_PATIENCE:
+        await give_up(work, request, describe(error))
+
+
+async def _advance_queues(visit: Visit) -> list[Exception | None]:
+    async def advance_one(branch: str, work: Work) -> None:
+        hinted = await hinted_commits(work)
+        await advance(work, branch, {commit: row.checks for commit, row in hinted.items()})
+
+    async def forget_hints(work: Work) -> None:
+        for row in (await hinted_commits(work)).values():
+            row.hinted = False
+
+    branches = await within(visit, _busy_branches)
+    troubles = [await attempt(visit, partial(advance_one, branch)) for branch in branches]
+    if branches and not any(troubles):
+        await within(visit, forget_hints)
+    return troubles
+
+
+async def _busy_branches(work: Work) -> list[str]:
+    entries = select(Entry.branch).where(Entry.state.in_(ACTIVE), Entry.repo_id == work.repo.id)
+    runs = select(Run.branch).where(~Run.retired, Run.repo_id == work.repo.id)
+    return sorted(await work.db.scalars(union(entries, runs)))
+
+
+async def _leave(troubles: list[Exception], work: Work) -> None:
+    repo, visit, now = work.repo, work.visit, work.now()
+    repo.failures = repo.failures + 1 if troubles else 0
+    repo.trouble = describe(troubles[0]) if troubles else None
+    if await _busy_branches(work):
+        visit.wake_at(repo.swept_at + work.services.settings.sweep_seconds)
+    if visit.commands_found:
+        visit.wake_at(now)
+    if troubles:
+        retry_at = min(
+            retry_time(trouble) or now + backoff(repo.failures, 30) for trouble in troubles
+        )
+        visit.due_at = (
+            retry_at if visit.due_at is None or visit.due_at <= now else min(visit.due_at, retry_at)
+        )
+    if visit.moved and repo.failures.bit_count() <= 1:  # at ever longer intervals
+        nudge(work.db, NO_REPOSITORY, now)
+    repo.due_at = visit.due_at

@@ -1,0 +1,43 @@
+"""Questions that several parts of the bot ask of the database."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlalchemy import or_, select
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.store.queue_tables import ACTIVE, Entry, Pause
+from bot.store.tables import Request
+
+
+async def active_entries(db: AsyncSession, repo_id: int, branch: str | None = None) -> list[Entry]:
+    query = select(Entry).where(Entry.state.in_(ACTIVE), Entry.repo_id == repo_id)
+    if branch is not None:
+        query = query.where(Entry.branch == branch)
+    return list(await db.scalars(query.order_by(Entry.id)))
+
+
+async def latest_entry(db: AsyncSession, repo_id: int, number: int) -> Entry | None:
+    """The PR's active entry, if it has one, is always its latest."""
+    query = select(Entry).where(Entry.repo_id == repo_id, Entry.number == number)
+    return await db.scalar(query.order_by(Entry.id.desc()).limit(1))
+
+
+async def pending_requests(db: AsyncSession, repo_id: int) -> list[Request]:
+    query = select(Request).where(Request.repo_id == repo_id, Request.outcome.is_(None))
+    return sorted(await db.scalars(query), key=lambda request: request.order)
+
+
+async def pauses(db: AsyncSession, repo_id: int, branch: str, now: float) -> Sequence[Pause]:
+    query = select(Pause).where(
+        Pause.repo_id == repo_id,
+        Pause.branch.in_(["", branch]),
+        or_(Pause.until.is_(None), Pause.until > now),
+    )
+    return (await db.scalars(query)).all()
+
+
+def place(entry: Entry) -> tuple[bool, int, float, int]:
+    """Sorts entries as people expect to see a queue."""
+    return entry.state != "queued", -entry.priority, entry.ready_at or entry.commanded_at, entry.id

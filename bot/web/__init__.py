@@ -1,0 +1,1 @@
+"""The HTTP server: it records what GitHub sends, and shows state."""

@@ -1,0 +1,80 @@
+"""The running bot: its database, its scheduler and its HTTP server."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass
+
+from aiohttp import web
+from filelock import FileLock, Timeout
+
+from bot.facts import Clock
+from bot.github.app import GitHubApp
+from bot.service.scheduler import Scheduler
+from bot.service.survey import remember_first_start
+from bot.settings import Settings, SettingsError
+from bot.store.database import open_database
+from bot.store.inbox import Inbox
+from bot.web.webhook import MAX_BYTES, Webhook
+from bot.work.context import Services
+from bot.work.memo import Memo
+
+
+@dataclass(frozen=True)
+class Server:
+    services: Services
+    scheduler: Scheduler
+    port: int
+
+
+@asynccontextmanager
+async def open_server(settings: Settings, clock: Clock = time.time) -> AsyncIterator[Server]:
+    """Listens and stores. Nothing is acted on until the scheduler is run."""
+    secret = settings.secret()
+    async with AsyncExitStack() as stack:
+        github = GitHubApp(settings, clock)
+        stack.enter_context(closing(github.transport))
+        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            stack.enter_context(FileLock(settings.data_dir / "serve.lock", timeout=0))
+        except Timeout as error:
+            raise SettingsError(f"Another server is using {settings.data_dir}.") from error
+        database = await stack.enter_async_context(open_database(settings.database))
+        services = Services(settings, database, github, clock, Memo(clock))
+        await remember_first_start(services)
+        scheduler = Scheduler(services)
+        stack.push_async_callback(scheduler.stop)
+
+        app = web.Application(client_max_size=MAX_BYTES)
+        app.router.add_post(
+            "/webhook", Webhook(secret, Inbox(database), clock, scheduler.rouse).receive
+        )
+        app.router.add_get("/healthz", _health)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=2, auto_decompress=False)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        try:
+            await web.TCPSite(runner, settings.host, settings.port).start()
+        except OSError as error:
+            raise SettingsError(
+                f"Cannot listen on {settings.host}:{settings.port}: {error}"
+            ) from error
+        yield Server(services, scheduler, runner.addresses[0][1])
+
+
+@asynccontextmanager
+async def working(server: Server) -> AsyncIterator[None]:
+    task = asyncio.create_task(server.scheduler.run())
+    try:
+        yield
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+async def _health(_: web.Request) -> web.Response:
+    return web.Response(text="ok\n")

@@ -1,0 +1,1 @@
+"""What every step of work on a repository uses."""

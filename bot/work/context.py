@@ -1,0 +1,150 @@
+"""The bot's long-lived parts, and the handle through which one step of work uses them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal
+from weakref import WeakValueDictionary
+
+from cachetools import LRUCache
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.facts import App, Clock
+from bot.git.mirror import Mirror
+from bot.git.model import Identity
+from bot.github.app import GitHubApp
+from bot.github.client import RepositoryClient
+from bot.settings import Settings
+from bot.store.database import Database
+from bot.store.locks import Lock
+from bot.store.tables import Audit, Errand, Repo
+from bot.work.memo import Memo
+
+# Chores have a worker of their own, so that they can never delay a merge.
+Lane = Literal["merge", "chores"]
+WARM_MIRRORS = 64
+
+
+@dataclass
+class Services:
+    settings: Settings
+    database: Database
+    github: GitHubApp
+    clock: Clock
+    memo: Memo
+    caught_up: set[int] = field(default_factory=set)  # repositories swept since this start
+    _warm: LRUCache[int, Mirror] = field(default_factory=lambda: LRUCache(WARM_MIRRORS))
+    _in_use: WeakValueDictionary[int, Mirror] = field(default_factory=WeakValueDictionary)
+
+    def git_url(self, full_name: str) -> str:
+        return f"{self.settings.web_url}/{full_name}.git"
+
+    def mirror(self, repo: Repo) -> Mirror:
+        """One object for each folder, since it holds that folder's locks."""
+        mirror = self._in_use.get(repo.id)
+        if mirror is None:
+            path = self.settings.data_dir.absolute() / "mirrors" / f"{repo.id}.git"
+            mirror = Mirror(path, "", self.github.installation(repo.installation_id).token)
+        mirror.url = self.git_url(repo.full_name)
+        mirror.token = self.github.installation(repo.installation_id).token
+        self._warm[repo.id] = self._in_use[repo.id] = mirror
+        return mirror
+
+
+@dataclass
+class Visit:
+    """One pass over one repository, under its lock."""
+
+    services: Services
+    app: App
+    repo_id: int
+    lane: Lane
+    lock: Lock
+    began: int  # the memo's mark
+    due_at: float | None = None
+    commands_found: bool = False  # since pending ones were last listed
+    moved: bool = False  # the repository is not where the bot thought
+
+    def wake_at(self, moment: float | None) -> None:
+        if moment is not None and (self.due_at is None or moment < self.due_at):
+            self.due_at = moment
+
+
+class Work:
+    """One step of a visit. What it changes in `db` is kept only once it is recorded."""
+
+    def __init__(self, visit: Visit, db: AsyncSession, repo: Repo) -> None:
+        self.visit = visit
+        self.services = visit.services
+        self.app = visit.app
+        self.db = db
+        self.repo = repo
+        self.now = self.services.clock
+        self.wake_at = visit.wake_at
+        api = self.services.github.installation(repo.installation_id)
+        self.github = RepositoryClient(api, self.app, repo.id, repo.full_name)
+
+    @property
+    def mirror(self) -> Mirror:
+        return self.services.mirror(self.repo)
+
+    @property
+    def handle(self) -> str:
+        return self.app.slug
+
+    @property
+    def handles(self) -> tuple[str, ...]:
+        return self.app.slug, *self.services.settings.aliases
+
+    @property
+    def committer(self) -> Identity:
+        login = f"{self.app.slug}[bot]"
+        return Identity(login, f"{login}@users.noreply.github.com", f"{int(self.now())} +0000")
+
+    def url(self, path: str) -> str:
+        return f"{self.services.settings.web_url}/{self.repo.full_name}/{path}"
+
+    async def record(self) -> None:
+        """Call just before each outside write: the intent is stored, and the lock is still ours."""
+        await self.db.commit()
+        await self.visit.lock.confirm()
+
+    def audit(
+        self,
+        actor: str,
+        action: str,
+        number: int | None,
+        commit: str | None = None,
+        detail: str = "",
+    ) -> None:
+        self.db.add(
+            Audit(
+                at=self.now(),
+                repo_id=self.repo.id,
+                number=number,
+                actor=actor,
+                action=action,
+                commit=commit,
+                detail=detail,
+            )
+        )
+
+    def errand(
+        self, kind: str, number: int, *, lane: Lane = "merge", delay: float = 0, **details: object
+    ) -> None:
+        now = self.now()
+        self.db.add(
+            Errand(
+                repo_id=self.repo.id,
+                lane=lane,
+                kind=kind,
+                number=number,
+                details=details,
+                at=now,
+                due_at=now + delay,
+            )
+        )
+
+
+def backoff(attempts: int, most: float = 60) -> float:
+    return min(most, 2.0 ** min(attempts - 1, 20))

@@ -1,0 +1,117 @@
+"""Rules, rights and files of a repository, read no more often than needed."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from bot.config.load import ConfigError, parse_config
+from bot.config.model import CONFIG_PATH, Config
+from bot.config.yaml_tree import MAX_BYTES
+from bot.facts import Access, Rules, User
+from bot.gate import codeowners
+from bot.gate.codeowners import CodeOwners
+from bot.gate.reasons import InvalidConfig
+from bot.gate.reviews import Membership
+from bot.gate.route import WORKFLOWS
+from bot.gate.workflows import Workflow, parse_workflows
+from bot.github.errors import Unavailable
+from bot.work.context import Work
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    """An invalid file gives the defaults and a fault, and nothing may land while there is one."""
+
+    config: Config
+    digest: str
+    fault: InvalidConfig | None = None
+
+
+async def rules(work: Work, branch: str, since: int) -> Rules:
+    ask = partial(work.github.rules, branch)
+    return await work.services.memo.recall(("rules", work.repo.id, branch), ask, since)
+
+
+async def access(work: Work, user: User, since: int) -> Access:
+    ask = partial(work.github.access, user)
+    return await work.services.memo.recall(("access", work.repo.id, user), ask, since)
+
+
+async def memberships(
+    work: Work, names: Iterable[str], users: Iterable[User], since: int
+) -> frozenset[Membership]:
+    """Who is in which team. Of `names`, only those like `org/team` are looked up."""
+    teams = {name.removeprefix("@").lower() for name in names if "/" in name}
+    pairs = [(team, user) for user in set(users) for team in teams]
+    recall = work.services.memo.recall
+    answers = await asyncio.gather(
+        *(
+            recall(("member", work.repo.id, pair), partial(work.github.is_member, *pair), since)
+            for pair in pairs
+        )
+    )
+    return frozenset(
+        (team, user.id) for (team, user), yes in zip(pairs, answers, strict=True) if yes
+    )
+
+
+async def default_tip(work: Work) -> str:
+    """Settings come from the default branch, never from a PR."""
+    repo = work.repo
+    if repo.default_branch is None:
+        repo.default_branch = (await work.github.api.get(work.github.path))["default_branch"]
+    if repo.default_tip is None:
+        repo.default_tip = await work.mirror.fetch_branch(repo.default_branch)
+    if repo.default_tip is None:
+        repo.default_branch = None
+        raise Unavailable("the default branch cannot be found")
+    return repo.default_tip
+
+
+async def parsed_file(
+    work: Work, commit: str, path: str, parse: Callable[[bytes | None], T], limit: int = MAX_BYTES
+) -> T:
+    async def ask() -> T:
+        await work.mirror.ensure(commit)
+        return await asyncio.to_thread(parse, await work.mirror.read_file(commit, path, limit))
+
+    return await work.services.memo.recall(("file", commit, path, parse), ask)
+
+
+async def config(work: Work) -> Loaded:
+    return await parsed_file(work, await default_tip(work), CONFIG_PATH, _load_config)
+
+
+async def code_owners(work: Work, commit: str) -> CodeOwners | None:
+    for path in codeowners.LOCATIONS:
+        if found := await parsed_file(work, commit, path, _load_owners, codeowners.MAX_BYTES):
+            return found
+    return None
+
+
+async def workflows(work: Work, commit: str) -> tuple[Workflow, ...]:
+    async def ask() -> tuple[Workflow, ...]:
+        await work.mirror.ensure(commit)
+        files = await work.mirror.read_folder(commit, WORKFLOWS, MAX_BYTES)
+        return await asyncio.to_thread(parse_workflows, files)
+
+    return await work.services.memo.recall(("workflows", commit), ask)
+
+
+def _load_config(data: bytes | None) -> Loaded:
+    digest = hashlib.sha256(data or b"").hexdigest()
+    try:
+        return Loaded(parse_config(data), digest)
+    except ConfigError as error:
+        return Loaded(Config(), digest, InvalidConfig(CONFIG_PATH, tuple(error.problems)))
+
+
+def _load_owners(data: bytes | None) -> CodeOwners | None:
+    return None if data is None else CodeOwners.parse(data)

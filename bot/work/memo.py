@@ -1,0 +1,40 @@
+"""Remembers answers that rarely change, for callers who say how fresh they must be."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+from collections.abc import Callable, Coroutine, Hashable
+from typing import Any, TypeVar
+
+from cachetools import TTLCache
+
+from bot.facts import Clock
+
+T = TypeVar("T")
+ANY_AGE = 0
+MOST_SECONDS = 600
+
+
+class Memo:
+    def __init__(self, clock: Clock) -> None:
+        self._marks = itertools.count(1)
+        self._answers = TTLCache[Hashable, tuple[int, asyncio.Task[Any]]](4096, MOST_SECONDS, clock)
+
+    def mark(self) -> int:
+        """Pass this as `since` to accept only answers asked for from now on."""
+        return next(self._marks)
+
+    async def recall(
+        self, key: Hashable, ask: Callable[[], Coroutine[Any, Any, T]], since: int = ANY_AGE
+    ) -> T:
+        asked, task = self._answers.get(key, (0, None))
+        if (
+            task is None
+            or asked < since
+            or (task.done() and (task.cancelled() or task.exception()))
+        ):
+            task = asyncio.create_task(ask())
+            self._answers[key] = self.mark(), task
+        answer: T = await task
+        return answer
