@@ -176,7 +176,7 @@ def dispatch(world: World, actor: Actor, method: str, target: str, raw: bytes) -
 
 def _answer(world: World, actor: Actor, method: str, target: str, raw: bytes) -> Reply:
     path, _, query = target.partition("?")
-    chosen, args = find_route(method, by_name(world, path))
+    chosen, args = find_route(method, by_name(world, path.removesuffix("/")))
     is_jwt = bool(actor.app and not actor.installation)
     if is_jwt != (chosen.needs == "jwt"):
         raise ApiError(

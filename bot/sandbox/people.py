@@ -34,7 +34,7 @@ class People:
     def api(self, by: str, method: str, path: str = "", body: Any = None) -> Any:
         """Any REST call. A path without a leading slash lies below this repository."""
         if not path.startswith("/"):
-            path = f"/repos/{self.repo.full_name}/{path}".rstrip("/")
+            path = f"/repos/{self.repo.full_name}{path and '/'}{path}"
         raw = b"" if body is None else msgspec.json.encode(body)
         reply = api.dispatch(self.world, self._actor(by), method, path, raw)
         if reply.status >= 400:

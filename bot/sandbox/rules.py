@@ -198,6 +198,8 @@ def _objection(world: World, move: Move, rule: Rule) -> str | None:
             return "Changes must be made through the merge queue"
         case "required_deployments" if rule.parameters["required_deployment_environments"]:
             return "Missing successful active deployments."
+        case "code_scanning" if rule.parameters["code_scanning_tools"]:
+            return "Waiting for Code Scanning results."
         case "conversations" if _unresolved(move.pull):
             return UNRESOLVED
         case "pull_request":

@@ -133,7 +133,7 @@ class Sandbox:
             repo.grants[team] = role
 
     def add_repo(self, full_name: str, *, private: bool = False, install: bool = True) -> People:
-        """A repository like `demo/app`. A new owner is an organisation with its own installation."""
+        """One like `demo/app`. A new owner is an organisation with its own installation."""
         world, (login, name) = self.world, full_name.split("/")
         if not (owner := world.account(login)):
             owner = world.add_account(login, "Organization")

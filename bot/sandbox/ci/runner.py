@@ -13,7 +13,7 @@ from bot.sandbox.rules import Move
 from bot.sandbox.world import World
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Trigger:
     repo: Repo
     event: str
@@ -77,15 +77,13 @@ class Runner:
 
     @property
     def passed_trees(self) -> set[str]:
-        """The trees on which every job that came to a verdict has, in the end, succeeded."""
-        last = {
-            (job.tree, job.name): job.check.conclusion
-            for job in self.jobs
-            if job.check.conclusion not in (None, "cancelled")
-        }
-        return {tree for tree, _ in last} - {
-            tree for (tree, _), it in last.items() if it != "success"
-        }
+        """The trees on which all that one push or pull request event started has succeeded."""
+        results: dict[Trigger, dict[object, str | None]] = {}
+        for job in self.jobs:
+            suite = job.check.suite
+            whole = suite if suite.run else job.check
+            results.setdefault(job.trigger, {})[whole] = whole.conclusion
+        return {job.tree for job in self.jobs if set(results[job.trigger].values()) == {"success"}}
 
     async def idle(self) -> None:
         """Wait for the jobs that `work` is doing, and raise what it raised."""

@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from graphql import GraphQLResolveInfo
-
-from bot.sandbox.graph.paging import page
+from bot.sandbox.graph.paging import Info, page
 from bot.sandbox.model import Account, CheckRun, Json, Repo, Status, Suite
 from bot.sandbox.render import checks as render
 from bot.sandbox.rules import PASSING
@@ -77,7 +75,7 @@ def rollup(world: World, repo: Repo, sha: str) -> Json | None:
     if not rows:
         return None
 
-    def contexts(info: GraphQLResolveInfo, **paging: Any) -> Json:
+    def contexts(info: Info, **paging: Any) -> Json:
         return page(info, rows, lambda row: _context(world, row), **paging) | {
             "checkRunCountsByState": _counts(each.conclusion or each.status for each in checks),
             "statusContextCountsByState": _counts(each.state for each in statuses),

@@ -33,7 +33,8 @@ def schema() -> GraphQLSchema:
     text = text.replace("PAGING", "first: Int, last: Int, after: String, before: String")
     for node in dict.fromkeys(re.findall(r": (\w+)Connection\b", text)):
         if f"type {node}Connection " not in text:
-            text += f"type {node}Connection {{ nodes: [{node}] pageInfo: PageInfo! totalCount: Int! }}\n"
+            fields = f"nodes: [{node}] pageInfo: PageInfo! totalCount: Int!"
+            text += f"type {node}Connection {{ {fields} }}\n"
     return graphql.build_schema(text, no_location=True, assume_valid=True)
 
 

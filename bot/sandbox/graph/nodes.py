@@ -4,14 +4,12 @@ import re
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from graphql import GraphQLResolveInfo as Info
-
 from bot.sandbox import auth, merging, rules
 from bot.sandbox.errors import found
 from bot.sandbox.git.objects import FOLDER
 from bot.sandbox.graph import checks
 from bot.sandbox.graph.checks import account
-from bot.sandbox.graph.paging import connection, page
+from bot.sandbox.graph.paging import Info, connection, page
 from bot.sandbox.model import (
     HEADS,
     Actor,

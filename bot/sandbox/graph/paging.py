@@ -1,9 +1,7 @@
 """Connections, with GitHub's limits on `first` and `last`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
-
-from graphql import GraphQLResolveInfo
+from typing import Any, Protocol, TypeVar
 
 from bot.sandbox.errors import ApiError
 from bot.sandbox.model import Json
@@ -11,8 +9,15 @@ from bot.sandbox.model import Json
 T = TypeVar("T")
 
 
+class Info(Protocol):
+    """What graphql-core passes to each field's function."""
+
+    @property
+    def field_name(self) -> str: ...
+
+
 def page(
-    info: GraphQLResolveInfo,
+    info: Info,
     rows: Sequence[T],
     show: Callable[[T], Json],
     first: int | None = None,

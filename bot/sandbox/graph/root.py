@@ -2,12 +2,11 @@
 
 from functools import partial
 
-from graphql import GraphQLResolveInfo as Info
-
 from bot.sandbox import auth, pulls
 from bot.sandbox.errors import ApiError, found
 from bot.sandbox.graph import checks
 from bot.sandbox.graph.nodes import Nodes, thread
+from bot.sandbox.graph.paging import Info
 from bot.sandbox.model import Json, Pull, Repo, Suite, Thread
 
 

@@ -22,7 +22,10 @@ LINKS = {name: name for name in PLAIN_LINKS.split()} | {
     "issue_comment": "issues/comments",
     "issue_events": "issues/events",
 }
-COUNTS = "size stargazers_count watchers watchers_count subscribers_count network_count forks forks_count"
+COUNTS = (
+    "size stargazers_count watchers watchers_count "
+    "subscribers_count network_count forks forks_count"
+)
 SETTINGS = (
     "name",
     "full_name",

@@ -41,7 +41,7 @@ def _entry(call: Call, commit: str, path: str, entry: Entry, content: bool = Fal
         "url": links["self"],
         "git_url": links["git"],
         "html_url": links["html"],
-        "download_url": None,
+        "download_url": links["html"].replace("/blob/", "/raw/", 1),
         "_links": links,
     }
     encoded = (
@@ -50,9 +50,10 @@ def _entry(call: Call, commit: str, path: str, entry: Entry, content: bool = Fal
     return {**shown, **encoded}
 
 
+@route("GET ~/contents", "contents:read", query="ref")
 @route("GET ~/contents/{path*}", "contents:read", query="ref")
 def get_contents(call: Call) -> Json | list[Json]:
-    path, ref = call.args["path"].strip("/"), call.query.get("ref", "HEAD")
+    path, ref = call.args.get("path", "").strip("/"), call.query.get("ref", "HEAD")
     commit = found(call.repo.resolve(ref), f"No commit found for the ref {ref}")
     entry = found(call.repo.git.entry(commit, path))
     if entry[0] != FOLDER:

@@ -44,6 +44,10 @@ class Deployments(Body):
     required_deployment_environments: list[str]
 
 
+class Scanning(Body):
+    code_scanning_tools: list[dict[str, str]]
+
+
 class Queue(Body):
     check_response_timeout_minutes: int = 60
     grouping_strategy: Literal["ALLGREEN", "HEADGREEN"] = "ALLGREEN"
@@ -72,6 +76,7 @@ PARAMETERS: dict[str, type[Body]] = {
     "required_status_checks": Checks,
     "update": Update,
     "required_deployments": Deployments,
+    "code_scanning": Scanning,
     "merge_queue": Queue,
     "commit_message_pattern": Pattern,
     "commit_author_email_pattern": Pattern,
