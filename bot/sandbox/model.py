@@ -135,6 +135,7 @@ class Issue(Node):
     updated_at: int
     closed_at: int | None = None
     labels: list[Label] = field(default_factory=list)
+    assignees: list[Account] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list, repr=False)
 
     @property

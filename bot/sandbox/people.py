@@ -149,6 +149,10 @@ class People:
         body = dict.fromkeys(required.split()) | settings
         return self.api("admin", "PUT", f"branches/{branch}/protection", body)
 
+    def widen_protection(self, branch: str, pattern: str) -> None:
+        """Turn a branch's classic protection into a wildcard rule, which REST cannot do."""
+        self.repo.protections[pattern] = self.repo.protections.pop(branch)
+
     def tip(self, branch: str) -> str | None:
         return self.repo.tip(branch)
 

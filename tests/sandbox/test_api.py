@@ -157,3 +157,26 @@ async def test_webhooks_are_signed_and_ordered_unless_a_test_meddles(github, rep
         await app("POST", f"/app/hook/deliveries/{lost['id']}/attempts", token=app.jwt())
         await github.drained()
         assert seen[-1] == ("f", lost["guid"])
+
+
+async def test_rights_follow_the_account_and_not_its_old_login(github, app):
+    async def permission(login):
+        return (await app("GET", f"collaborators/{login}/permission")).data["permission"]
+
+    github.add_user("first", "maintain")
+    github.add_team("core", "first", role=None)
+    github.rename_user("first", "second")
+    github.add_user("first")
+    assert (await permission("first"), await permission("second")) == ("read", "write")
+    memberships = "/orgs/demo/teams/core/memberships/"
+    assert [(await app("GET", memberships + who)).status for who in ("first", "second")] == [
+        404,
+        200,
+    ]
+
+
+async def test_another_app_opens_pull_requests_as_a_bot(github, repo):
+    github.add_app("updater", contents="write", pull_requests="write")
+    repo.open_pr({"lock": "2"}, by="updater[bot]")
+    author = repo.api("admin", "GET", "pulls/1")["user"]
+    assert (author["login"], author["type"]) == ("updater[bot]", "Bot")

@@ -205,3 +205,28 @@ async def test_maintainers_push_to_a_fork_only_while_its_owner_allows_it(repo):
     pr.edit(maintainer_can_modify=False)
     with pytest.raises(ApiError, match="403"):
         pr.commit({"a": "3"}, by="maintainer")
+
+
+async def test_a_wildcard_rule_guards_other_branches_but_a_star_stops_at_a_slash(repo):
+    repo.protect()
+    repo.widen_protection("main", "queue/*")
+    for branch in "queue/a", "queue/b/c":
+        repo.push(branch, repo.sha())
+    repo.delete_branch("queue/b/c")
+    with pytest.raises(ApiError, match="GH006"):
+        repo.delete_branch("queue/a")
+
+
+@pytest.mark.parametrize(
+    ("kind", "parameters", "why"),
+    [
+        ("update", {}, "Cannot update"),
+        ("merge_queue", {}, "merge queue"),
+        ("required_deployments", {"required_deployment_environments": ["staging"]}, "deployments"),
+        ("commit_message_pattern", {"operator": "starts_with", "pattern": "fix:"}, "pattern"),
+        ("pull_request", {"allowed_merge_methods": ["squash"]}, "method is not allowed"),
+    ],
+)
+async def test_rulesets_bind_admins_too(repo, kind, parameters, why):
+    repo.ruleset({"type": kind, "parameters": parameters})
+    refused(repo.open_pr({"a": "1"}), why, by="admin")

@@ -86,6 +86,9 @@ def _issues(github, repo, call):
     call("POST", "labels", {"name": "bug", "color": "ff0000"})
     issue = f"issues/{call('POST', 'issues', {'title': 'Broken', 'labels': ['bug']})['number']}"
     comment = f"issues/comments/{call('POST', issue + '/comments', {'body': 'Hm'})['id']}"
+    call("PATCH", "labels/bug", {"new_name": "Bug", "description": "A fault"})
+    for method in "POST", "DELETE":
+        call(method, issue + "/assignees", {"assignees": ["reviewer"]})
     call("PATCH", comment, {"body": "Ah"})
     call("POST", comment + "/reactions", {"content": "eyes"})
     call("POST", issue + "/labels", {"labels": ["a"]})
@@ -112,6 +115,8 @@ def _pulls(github, repo, call):
     pr.label("x")
     call("DELETE", f"issues/{pr.number}/labels/x")
     pr.comment("Fine")
+    for method in "POST", "DELETE":
+        call(method, f"issues/{pr.number}/assignees", {"assignees": ["reviewer"]})
     call(
         "POST",
         pull + "/requested_reviewers",
@@ -127,7 +132,7 @@ def _pulls(github, repo, call):
     pr.resolve_threads()
     repo.commit("main", {"d": "1"})
     call("PUT", pull + "/update-branch", {"expected_head_sha": pr.head})
-    for path in "", "/files", "/commits", "/reviews", "/comments":
+    for path in "", "/files", "/commits", "/reviews", "/comments", "/requested_reviewers":
         call("GET", pull + path)
     for path in "pulls?state=all", review, f"commits/{pr.head}/pulls", f"issues/{pr.number}":
         call("GET", path)

@@ -10,6 +10,7 @@ from bot.sandbox import auth, issues, pulls
 from bot.sandbox.api import Body, Call, route
 from bot.sandbox.errors import ApiError, found, invalid
 from bot.sandbox.model import Issue, Json, Label, Pull
+from bot.sandbox.render import accounts
 from bot.sandbox.render import issues as render
 
 AnyIssue = TypeVar("AnyIssue", bound=Issue)
@@ -37,6 +38,16 @@ class NewLabel(Body):
     name: LabelName
     color: str = "ededed"
     description: str | None = None
+
+
+class LabelEdit(Body):
+    new_name: LabelName | None = None
+    color: str | None = None
+    description: str | None = None
+
+
+class Assignees(Body):
+    assignees: list[str]
 
 
 class Labels(Body):
@@ -125,6 +136,12 @@ def _label(call: Call) -> Label:
     return found(call.repo.labels.get(call.args["name"].lower()), "Label does not exist")
 
 
+def _require_unused(call: Call, name: str, by_other_than: Label | None = None) -> None:
+    if call.repo.labels.get(name.lower()) not in (None, by_other_than):
+        errors = [{"resource": "Label", "code": "already_exists", "field": "name"}]
+        raise ApiError(422, "Validation Failed", errors=errors)
+
+
 def _set(call: Call, names: list[str]) -> list[Json]:
     issues.set_labels(call.world, call.user, call.issue, names)
     return _labels(call, call.issue.labels)
@@ -137,9 +154,7 @@ def list_labels(call: Call) -> list[Json]:
 
 @route("POST ~/labels", WRITE, status=201)
 def create_label(call: Call, body: NewLabel) -> Json:
-    if body.name.lower() in call.repo.labels:
-        errors = [{"resource": "Label", "code": "already_exists", "field": "name"}]
-        raise ApiError(422, "Validation Failed", errors=errors)
+    _require_unused(call, body.name)
     label = issues.label_named(call.world, call.repo, body.name)
     label.color, label.description = body.color, body.description
     return render.label(call.world, call.repo, label)
@@ -148,6 +163,17 @@ def create_label(call: Call, body: NewLabel) -> Json:
 @route("GET ~/labels/{name*}", READ)
 def get_label(call: Call) -> Json:
     return render.label(call.world, call.repo, _label(call))
+
+
+@route("PATCH ~/labels/{name*}", WRITE)
+def edit_label(call: Call, body: LabelEdit) -> Json:
+    label, labels = _label(call), call.repo.labels
+    name = body.new_name or label.name
+    _require_unused(call, name, label)
+    labels[name.lower()] = labels.pop(label.name.lower())
+    label.name, label.color = name, body.color or label.color
+    label.description = label.description if body.description is None else body.description
+    return render.label(call.world, call.repo, label)
 
 
 @route("DELETE ~/labels/{name*}", WRITE, status=204)
@@ -185,3 +211,25 @@ def remove_label(call: Call) -> list[Json]:
     if (label := _label(call)) not in call.issue.labels:
         raise ApiError(404, "Label does not exist")
     return _set(call, [each.name for each in call.issue.labels if each is not label])
+
+
+def _assign(call: Call, logins: list[str], assigned: bool) -> Json:
+    """Those who cannot be assigned are passed over in silence."""
+    world, issue = call.world, call.issue
+    for user in filter(None, map(world.account, logins)):
+        eligible = user is issue.user or call.repo.lets(user, "triage")
+        if assigned != (user in issue.assignees) and (eligible or not assigned):
+            (issue.assignees.append if assigned else issue.assignees.remove)(user)
+            action = "assigned" if assigned else "unassigned"
+            issues.changed(world, call.user, issue, action, assignee=accounts.user(world, user))
+    return render.issue(world, issue)
+
+
+@route("POST ~/issues/{number}/assignees", WRITE, role="triage", status=201)
+def add_assignees(call: Call, body: Assignees) -> Json:
+    return _assign(call, body.assignees, True)
+
+
+@route("DELETE ~/issues/{number}/assignees", WRITE, role="triage")
+def remove_assignees(call: Call, body: Assignees) -> Json:
+    return _assign(call, body.assignees, False)

@@ -196,3 +196,9 @@ def request_reviews(call: Call, body: Reviewers) -> Json:
         raise ApiError(422, "Review cannot be requested from pull request author.")
     pull.requested, pull.updated_at = list(dict.fromkeys(pull.requested + asked)), call.world.now()
     return render.listed_pull(call.world, pull)
+
+
+@route("GET ~/pulls/{number}/requested_reviewers", READ)
+def list_requested_reviewers(call: Call) -> Json:
+    pull = render.listed_pull(call.world, call.pull)
+    return {"users": pull["requested_reviewers"], "teams": pull["requested_teams"]}

@@ -20,6 +20,7 @@ class Reviews(Body):
     require_code_owner_review: bool = False
     require_last_push_approval: bool = False
     required_review_thread_resolution: bool = False
+    required_reviewers: Annotated[list[Json], Meta(max_length=0)] = field(default_factory=list)
     allowed_merge_methods: list[Method] = field(
         default_factory=lambda: ["merge", "squash", "rebase"]
     )
