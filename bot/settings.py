@@ -43,6 +43,9 @@ class Settings(BaseSettings):
     aliases: Annotated[tuple[str, ...], NoDecode] = Field(
         ("trunkline",), description="Handles to answer to besides the App's slug, comma-separated."
     )
+    dashboard_token: SecretStr | None = Field(
+        None, description="Shows private repositories on the dashboard and in the metrics."
+    )
     sweep_seconds: float = Field(60, gt=0, description="How often to look for missed events.")
     writes_per_minute: int | None = Field(
         None, ge=0, description="Write budget; 0 is no limit. 80, or 0 on Enterprise Server."

@@ -8,7 +8,12 @@ from sqlalchemy import select
 
 from bot.actions.call import Call, conclude, reply
 from bot.actions.cancel import cancel
+from bot.actions.cherry_pick import cherry_pick
+from bot.actions.drci import drci
+from bot.actions.label import label
 from bot.actions.merge import merge
+from bot.actions.rebase import rebase
+from bot.actions.revert import revert
 from bot.actions.status import status
 from bot.commands import model
 from bot.facts import Access
@@ -33,17 +38,27 @@ async def handle(work: Work, request: Request) -> None:
     call = Call(work, request, pr, access)
     if await _floods(call):
         return await call.answer("ignored", detail="too many commands in an hour")
-    match request.command:
-        case model.Merge() as options:
+    match options := request.command:
+        case model.Merge():
             await merge(call, options)
+        case model.Rebase():
+            await rebase(call, options)
+        case model.Revert():
+            await revert(call, options)
+        case model.CherryPick():
+            await cherry_pick(call, options)
+        case model.Label():
+            await label(call, options)
+        case model.Drci():
+            await drci(call, options)
         case model.Cancel():
             await cancel(call)
         case model.Status():
             await status(call)
         case model.Help():
             await call.answer("answered", usage.help_text(work.handle))
-        case model.Invalid() as invalid:
-            await call.answer("answered", usage.invalid(invalid, work.handle), invalid.cause)
+        case model.Invalid():
+            await call.answer("answered", usage.invalid(options, work.handle), options.cause)
 
 
 async def give_up(work: Work, request: Request, why: str) -> None:

@@ -4,8 +4,11 @@ import sys
 
 import typer
 
+from bot.cli.demo import demo
+from bot.cli.doctor import doctor
 from bot.cli.sandbox import sandbox
 from bot.cli.serve import serve
+from bot.cli.setup import setup
 from bot.errors import UserError
 
 app = typer.Typer(
@@ -13,6 +16,9 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
+app.command()(setup)
+app.command()(doctor)
 app.command()(serve)
 app.command()(sandbox)
 

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from bot.config.chores import Chores
 from bot.config.fields import Duration, MessageTemplate, NamePattern, Section
 from bot.config.known_checks import CONTRIBUTOR_AGREEMENTS, COVERAGE_REPORTS, TITLE_AND_LABEL_LINT
 
@@ -48,6 +49,8 @@ class QueueConfig(Section):
     """`candidate` tests each PR on top of the trunk; `pr` lands on the PR's own checks."""
     timeout: Duration = timedelta(days=3)
     """How long a merge may take in all, from the command to the landing."""
+    check_run: bool = True
+    """Whether each queued PR gets a check run, `Trunkline`, that says what it waits for."""
 
 
 class MergeConfig(Section):
@@ -87,3 +90,5 @@ class Config(Section):
     """How PRs land."""
     permissions: PermissionsConfig = PermissionsConfig()
     """Who may do what."""
+    chores: Chores = Chores()
+    """Pull request housekeeping. Each chore is off until it is set."""

@@ -24,9 +24,9 @@ UNSETTLING = {"synchronize", "edited", "closed", "converted_to_draft", "labeled"
 Stored = Row[int, str, bytes, float]
 
 
-async def new_deliveries(work: Work) -> Sequence[Stored]:
+async def waiting(state: str, work: Work) -> Sequence[Stored]:
     query = select(Delivery.id, Delivery.event, Delivery.payload, Delivery.received_at).where(
-        Delivery.state == "new", Delivery.repo_id == work.repo.id
+        Delivery.state == state, Delivery.repo_id == work.repo.id
     )
     return (await work.db.execute(query.order_by(Delivery.id).limit(BATCH))).all()
 
@@ -50,15 +50,15 @@ async def absorb(work: Work, deliveries: Sequence[Stored]) -> None:
         for row in await work.db.scalars(watched):
             row.checks, row.hinted = with_hints(row.checks, hints[row.commit]), True
     work.repo.due_at = work.now()  # so that a crash from here on is followed by a visit
-    await _mark(work, deliveries, "done")
+    await mark(work, deliveries, "absorbed")
 
 
 async def set_aside(delivery: Stored, why: str, work: Work) -> None:
     work.audit(work.handle, "webhook set aside", None, None, f"{delivery.event}: {why}")
-    await _mark(work, [delivery], "set aside", why)
+    await mark(work, [delivery], "set aside", why)
 
 
-async def _mark(
+async def mark(
     work: Work, deliveries: Sequence[Stored], state: str, error: str | None = None
 ) -> None:
     chosen = update(Delivery).where(Delivery.id.in_([delivery.id for delivery in deliveries]))

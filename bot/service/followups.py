@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 from sqlalchemy import select
 
+from bot.actions import errands as actions
 from bot.github.errors import Unavailable
+from bot.housekeeping import hooks as housekeeping
 from bot.queue import aftercare
 from bot.service.steps import attempt, describe, retry_time, within
 from bot.store.tables import Errand, Note
+from bot.summary import hooks as summary
 from bot.work import outbox
-from bot.work.context import Visit, Work
+from bot.work.context import ErrandHandler, Visit, Work
 
-# An errand may answer with a time at which it is to be run again.
-ERRANDS: dict[str, Callable[[Work, Errand], Awaitable[float | None]]] = {
+ERRANDS: dict[str, ErrandHandler] = {
+    **actions.ERRANDS,
+    **housekeeping.ERRANDS,
+    **summary.ERRANDS,
     "after landing": aftercare.after_landing,
     "retest trunk": aftercare.retest_trunk,
     "cancel ci": aftercare.cancel_ci,

@@ -10,6 +10,7 @@ from typing import Any
 import structlog
 from sqlalchemy import literal, select, union
 
+from bot.service.chores import tend_chores
 from bot.service.steps import PASSING
 from bot.service.survey import survey
 from bot.service.visit import tend
@@ -81,6 +82,9 @@ class Scheduler:
         served = select(Repo.id).where(Repo.active)
         query = union(
             select(Delivery.repo_id, literal("merge")).where(Delivery.state == "new"),
+            select(Delivery.repo_id, literal("chores")).where(
+                Delivery.state == "absorbed", Delivery.repo_id.in_(served)
+            ),
             select(Repo.id, literal("merge")).where(Repo.due_at <= now),
             *(
                 select(table.repo_id, table.lane).where(
@@ -118,7 +122,8 @@ class Scheduler:
             if lock:
                 structlog.contextvars.bind_contextvars(repo=repo_id)
                 app = await services.github.identity()
-                await tend(Visit(services, app, repo_id, lane, lock, services.memo.mark()))
+                tend_lane = tend if lane == "merge" else tend_chores
+                await tend_lane(Visit(services, app, repo_id, lane, lock, services.memo.mark()))
             return lock is not None
 
     async def _survey(self) -> bool:

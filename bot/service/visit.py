@@ -27,10 +27,6 @@ MOST_COMMANDS = 20  # in one visit; then results get their turn
 
 
 async def tend(visit: Visit) -> None:
-    if visit.lane == "chores":
-        await run_errands(visit)
-        await send_notes(visit)
-        return
     await _take_deliveries(visit)
     if not await within(visit, _is_served):
         return
@@ -45,7 +41,7 @@ async def tend(visit: Visit) -> None:
 
 
 async def _take_deliveries(visit: Visit) -> None:
-    batch = await within(visit, deliveries.new_deliveries)
+    batch = await within(visit, partial(deliveries.waiting, "new"))
     if batch and await attempt(visit, partial(deliveries.absorb, deliveries=batch)):
         for delivery in batch:  # one that always raises must not hold up the rest
             if error := await attempt(visit, partial(deliveries.absorb, deliveries=[delivery])):

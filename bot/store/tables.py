@@ -54,7 +54,7 @@ class Delivery(Table):
     repo_id: Mapped[int]
     payload: Mapped[bytes]
     received_at: Mapped[float]
-    state: Mapped[str] = mapped_column(default="new")  # new, done or set aside
+    state: Mapped[str] = mapped_column(default="new")  # then absorbed, then done; or set aside
     error: Mapped[str | None]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 from weakref import WeakValueDictionary
@@ -14,6 +15,7 @@ from bot.git.mirror import Mirror
 from bot.git.model import Identity
 from bot.github.app import GitHubApp
 from bot.github.client import RepositoryClient
+from bot.github.events import Event
 from bot.settings import Settings
 from bot.store.database import Database
 from bot.store.locks import Lock
@@ -148,3 +150,9 @@ class Work:
 
 def backoff(attempts: int, most: float = 60) -> float:
     return min(most, 2.0 ** min(attempts - 1, 20))
+
+
+# An errand may answer with a time at which it is to be run again.
+ErrandHandler = Callable[[Work, Errand], Awaitable[float | None]]
+# Hears each webhook, by name, in the chores lane. It only records errands, and may hear one twice.
+Listener = Callable[[Work, Sequence[tuple[str, Event]]], Awaitable[None]]

@@ -1,35 +1,7 @@
 """The REST routes, one module an area. Importing a module registers its routes."""
 
-from bot.sandbox.routes import (
-    actions,
-    apps,
-    checks,
-    comments,
-    contents,
-    history,
-    issues,
-    people,
-    protection,
-    pulls,
-    refs,
-    repos,
-    reviews,
-    rulesets,
-)
+import importlib
+import pkgutil
 
-__all__ = [
-    "actions",
-    "apps",
-    "checks",
-    "comments",
-    "contents",
-    "history",
-    "issues",
-    "people",
-    "protection",
-    "pulls",
-    "refs",
-    "repos",
-    "reviews",
-    "rulesets",
-]
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

@@ -1,0 +1,2 @@
+def setup() -> None:
+    raise NotImplementedError

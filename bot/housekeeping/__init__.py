@@ -1,0 +1,1 @@
+"""Pull request chores. Each is silent until its file or setting exists."""

@@ -1,0 +1,1 @@
+"""The CI summary: one comment on each PR, kept current."""
