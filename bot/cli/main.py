@@ -1,9 +1,11 @@
 """The `trunkline` command. Subcommands import what they need when run, to keep start-up quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
+from bot.cli import looking, steering
 from bot.cli.demo import demo
 from bot.cli.doctor import doctor
 from bot.cli.sandbox import sandbox
@@ -15,16 +17,46 @@ app = typer.Typer(
     help="A self-hosted merge queue for GitHub.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo)
-app.command()(setup)
-app.command()(doctor)
-app.command()(serve)
-app.command()(sandbox)
+
+RUN, LOOK, STEER, TRY = "Run the bot", "Look at the queues", "Steer the queues", "Try things out"
+for command in setup, doctor, serve:
+    app.command(rich_help_panel=RUN)(command)
+for reader in looking.queue, looking.show, looking.history, looking.audit, looking.stats:
+    app.command(rich_help_panel=LOOK)(reader)
+for order in steering.merge, steering.cancel, steering.pause, steering.resume:
+    app.command(rich_help_panel=STEER)(order)
+# A negative priority would otherwise be taken for an option.
+app.command(rich_help_panel=STEER, context_settings={"ignore_unknown_options": True})(
+    steering.priority
+)
+for trial in demo, sandbox:
+    app.command(rich_help_panel=TRY)(trial)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"trunkline {version('trunkline')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
 
 
 def run() -> None:
     try:
         app()
     except UserError as error:
-        sys.exit(f"error: {error}")
+        from bot.cli.terminal import printable
+
+        sys.exit(f"error: {printable(error)}")

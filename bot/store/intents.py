@@ -1,0 +1,79 @@
+"""What an operator may ask for. Entries and runs stay the server's: it acts on these rows."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from sqlalchemy.ext.asyncio import AsyncSession
+
+from bot.commands.model import Command
+from bot.facts import User
+from bot.messages.text import code, moment
+from bot.store.inbox import nudge
+from bot.store.queue_tables import Pause
+from bot.store.tables import Audit, Request
+
+
+@dataclass(frozen=True, slots=True)
+class Operator:
+    """A system user, acting on one repository. Each act is committed whole."""
+
+    db: AsyncSession
+    repo_id: int
+    name: str
+    now: float
+
+    async def command(self, number: int, command: Command, actor: User | None = None) -> None:
+        self.db.add(
+            Request(
+                repo_id=self.repo_id,
+                number=number,
+                source="cli",
+                actor=actor or User(0, self.name),
+                operator=self.name,
+                command=command,
+                at=math.floor(self.now),  # as GitHub dates the comments that it is ordered among
+            )
+        )
+        await self._commit()
+
+    async def pause(self, branch: str | None, reason: str, until: float | None) -> None:
+        """Replaces an earlier pause of the same branch."""
+        await self.db.merge(
+            Pause(
+                repo_id=self.repo_id,
+                branch=branch or "",
+                reason=reason,
+                by=self.name,
+                at=self.now,
+                until=until,
+            )
+        )
+        end = f" until {moment(until)}" if until else ""
+        self._audit("paused", f"{_branches(branch)}{end}: {code(reason)}")
+        await self._commit()
+
+    async def resume(self, branch: str | None) -> bool:
+        """Whether there was such a pause."""
+        pause = await self.db.get(Pause, (self.repo_id, branch or ""))
+        if pause is None or (pause.until is not None and pause.until <= self.now):
+            return False
+        await self.db.delete(pause)
+        self._audit("resumed", _branches(branch))
+        await self._commit()
+        return True
+
+    def _audit(self, action: str, detail: str) -> None:
+        actor = f"{self.name} (CLI)"
+        self.db.add(
+            Audit(at=self.now, repo_id=self.repo_id, actor=actor, action=action, detail=detail)
+        )
+
+    async def _commit(self) -> None:
+        nudge(self.db, self.repo_id, self.now)
+        await self.db.commit()
+
+
+def _branches(branch: str | None) -> str:
+    return code(branch) if branch else "every branch"
