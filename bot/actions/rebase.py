@@ -1,6 +1,175 @@
+"""`rebase`, and the first half of `merge -r`: rewrite the PR's branch under a lease."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import select
+
 from bot.actions.call import Call
-from bot.commands.model import Rebase
+from bot.commands.model import Merge, Rebase
+from bot.facts import PullRequest
+from bot.gate import fixups as why
+from bot.gate.reasons import BaseChanged, GitHubRefused, NotAllowed, NothingToMerge, Reason
+from bot.gate.verdict import judge_state
+from bot.git import pick
+from bot.git.errors import LeaseLost, PushRefused
+from bot.git.model import Conflict
+from bot.github.fixups import has_taken_merges
+from bot.messages import fixups, merging
+from bot.queue.provenance import pin
+from bot.store.fixup_tables import Rebasing
+from bot.store.queries import latest_entry
+from bot.store.queue_tables import ACTIVE, Entry
+from bot.work import lookups
+from bot.work.context import Work
+from bot.work.pulls import sight
 
 
 async def rebase(call: Call, options: Rebase) -> None:
-    raise NotImplementedError
+    work, request, pr = call.work, call.request, call.pr
+    begun = await work.db.get(Rebasing, request.id)
+    if begun is None and (reasons := await _against_the_command(call, options)):
+        return await _refuse(call, reasons)
+    if (head := await rebase_head(call, options.onto)) is None:
+        return None
+    old, onto = begun.old_head if begun else pr.head, options.onto or pr.base
+    if head == old:
+        return await call.answer("answered", fixups.up_to_date(onto))
+    await sight(work, pr.number, "own push", head, work.now(), request.actor)
+    await call.answer("accepted", fixups.rebased(old, head, onto), f"{old} -> {head}")
+
+
+async def rebased_already(call: Call) -> bool:
+    """Whether this request made the PR's present head, in an attempt that was cut short."""
+    begun = await call.work.db.get(Rebasing, call.request.id)
+    return begun is not None and (begun.new_head, begun.base) == (call.pr.head, call.pr.base)
+
+
+async def rebase_head(call: Call, onto: str | None) -> str | None:
+    """The head to pin, or None once the request has been refused."""
+    if await rebased_already(call):
+        return call.pr.head
+    outcome = await _obstacles(call) or await _rewrite(call, onto or call.pr.base)
+    if isinstance(outcome, str):
+        return outcome
+    await _refuse(call, outcome)
+    return None
+
+
+async def _against_the_command(call: Call, options: Rebase) -> list[Reason]:
+    work, pr = call.work, call.pr
+    if not call.is_writer:
+        return [NotAllowed(call.request.actor.login)]
+    if closed := judge_state(pr):
+        return closed
+    reasons = await _obstacles(call)
+    entry = await latest_entry(work.db, work.repo.id, pr.number)
+    if entry and entry.state in ACTIVE and entry.head == pr.head:
+        reasons.append(why.BeingMerged())
+    return reasons + await pin(work, call.request, pr, options.sha, is_writer=True)
+
+
+async def _obstacles(call: Call) -> list[Reason]:
+    """What keeps this person from having this branch rewritten at all."""
+    pr = call.pr
+    if not call.is_writer:
+        return [NotAllowed(call.request.actor.login)]
+    if why.is_ghstack(pr):
+        trunk = pr.default_branch.name if pr.base.startswith("gh/") else pr.base
+        return [why.IsGhstack(pr.url, trunk)]
+    return judge_state(pr)
+
+
+async def _rewrite(call: Call, onto: str) -> str | list[Reason]:
+    work, pr, mirror = call.work, call.pr, call.work.mirror
+    begun = await work.db.get(Rebasing, call.request.id)
+    if begun and begun.base != pr.base:
+        return [BaseChanged(begun.base, pr.base)]
+    if begun and begun.old_head != pr.head:
+        return [why.PushedMeanwhile()]
+    # The same commit and date give the same result, so a second attempt repeats the first.
+    tip = begun.onto if begun else await mirror.fetch_branch(onto)
+    if tip is None:
+        return [why.NoSuchBranch(onto)]
+    await mirror.ensure(tip, pr.head)
+    if await mirror.is_ancestor(tip, pr.head):
+        return pr.head
+    if reasons := await _against_the_push(call, onto, tip):
+        return reasons
+    committer = replace(work.committer, when=f"{int(call.request.at)} +0000")
+    head = await pick.rebase(mirror, tip, pr.head, committer)
+    if isinstance(head, Conflict):
+        remote = work.services.git_url(work.repo.full_name)
+        return [why.RebaseConflicts(head.files, pr.number, remote, onto)]
+    if head == tip:
+        return [NothingToMerge(onto)]
+    await work.db.merge(
+        Rebasing(
+            request_id=call.request.id,
+            repo_id=work.repo.id,
+            base=pr.base,
+            onto=tip,
+            old_head=pr.head,
+            new_head=head,
+        )
+    )
+    return await _push(call, head) or head
+
+
+async def _against_the_push(call: Call, onto: str, tip: str) -> list[Reason]:
+    work, pr = call.work, call.pr
+    reasons: list[Reason] = []
+    if pr.from_fork and not (pr.head_repository and pr.maintainer_can_modify):
+        reasons.append(why.ForkClosed())
+    if not pr.from_fork and await _is_shared(work, pr):
+        reasons.append(why.SharedBranch(pr.head_branch))
+    if isinstance(call.request.command, Merge):
+        if why.rebase_voids_approval(pr, await lookups.rules(work, pr.base, work.visit.began)):
+            reasons.append(why.RebaseVoidsApproval())
+        if onto != pr.base:
+            base_tip = await work.mirror.fetch_branch(pr.base)
+            if not (base_tip and await work.mirror.is_ancestor(tip, base_tip)):
+                reasons.append(why.ForeignCommits(onto, pr.base))
+    return reasons
+
+
+async def _is_shared(work: Work, pr: PullRequest) -> bool:
+    """Long-lived: the default branch, a protected one, or one that PRs land on."""
+    branch = pr.head_branch
+    landings = select(Entry.id).where(
+        Entry.repo_id == work.repo.id, Entry.branch == branch, Entry.state.in_([*ACTIVE, "landed"])
+    )
+    return (
+        branch == pr.default_branch.name
+        or await work.db.scalar(landings.limit(1)) is not None
+        or (await lookups.rules(work, branch, work.visit.began)).protected
+        or await has_taken_merges(work.github, branch)
+    )
+
+
+async def _push(call: Call, head: str) -> list[Reason]:
+    work, pr = call.work, call.pr
+    url = work.services.git_url(pr.head_repository or work.repo.full_name)
+    await work.record()
+    try:
+        await work.mirror.push(pr.head_branch, head, expected=pr.head, url=url)
+    except LeaseLost:
+        return [why.PushedMeanwhile()]
+    except PushRefused as refusal:
+        if pr.from_fork:
+            return [why.ForkClosed(refusal.reason)]
+        return [GitHubRefused("take the rebased branch", refusal.reason)]
+    work.audit(call.who, "rebased", pr.number, head, f"from {pr.head}")
+    return []
+
+
+async def _refuse(call: Call, reasons: Sequence[Reason]) -> None:
+    handle, options = call.work.handle, call.request.command
+    if isinstance(options, Rebase):
+        body = fixups.failed("Rebase", reasons, handle, fixups.rebase_line(handle, options))
+    else:
+        assert isinstance(options, Merge)
+        body = fixups.failed("Merge", reasons, handle, merging.merge_line(handle, options))
+    await call.answer("refused", body, body.partition("\n")[2])

@@ -68,6 +68,14 @@ def upgrade() -> None:
         sa.Column("branch", sa.Text(), nullable=False),
         sa.Column("base", sa.Text(), nullable=False),
         sa.Column("head", sa.Text(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("after", sa.Text(), nullable=True),
+        sa.Column("ghstack", sa.Text(), nullable=True),
+        sa.Column("below", sa.BigInteger(), nullable=True),
+        sa.Column("stacked_on", sa.Text(), nullable=False),
+        sa.Column("request_id", sa.BigInteger(), nullable=True),
+        sa.Column("ignored", sa.Text(), nullable=False),
+        sa.Column("awaits_reviews", sa.Boolean(), nullable=False),
         sa.Column("commander", sa.Text(), nullable=False),
         sa.Column("options", sa.Text(), nullable=False),
         sa.Column("priority", sa.BigInteger(), nullable=False),
@@ -87,6 +95,9 @@ def upgrade() -> None:
         sa.Column("reason_kind", sa.Text(), nullable=False),
         sa.Column("eta", sa.Double(), nullable=True),
         sa.Column("announced", sa.Text(), nullable=False),
+        sa.Column("shows_check", sa.Boolean(), nullable=False),
+        sa.Column("check_run_id", sa.BigInteger(), nullable=True),
+        sa.Column("check_shown", sa.Text(), nullable=False),
         sa.Column("ended_at", sa.Double(), nullable=True),
         sa.Column("landed_onto", sa.Text(), nullable=True),
         sa.Column("landed_as", sa.Text(), nullable=True),
@@ -125,6 +136,18 @@ def upgrade() -> None:
             batch_op.f("ix_errands_lane_due_at"), ["lane", "due_at"], unique=False
         )
 
+    op.create_table(
+        "glances",
+        sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", name=op.f("pk_glances")),
+    )
+    op.create_table(
+        "holders",
+        sa.Column("key", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("replica", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name=op.f("pk_holders")),
+    )
     op.create_table(
         "landings",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -179,6 +202,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repo_id", "branch", name=op.f("pk_pauses")),
     )
     op.create_table(
+        "proposals",
+        sa.Column("request_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("landed_as", sa.Text(), nullable=False),
+        sa.Column("repo_id", sa.BigInteger(), nullable=False),
+        sa.Column("branch", sa.Text(), nullable=False),
+        sa.Column("base", sa.Text(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("number", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("request_id", "kind", "landed_as", name=op.f("pk_proposals")),
+    )
+    with op.batch_alter_table("proposals", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_proposals_repo_id_landed_as"), ["repo_id", "landed_as"], unique=False
+        )
+
+    op.create_table(
         "queues",
         sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("branch", sa.Text(), nullable=False),
@@ -190,6 +230,22 @@ def upgrade() -> None:
         sa.Column("hold", sa.Text(), nullable=True),
         sa.Column("history", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("repo_id", "branch", name=op.f("pk_queues")),
+    )
+    op.create_table(
+        "rebasings",
+        sa.Column("request_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("repo_id", sa.BigInteger(), nullable=False),
+        sa.Column("base", sa.Text(), nullable=False),
+        sa.Column("onto", sa.Text(), nullable=False),
+        sa.Column("old_head", sa.Text(), nullable=False),
+        sa.Column("new_head", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("request_id", name=op.f("pk_rebasings")),
+    )
+    op.create_table(
+        "removals",
+        sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("confirmed_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", name=op.f("pk_removals")),
     )
     op.create_table(
         "repositories",
@@ -244,6 +300,25 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "reversals",
+        sa.Column("request_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("repo_id", sa.BigInteger(), nullable=False),
+        sa.Column("place", sa.BigInteger(), nullable=False),
+        sa.Column("branch", sa.Text(), nullable=False),
+        sa.Column("before", sa.Text(), nullable=False),
+        sa.Column("after", sa.Text(), nullable=False),
+        sa.Column("commit", sa.Text(), nullable=False),
+        sa.Column("pull", sa.BigInteger(), nullable=True),
+        sa.Column("reverted_as", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("request_id", "number", name=op.f("pk_reversals")),
+    )
+    with op.batch_alter_table("reversals", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_reversals_repo_id_after"), ["repo_id", "after"], unique=False
+        )
+
+    op.create_table(
         "runs",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("repo_id", sa.BigInteger(), nullable=False),
@@ -252,6 +327,7 @@ def upgrade() -> None:
         sa.Column("entries", sa.Text(), nullable=False),
         sa.Column("numbers", sa.Text(), nullable=False),
         sa.Column("tell", sa.BigInteger(), nullable=True),
+        sa.Column("tried", sa.Text(), nullable=True),
         sa.Column("policy", sa.Text(), nullable=False),
         sa.Column("commit", sa.Text(), nullable=False),
         sa.Column("tree", sa.Text(), nullable=False),
@@ -293,3 +369,15 @@ def upgrade() -> None:
         sa.Column("value", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("repo_id", "number", "kind", "key", name=op.f("pk_sightings")),
     )
+    op.create_table(
+        "writes",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("installation_id", sa.BigInteger(), nullable=False),
+        sa.Column("repo_id", sa.BigInteger(), nullable=True),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_writes")),
+    )
+    with op.batch_alter_table("writes", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_writes_installation_id_at"), ["installation_id", "at"], unique=False
+        )
