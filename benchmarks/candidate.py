@@ -52,9 +52,9 @@ async def in_mirror(path: Path, origin: Path, trunk: str, heads: list[str]) -> t
 
     mirror = Mirror(path, str(origin), token)
     await mirror.ensure(trunk, *heads)
-    changes = [Change(n, head, f"Merge #{n}", BOT) for n, head in enumerate(heads)]
+    changes = [Change(n, head, f"Merge #{n}", BOT, "merge") for n, head in enumerate(heads)]
     start = time.perf_counter()
-    built = await apply(mirror, trunk, changes, "merge", BOT)
+    built = await apply(mirror, trunk, changes, BOT)
     assert isinstance(built, Built)
     return time.perf_counter() - start, built.tree
 

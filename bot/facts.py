@@ -13,6 +13,7 @@ Method = Literal["merge", "squash", "rebase"]
 CheckState = Literal["pending", "held", "success", "skipped", "failure"]
 
 CANDIDATE_PREFIX = "trunkline/queue/"
+OWN_CHECK = "Trunkline"
 
 
 class User(Struct, frozen=True):
@@ -84,6 +85,10 @@ class Check(Struct, frozen=True, omit_defaults=True):
         return (
             f"{self.workflow} / {self.name}" if self.kind == "run" and self.workflow else self.name
         )
+
+    @property
+    def is_own(self) -> bool:
+        return self.kind == "run" and self.name == OWN_CHECK and not self.workflow
 
     @property
     def finished(self) -> bool:
@@ -182,4 +187,5 @@ class Rules(Struct, frozen=True):
     unreadable: bool = False  # the branch is protected, and the App may not read how
     unjudged: tuple[str, ...] = ()  # rules that the bot cannot judge and would bypass
     app_may_push: bool = True
+    checks_bind_app: bool = False  # GitHub would refuse the App without the required checks
     must_be_current: bool = False  # the App may merge only a PR that holds the trunk's tip

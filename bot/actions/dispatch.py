@@ -15,6 +15,7 @@ from bot.actions.merge import merge
 from bot.actions.rebase import rebase
 from bot.actions.revert import revert
 from bot.actions.status import status
+from bot.actions.try_run import try_run
 from bot.commands import model
 from bot.facts import Access
 from bot.messages import usage
@@ -41,6 +42,8 @@ async def handle(work: Work, request: Request) -> None:
     match options := request.command:
         case model.Merge():
             await merge(call, options)
+        case model.Try():
+            await try_run(call, options)
         case model.Rebase():
             await rebase(call, options)
         case model.Revert():

@@ -1,65 +1,46 @@
-"""`merge`: pin the head and base, ask the gate, and join the queue."""
+"""`merge`: pin the head and base, ask the gate, and join the queue, with any stack beneath."""
 
 from __future__ import annotations
 
+from dataclasses import replace
+
+from bot.actions import rebase
 from bot.actions.call import Call
 from bot.commands.model import Merge
-from bot.gate.reasons import NotAllowed
-from bot.gate.verdict import judge_state, may_merge
+from bot.gate.check_policy import failing_now
+from bot.gate.reasons import InStack
+from bot.gate.verdict import Verdict, judge_rights, judge_state
+from bot.github.errors import Unavailable
 from bot.messages import merging
 from bot.queue import outcomes
 from bot.queue.advance import current_line, standing_hold
 from bot.queue.announce import announce
 from bot.queue.entries import accept, reconsider
+from bot.queue.joining import FRONT, new_entry
+from bot.queue.line import Line
 from bot.queue.look import look
-from bot.queue.provenance import pin
+from bot.queue.provenance import pin, pin_stack
+from bot.queue.stack_finding import Layer, Stack, find_stack
+from bot.queue.trunk import follow_trunk
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.work import lookups
+from bot.work.pulls import read_pull
 
 
 async def merge(call: Call, options: Merge) -> None:
-    work, request, pr = call.work, call.request, call.pr
+    work, request = call.work, call.request
+    if not request.actor.id:
+        return await _set_priority(call, options)
     command = merging.merge_line(work.handle, options)
-    if not may_merge(request.actor, call.access, pr, (await lookups.config(work)).config):
-        return await call.refuse([NotAllowed(request.actor.login)], command)
+    config = (await lookups.config(work)).config
+    if denied := judge_rights(request.actor, call.access, call.pr, config, options):
+        return await call.refuse(denied, command)
     if await call.is_superseded():
         return await call.answer("superseded", merging.superseded())
-    queued = await still_queued(call)
-    if closed := judge_state(pr):
-        return await call.refuse(closed, command)
-    unpinned = await pin(work, request, pr, options.sha, is_writer=call.is_writer)
-    if queued and not unpinned:
-        return await _repeat(call, queued, options)
-
-    entry = Entry(
-        repo_id=work.repo.id,
-        number=pr.number,
-        node_id=pr.node_id,
-        title=pr.title,
-        branch=pr.base,
-        base=pr.base,
-        head=pr.head,
-        commander=request.actor,
-        options=options,
-        priority=options.priority if call.is_writer else 0,
-        # A named commit stands even if it was pushed, or pushed back, after the comment.
-        commanded_at=max(request.at, pr.force_push.at if pr.force_push else 0),
-        checks_since=work.now(),
-    )
-    line = await current_line(work, entry.branch) if pr.base_tip else None
-    verdict = await look(work, entry, pr, work.visit.began)
-    if reasons := list(dict.fromkeys([*unpinned, *verdict.refusals])):
-        return await call.refuse(reasons, command)
-    assert line, "the gate refuses a PR whose base is gone"
-    accept(work, entry, verdict)
-    hold = await standing_hold(line)
-    line.queue.tip_stale |= line.queue.tip != pr.base_tip
-    work.db.add(entry)
-    await work.db.flush()
-    line.entries[entry.id] = entry
-    await call.answer("accepted", detail=command)
-    await announce(line, hold, only=entry)
+    if options.rebase and call.pr.state == "open":
+        return await _rebase_first(call, options)
+    await _join(call, options, options.sha)
 
 
 async def still_queued(call: Call) -> Entry | None:
@@ -73,14 +54,100 @@ async def still_queued(call: Call) -> Entry | None:
     return entry if entry.state in ACTIVE else None
 
 
-async def _repeat(call: Call, entry: Entry, options: Merge) -> None:
-    """The latest command sets the terms, and the PR keeps its place."""
+async def _join(call: Call, options: Merge, sha: str | None) -> None:
+    work, command = call.work, merging.merge_line(call.work.handle, options)
+    earlier = await still_queued(call)
+    if closed := judge_state(call.pr):
+        return await call.refuse(closed, command)
+    stack = await find_stack(work, call.pr)
+    if stack.faults:
+        return await call.refuse(stack.faults, command)
+    reasons = await pin_stack(work, call.request, stack, sha, is_writer=call.is_writer)
+    unpinned = bool(reasons)
+    queued = [await still_queued(replace(call, pr=layer.pr)) for layer in stack.layers[:-1]]
+    line = await current_line(work, stack.trunk)
+    if line.queue.tip != stack.layers[0].pr.base_tip:
+        await follow_trunk(line)
+
+    entries: list[Entry] = []
+    verdicts: list[Verdict] = []
+    for layer in stack.layers:
+        entry = _draft_entry(call, options, stack, layer, entries)
+        verdicts.append(await look(line, entry, layer.pr, work.visit.began, entries))
+        entries.append(entry)
+        is_top = layer is stack.layers[-1]
+        reasons += [r if is_top else InStack(entry.number, r) for r in verdicts[-1].refusals]
+    if reasons and earlier and not unpinned and options.green:  # the stricter wish stands
+        await outcomes.fail(work, earlier, reasons)
+        return await call.answer("refused", detail=earlier.reason)
+    if reasons:
+        return await call.refuse(list(dict.fromkeys(reasons)), command)
+    await _admit(call, line, list(zip(entries, [*queued, earlier], verdicts, strict=True)))
+
+
+def _draft_entry(
+    call: Call, options: Merge, stack: Stack, layer: Layer, beneath: list[Entry]
+) -> Entry:
+    request = call.request
+    entry = new_entry(call.work, layer, stack.trunk, request.actor, options, request.at)
+    entry.request_id, entry.stacked_on = request.id, tuple(lower.number for lower in beneath)
+    entry.priority = FRONT if options.force else options.priority if call.is_writer else 0
+    if options.ignore_current:
+        entry.ignored = failing_now(layer.pr, request.at)
+    return entry
+
+
+async def _admit(call: Call, line: Line, drafts: list[tuple[Entry, Entry | None, Verdict]]) -> None:
+    """An entry that is there already keeps its place. The latest command on a PR sets its terms."""
+    work, hold = call.work, await standing_hold(line)
+    joined: list[Entry] = []
+    repeated = False
+    for entry, known, verdict in drafts:
+        if known and (known.branch, known.commit) != (entry.branch, entry.commit):
+            await outcomes.cancel(work, known, call.who)
+        if repeated := bool(known and known.state in ACTIVE):
+            assert known
+            if entry.number == call.pr.number:
+                known.options, known.commander = entry.options, entry.commander
+                known.ignored, known.priority = entry.ignored, entry.priority or known.priority
+                accept(work, known, verdict)
+            joined.append(known)
+            continue
+        entry.below = joined[-1].id if joined else None
+        accept(work, entry, verdict)
+        work.db.add(entry)
+        await work.db.flush()
+        line.entries[entry.id] = entry
+        joined.append(entry)
+    top = joined[-1]
+    line_typed = merging.merge_line(work.handle, top.options)
+    await call.answer(
+        "accepted", merging.already_queued(top.head) if repeated else None, line_typed
+    )
+    await announce(line, hold, only=joined)
+
+
+async def _rebase_first(call: Call, options: Merge) -> None:
+    """The head that the bot itself made is the one that is pinned."""
     work = call.work
-    entry.options, entry.commander = options, call.request.actor
-    entry.priority = (options.priority if call.is_writer else 0) or entry.priority
-    verdict = await look(work, entry, call.pr, work.visit.began)
-    if verdict.refusals:
-        await outcomes.fail(work, entry, verdict.refusals)
-        return await call.answer("refused", detail=entry.reason)
-    accept(work, entry, verdict)
-    await call.answer("accepted", merging.already_queued(entry.head), "keeps its place")
+    if not await rebase.rebased_already(call):
+        unpinned = await pin(work, call.request, call.pr, options.sha, is_writer=call.is_writer)
+        if unpinned:
+            return await call.refuse(unpinned, merging.merge_line(work.handle, options))
+    if (head := await rebase.rebase_head(call, options.rebase_onto)) is None:
+        return
+    entry = await latest_entry(work.db, work.repo.id, call.pr.number)
+    if entry and entry.state in ACTIVE and entry.head == call.pr.head != head:
+        await outcomes.cancel(work, entry, call.who)
+    pr = await read_pull(work, call.pr.number)
+    if pr.head != head:  # the next attempt tells a lagging read from somebody's push
+        raise Unavailable("GitHub does not show the rebased head")
+    await _join(replace(call, pr=pr), options, head)
+
+
+async def _set_priority(call: Call, options: Merge) -> None:
+    """An operator who acts as nobody on GitHub can reorder the queue, and add nothing to it."""
+    entry = await still_queued(call)
+    if entry:
+        entry.priority = options.priority
+    await call.answer("reordered" if entry else "refused", detail=f"priority {options.priority}")

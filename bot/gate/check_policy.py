@@ -4,25 +4,57 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from bot.commands.model import Merge
+from bot.config.known_checks import CONTRIBUTOR_AGREEMENTS
 from bot.config.model import Config
-from bot.facts import PullRequest, Rules
-from bot.gate.checks import CheckPolicy, Names, Tally, Wanted, is_named, tally
+from bot.facts import OWN_CHECK, Access, PullRequest, Rules
+from bot.gate.checks import CheckPolicy, Names, Tally, Wanted, current, is_named, tally
 from bot.patterns import matches_name
 
 # Other events (a review, a label on a fork) start workflows that a candidate never sees.
 CANDIDATE_EVENTS = ("", "push", "pull_request")
 
 
-def for_pull_request(config: Config, rules: Rules, *, green: bool) -> CheckPolicy:
+def of_rules(rules: Rules) -> CheckPolicy:
+    """What the branch itself requires, less the bot's own check."""
+    required = (check for check in rules.checks if check.name != OWN_CHECK)
+    return CheckPolicy(tuple(Wanted(check.name, app_id=check.app_id) for check in required))
+
+
+def for_pull_request(config: Config, rules: Rules, options: Merge) -> CheckPolicy:
     wanted = (
-        *(Wanted(check.name, app_id=check.app_id) for check in rules.checks),
+        *of_rules(rules).wanted,
         *(Wanted(pattern, glob=True) for pattern in config.checks.required),
     )
     return CheckPolicy(
         wanted,
-        ignored=() if green else config.checks.optional,
+        ignored=() if options.green else config.checks.optional,
         quiet=not _less_pr_only(wanted, config),
     )
+
+
+def forced(usual: CheckPolicy, rules: Rules, access: Access) -> CheckPolicy:
+    """Never skips a CLA, and the branch's own checks only for an admin, with the App's bypass."""
+    binding = of_rules(rules).wanted if rules.checks_bind_app or access != "admin" else ()
+    wanted = (
+        *binding,
+        *(w for w in usual.wanted if any(matches_name(p, w.name) for p in CONTRIBUTOR_AGREEMENTS)),
+        *(Wanted(pattern, glob=True, may_be_absent=True) for pattern in CONTRIBUTOR_AGREEMENTS),
+    )
+    return CheckPolicy(wanted, ignored=("*",))
+
+
+def failing_now(pr: PullRequest, at: float) -> frozenset[str]:
+    """What `merge -i` asks to have excused: only what its author could see failing."""
+    failing = (c for c in current(pr.checks) if c.state == "failure" and c.changed_at <= at)
+    return frozenset(check.label for check in failing)
+
+
+def excusable(pr: PullRequest, labels: frozenset[str], rules: Rules) -> frozenset[str]:
+    """No one can excuse a CLA, or a check that the branch requires."""
+    binding = tally(pr.checks, of_rules(rules)).required
+    firm = (c for c in pr.checks if c in binding or is_named(c, CONTRIBUTOR_AGREEMENTS))
+    return labels - {check.label for check in firm} if labels else labels
 
 
 def for_candidate(config: Config, own: CheckPolicy, results: Tally) -> CheckPolicy:
@@ -45,7 +77,7 @@ def for_candidate(config: Config, own: CheckPolicy, results: Tally) -> CheckPoli
         for check in repeated
     ]
     ignored = (*own.ignored, *config.checks.pr_only)
-    return CheckPolicy(tuple(dict.fromkeys(wanted)), ignored, quiet=not wanted)
+    return CheckPolicy(tuple(dict.fromkeys(wanted)), ignored, own.excused, quiet=not wanted)
 
 
 def combined(policies: Iterable[CheckPolicy]) -> CheckPolicy:
@@ -53,7 +85,8 @@ def combined(policies: Iterable[CheckPolicy]) -> CheckPolicy:
     first, *others = dict.fromkeys(policies)
     wanted = dict.fromkeys(one for policy in (first, *others) for one in policy.wanted)
     ignored = (name for name in first.ignored if all(name in other.ignored for other in others))
-    return CheckPolicy(tuple(wanted), tuple(ignored), quiet=not wanted)
+    excused = first.excused.intersection(*(other.excused for other in others))
+    return CheckPolicy(tuple(wanted), tuple(ignored), excused, quiet=not wanted)
 
 
 def own_checks_suffice(pr: PullRequest, candidate: CheckPolicy) -> bool:

@@ -28,6 +28,7 @@ class Wanted(Struct, frozen=True, omit_defaults=True):
 class CheckPolicy(Struct, frozen=True, omit_defaults=True):
     wanted: tuple[Wanted, ...] = ()
     ignored: tuple[str, ...] = ()  # patterns; a wanted check is never ignored
+    excused: frozenset[str] = frozenset()  # labels of checks that may fail, wanted or not
     quiet: bool = False  # nothing says when CI is complete: wait for one success, then for silence
 
 
@@ -84,7 +85,7 @@ def is_named(check: Check, patterns: Iterable[str]) -> bool:
 def current(checks: Sequence[Check]) -> list[Check]:
     """The newest result of each check. GitHub goes on listing those of older workflow runs."""
     newest: dict[object, Check] = {}
-    for check in sorted(checks, key=lambda check: check.id):
+    for check in sorted((c for c in checks if not c.is_own), key=lambda check: check.id):
         source = check.app_id if check.kind == "run" else None
         newest[check.kind, source, check.workflow_id, check.event, check.name] = check
     flows = {(c.workflow_id, c.event): c for c in newest.values() if c.kind == "workflow"}
@@ -108,7 +109,8 @@ def tally(checks: Sequence[Check], policy: CheckPolicy) -> Tally:
     counted += _workflows_that_count(latest, set(counted), policy)
 
     pending = tuple(check for check in counted if not check.finished)
-    failed = [check for check in counted if check.state == "failure"]
+    red = [check for check in counted if check.state == "failure"]
+    failed = [check for check in red if check.label not in policy.excused]
     if not pending and not failed:
         failed = [
             found[0]
@@ -125,7 +127,7 @@ def tally(checks: Sequence[Check], policy: CheckPolicy) -> Tally:
         missing=tuple(dict.fromkeys(absent)),
         required=required,
         seen=tuple(jobs),
-        lacks_a_success=policy.quiet and not passed,
+        lacks_a_success=policy.quiet and not passed and not red,
         changed_at=changed_at,
         settles_at=changed_at + QUIET_SECONDS if policy.quiet else 0,
     )

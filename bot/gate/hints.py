@@ -51,7 +51,8 @@ def looks_stale(known: Sequence[Check], actual: Pulse) -> bool:
     unfinished = sum(not check.finished for check in jobs)
     if Pulse(len(jobs), unfinished, sum(check.state == "failure" for check in jobs)) != actual:
         return True
-    return not unfinished and any(check.state == "pending" for check in known)
+    pending = {check.kind for check in known if check.state == "pending" and not check.is_own}
+    return pending == {"workflow"}
 
 
 def _identity(check: Check) -> tuple[str, object]:

@@ -99,6 +99,22 @@ class UnresolvedThreads(Reason, frozen=True):
     count: int
 
 
+class BadStack(Reason, frozen=True):
+    fault: Literal["fork", "ambiguous", "too tall", "mixed", "unlinked", "out of sync", "abandoned"]
+
+
+class InStack(Reason, frozen=True):
+    """A reason that concerns another PR of the stack."""
+
+    number: int
+    reason: Reason
+
+
+class StackBroken(Reason, frozen=True):
+    number: int
+    cause: str  # in words already
+
+
 # Checks
 
 
@@ -152,6 +168,7 @@ class RepositoryFault(Reason, frozen=True):
         "merge queue",
         "protection unreadable",
         "app may not push",
+        "ghstack needs push",
         "app not among pushers",
         "no contents permission",
         "no workflows permission",

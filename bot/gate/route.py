@@ -10,6 +10,7 @@ from msgspec import Struct
 from bot.config.model import Config
 from bot.facts import Method, Rules
 from bot.gate.reasons import MethodForbidden, Reason, RepositoryFault, UnjudgedRules
+from bot.gate.stacks import Ghstack
 
 WORKFLOWS = ".github/workflows"
 
@@ -22,17 +23,24 @@ class Route(Struct, frozen=True):
 
 
 def choose_route(
-    config: Config, rules: Rules, repository_allows: Iterable[Method]
+    config: Config,
+    rules: Rules,
+    repository_allows: Iterable[Method],
+    ghstack: Ghstack | None = None,
 ) -> tuple[Route, list[Reason]]:
     """The route that would be taken, and what makes it impossible."""
     allowed = tuple(method for method in repository_allows if method not in rules.forbidden_methods)
-    method = config.merge.method or next(iter(allowed), "merge")
+    # The commits on a ghstack PR's own branches must never land.
+    asked: Method | None = "squash" if ghstack else config.merge.method
+    method = asked or next(iter(allowed), "merge")
     reasons: list[Reason] = []
     if method not in allowed:
-        reasons.append(MethodForbidden(config.merge.method, allowed))
+        reasons.append(MethodForbidden(asked, allowed))
     land = config.merge.land
     if land == "auto":
-        land = "push" if method == "merge" and rules.app_may_push else "api"
+        land = "push" if (method == "merge" or ghstack) and rules.app_may_push else "api"
+    if ghstack == "classic" and land == "api":
+        reasons.append(RepositoryFault("ghstack needs push"))
     if land == "push" and not rules.app_may_push:
         reasons.append(RepositoryFault("app may not push"))
     route = Route(method, land, update_first=land == "api" and rules.must_be_current)

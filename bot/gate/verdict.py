@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from bot.commands.model import Merge
 from bot.config.model import Config
-from bot.facts import CANDIDATE_PREFIX, Access, PullRequest, Rules, User
+from bot.facts import CANDIDATE_PREFIX, OWN_CHECK, Access, PullRequest, Rules, User
 from bot.gate import check_policy
 from bot.gate.checks import CheckPolicy, Tally, tally
 from bot.gate.reasons import (
@@ -22,17 +23,23 @@ from bot.gate.reasons import (
     Draft,
     HeadNotApproved,
     IsCandidate,
+    LastPushUnapproved,
     NotAllowed,
     NotAmongPushers,
     NothingToMerge,
     NotOpen,
+    OwnersMissing,
     QuietMinute,
     Reason,
     RepositoryFault,
+    TooFewApprovals,
     UpdateVoidsApproval,
 )
 from bot.gate.reviews import Membership, judge_reviews, standing, stands_for
 from bot.gate.route import Route, choose_route, missing_permissions
+from bot.gate.stacks import Ghstack
+
+UNAPPROVED = (TooFewApprovals, OwnersMissing, LastPushUnapproved)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +50,10 @@ class Case:
     checks_since: float  # when the wait for this head's checks began
     pr: PullRequest
     trunk: str
+    ghstack: Ghstack | None
     options: Merge
+    ignored: frozenset[str]  # the checks that failed when `merge -i` was given
+    awaits_reviews: bool  # the bot opened the PR, so a missing approval is a reason to wait
     commander: User
     access: Access
     config: Config
@@ -65,6 +75,7 @@ class Terms(Struct, frozen=True):
     own: CheckPolicy
     candidate: CheckPolicy
     own_checks_suffice: bool
+    own_check_required: bool  # the bot's check run must pass before the landing
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,9 +90,18 @@ class Verdict:
         return not self.refusals and not self.waits
 
 
-def may_merge(user: User, access: Access, pr: PullRequest, config: Config) -> bool:
+def judge_rights(
+    user: User, access: Access, pr: PullRequest, config: Config, options: Merge
+) -> list[Reason]:
+    if not config.queue.enabled:
+        return [RepositoryFault("merging is off")]
+    if options.force and access not in ("admin", config.permissions.force):
+        return [NotAllowed(user.login, config.permissions.force)]
     is_author = pr.author is not None and pr.author.id == user.id
-    return access != "none" or (is_author and config.permissions.authors_may_merge)
+    is_plain = not (options.ignore_current or options.rebase)
+    if access != "none" or (is_author and is_plain and config.permissions.authors_may_merge):
+        return []
+    return [NotAllowed(user.login)]
 
 
 def judge_state(pr: PullRequest) -> list[Reason]:
@@ -94,17 +114,29 @@ def judge_state(pr: PullRequest) -> list[Reason]:
 
 def judge(case: Case) -> Verdict:
     pr, config, rules = case.pr, case.config, case.rules
-    route, refusals = choose_route(config, rules, pr.allowed_methods)
+    route, refusals = choose_route(config, rules, pr.allowed_methods, case.ghstack)
     refusals += missing_permissions(case.app_permissions, case.files)
     refusals += _rights(case) + _mergeability(case, route)
-    refusals += judge_reviews(pr, rules, case.owners, case.memberships, case.last_push_approved)
+    reviews = judge_reviews(pr, rules, case.owners, case.memberships, case.last_push_approved)
+    awaited = [
+        reason for reason in reviews if case.awaits_reviews and isinstance(reason, UNAPPROVED)
+    ]
+    refusals += [reason for reason in reviews if reason not in awaited]
 
-    own = check_policy.for_pull_request(config, rules, green=case.options.green)
+    own = check_policy.for_pull_request(config, rules, case.options)
+    own = replace(own, excused=check_policy.excusable(pr, case.ignored, rules))
+    if case.options.force:
+        own = check_policy.forced(own, rules, case.access)
     results = tally(pr.checks, own)
     checks = judge_checks(results, config, case.checks_since, case.now)
     candidate = check_policy.for_candidate(config, own, results)
-    terms = Terms(route, own, candidate, check_policy.own_checks_suffice(pr, candidate))
-    return Verdict((*refusals, *checks.refusals), checks.waits, checks.look_at, terms)
+    suffice = (
+        pr.base == case.trunk
+        and not case.ghstack
+        and check_policy.own_checks_suffice(pr, candidate)
+    )
+    terms = Terms(route, own, candidate, suffice, any(c.name == OWN_CHECK for c in rules.checks))
+    return Verdict((*refusals, *checks.refusals), (*awaited, *checks.waits), checks.look_at, terms)
 
 
 def judge_checks(results: Tally, config: Config, since: float, now: float) -> Verdict:
@@ -140,10 +172,8 @@ def timed_out(results: Tally, *, on_candidate: bool = False) -> ChecksTimedOut:
 
 def _rights(case: Case) -> list[Reason]:
     user, pushers = case.commander, case.rules.pushers
-    if not case.config.queue.enabled:
-        return [RepositoryFault("merging is off")]
-    if not may_merge(user, case.access, case.pr, case.config):
-        return [NotAllowed(user.login)]
+    if denied := judge_rights(user, case.access, case.pr, case.config, case.options):
+        return denied
     if case.access == "none" and not standing(case.pr, "APPROVED"):
         return [HeadNotApproved(case.pr.head)]
     if pushers is None or case.access == "admin" or user.id in pushers.user_ids:

@@ -20,6 +20,8 @@ class Change:
     head: str
     message: str
     author: Identity
+    method: Method
+    after: str | None = None  # counts as merged already, however it landed
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Built:
 
 
 async def apply(
-    mirror: Mirror, onto: str, changes: Sequence[Change], method: Method, committer: Identity
+    mirror: Mirror, onto: str, changes: Sequence[Change], committer: Identity
 ) -> Built | Conflict:
     """Apply changes whose heads have been fetched. Stops at the first conflict."""
     async with mirror.in_use():
@@ -42,14 +44,16 @@ async def apply(
         tip = merged = onto
         commits = {}
         for change in changes:
+            if change.after and change.method != "merge":
+                merged = await stand_in(mirror, await mirror.tree(tip), [merged, change.after])
             tree = await merged_tree(mirror, merged, change.head)
             if isinstance(tree, Conflict):
                 return Conflict(change.id, tree.files)
-            added = await _add(mirror, tip, merged, change, tree, method, committer)
+            added = await _add(mirror, tip, merged, change, tree, committer)
             if isinstance(added, Conflict):
                 return Conflict(change.id, added.files)
             tip = commits[change.id] = added
-            if method == "merge":
+            if change.method == "merge":
                 merged = tip
             elif change is not changes[-1]:
                 merged = await stand_in(mirror, tree, [merged, change.head])
@@ -62,10 +66,10 @@ async def _add(
     merged: str,
     change: Change,
     tree: str,
-    method: Method,
     committer: Identity,
 ) -> str | Conflict:
     """Take the tip to `tree`, in the way that the method asks for."""
+    method = change.method
     empty = tree == await mirror.tree(tip)
     if empty and (method != "merge" or await mirror.is_ancestor(change.head, tip)):
         return tip

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from bot.facts import Access, App, Method, Push, Rules, User
 from bot.github.api import Installation
 from bot.github.errors import NotFound, Refused
+from bot.github.merging import merge
 from bot.github.reader import Reader
 from bot.github.rules import read_rules
 from bot.github.shapes import epoch, rest_user
@@ -115,14 +116,27 @@ class RepositoryClient:
         await self.api.write("PATCH", f"{self.path}/pulls/{number}", fields)
 
     async def merge(self, number: int, head: str, method: Method, message: str) -> str:
-        title, _, body = message.partition("\n")
-        fields = {"sha": head, "merge_method": method}
-        if method != "rebase":
-            fields |= {"commit_title": title, "commit_message": body.strip()}
-        found = await self.api.write("PUT", f"{self.path}/pulls/{number}/merge", fields)
-        if not found["merged"]:
-            raise Refused(405, found["message"])
-        return str(found["sha"])
+        return await merge(self.api, f"{self.path}/pulls/{number}", head, method, message)
+
+    async def show_check(
+        self,
+        run_id: int | None,
+        *,
+        name: str,
+        commit: str,
+        conclusion: str | None,
+        title: str,
+        summary: str,
+        urgent: bool,
+    ) -> int:
+        """Create a check run, or update the one with this id."""
+        state = {"conclusion": conclusion} if conclusion else {"status": "in_progress"}
+        fields = {**state, "output": {"title": title, "summary": summary}}
+        verb, path = "PATCH", f"{self.path}/check-runs/{run_id}"
+        if run_id is None:
+            verb, path = "POST", f"{self.path}/check-runs"
+            fields |= {"name": name, "head_sha": commit}
+        return int((await self.api.write(verb, path, fields, urgent=urgent))["id"])
 
     async def update_branch(self, number: int, head: str) -> None:
         path = f"{self.path}/pulls/{number}/update-branch"

@@ -88,6 +88,7 @@ def _from_protection(protection: Json, owner: str, app_id: int) -> Rules:
         # An App's allowance waives reviews, never checks, and the commit that lands has none.
         app_may_push=not checks
         and (reviews is None or lists_app(reviews.get("bypass_pull_request_allowances") or {})),
+        checks_bind_app=bool(checks),
         must_be_current=bool(checks and status.get("strict")),
     )
     return _with_reviews(
@@ -114,10 +115,13 @@ def _with_rule(rules: Rules, rule: Json, bypasses: Mapping[int, str]) -> Rules:
         case "required_status_checks":
             listed = given.get("required_status_checks", ())
             checks = tuple(_required(c["context"], c.get("integration_id")) for c in listed)
-            strict = bool(checks and given.get("strict_required_status_checks_policy"))
-            binds = strict and bypass in ("never", "unknown")
+            binds = bool(checks) and bypass in ("never", "unknown")
+            strict = binds and bool(given.get("strict_required_status_checks_policy"))
             return replace(
-                rules, checks=rules.checks + checks, must_be_current=rules.must_be_current or binds
+                rules,
+                checks=rules.checks + checks,
+                checks_bind_app=rules.checks_bind_app or binds,
+                must_be_current=rules.must_be_current or strict,
             )
         case "pull_request":
             allowed: list[Method] = given.get("allowed_merge_methods") or list(METHOD_FLAGS)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bot.commands.model import Merge
 from bot.gate import reasons as why
-from bot.messages.reasons import explain
+from bot.messages.reasons import explain, names
 from bot.messages.text import code, duration, link, listed, moment, short
 
 # These say for themselves what to type, or no command would help.
@@ -36,7 +36,8 @@ class Heading:
 
 
 def merge_line(handle: str, options: Merge) -> str:
-    return f"@{handle} merge" + (" -g" if options.green else "")
+    """`-f` is left out, so that nobody skips CI by pasting a line."""
+    return f"@{handle} merge" + " -g" * options.green + " -i" * options.ignore_current
 
 
 def waiting(
@@ -62,8 +63,13 @@ def testing(candidates: Sequence[tuple[str, str]], beside: Sequence[int]) -> str
     return f"Testing it together with the trunk{others} in {runs}."
 
 
-def landed(commit: str, url: str) -> str:
-    return f"**Landed** as {link(commit[:7], url)}."
+def landed(commit: str, url: str, forced_for: str | None, excused: Collection[str]) -> str:
+    text = f"**Landed** as {link(commit[:7], url)}."
+    if forced_for:
+        text += f" CI was skipped with `merge -f`: {code(forced_for)}"
+    if excused:
+        text += f" These failures were excused: {names(sorted(excused), 30)}."
+    return text
 
 
 def stopped() -> str:

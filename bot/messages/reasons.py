@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 from bot.facts import Check
 from bot.gate import reasons as why
+from bot.gate.stacks import MOST_ENTRIES
 from bot.messages.text import code, duration, link, listed, moment, short
 
 CONFIG = "`.github/trunkline.yml`"
@@ -33,6 +34,11 @@ FAULTS = {
         "The branch's rules do not let me push to it. Set `merge.land: auto` in "
         f"{CONFIG}, or put the App on the rules' bypass list."
     ),
+    "ghstack needs push": (
+        "GitHub's merge API would land this ghstack PR in its `base` branch, so I must push, and "
+        "the branch's rules or `merge.land` do not let me. Put the App on the rules' bypass list, "
+        "or submit the stack with `ghstack --direct`."
+    ),
     "app not among pushers": (
         "The branch restricts who may push, and the App is not listed. An admin can add it."
     ),
@@ -48,6 +54,19 @@ UNPROVEN = {
     "just pushed": "was pushed just before the command",
     "unknown": "may have been pushed after you last looked",
     "ambiguous": "is not the only commit of this PR that starts with the id you gave",
+}
+
+STACK_FAULTS = {
+    "fork": "A ghstack PR cannot come from a fork. Submit the stack to this repository.",
+    "ambiguous": "The base branch is the head of several open PRs, or of a circle. Close one.",
+    "too tall": f"A stack may hold {MOST_ENTRIES} PRs at most. Merge a lower one first.",
+    "mixed": "This PR is based on a ghstack PR. Merge that one first, then rebase this one.",
+    "unlinked": (
+        "Each commit between the trunk and ghstack's `orig` branch must name one PR of this "
+        "repository, and the last must name this one. Rebase on the trunk and run `ghstack` again."
+    ),
+    "out of sync": "ghstack's `orig` commit is not the change that the PR shows. Rerun `ghstack`.",
+    "abandoned": "It was closed without landing. Reopen it, or drop its commit and run `ghstack`.",
 }
 
 
@@ -133,6 +152,12 @@ def _of_pull_request(reason: why.Reason, command: str) -> str | None:
             return "The last push needs an approval from someone other than its pusher."
         case why.OwnersMissing(files, owners):
             return f"A code owner must approve {names(files, 5)}. Ask {names(owners)}."
+        case why.BadStack(fault):
+            return STACK_FAULTS[fault]
+        case why.InStack(number, inner):
+            return f"On #{number}, lower in the stack: {explain(inner, command)}"
+        case why.StackBroken(number, cause):
+            return f"The merge of #{number}, in the same stack, has stopped. {cause}"
         case why.UnresolvedThreads(count):
             return f"Review conversations must be resolved, and {count} of them are not."
     return None

@@ -9,11 +9,11 @@ from bot.git.errors import LeaseLost, PushRefused
 from bot.messages import merging
 from bot.queue.advance import current_line
 from bot.queue.line import terms_of
+from bot.queue.stack_finding import is_long_lived
 from bot.queue.steps import run_trunk_alone
-from bot.store.queries import active_entries
+from bot.store.queries import active_entries, latest_entry
 from bot.store.queue_tables import Entry
 from bot.store.tables import Errand
-from bot.work import lookups
 from bot.work.context import Work
 from bot.work.outbox import say
 from bot.work.pulls import read_pull
@@ -36,8 +36,8 @@ async def after_landing(work: Work, errand: Errand) -> float | None:
             return work.now() + max(2, waited)
         await work.record()
         await work.github.edit_pull(entry.number, state="closed")
-    if pr.deletes_merged_branches and not pr.from_fork:
-        await _delete_branch(work, entry, pr)
+    if not pr.from_fork and not entry.ghstack:
+        await _free_branch(work, entry, pr)
     return None
 
 
@@ -56,20 +56,28 @@ async def cancel_ci(work: Work, errand: Errand) -> None:
             await work.github.cancel_workflow_run(check.id)
 
 
-async def _delete_branch(work: Work, entry: Entry, pr: PullRequest) -> None:
-    """Deleting a branch closes the PRs on it, and GitHub retargets only where it deletes itself."""
+async def _free_branch(work: Work, entry: Entry, pr: PullRequest) -> None:
+    """Move the PRs that are based on the branch to the trunk: deleting it would close them."""
     branch = pr.head_branch
-    if branch == pr.default_branch.name or await work.mirror.fetch_branch(branch) != entry.head:
+    dependants = await work.github.open_pulls(base=branch)
+    if not dependants and not pr.deletes_merged_branches:
         return
-    rules = await lookups.rules(work, branch, work.visit.began)
-    if rules.protected or await active_entries(work.db, work.repo.id, branch):
+    if await work.mirror.fetch_branch(branch) != entry.head:  # it is gone, or has new work
+        return
+    if await is_long_lived(work, branch, pr.default_branch.name):
+        return
+    if await active_entries(work.db, work.repo.id, branch):
         return
     if any(pull.number != pr.number for pull in await work.github.open_pulls(head_branch=branch)):
         return
-    for dependant in await work.github.open_pulls(base=branch):
-        work.audit(work.handle, "retargeted", dependant.number, None, f"{branch} -> {entry.branch}")
+    for dependant in dependants:
+        above = await latest_entry(work.db, work.repo.id, dependant.number)
+        if above and above.state == "landed" and above.below == entry.id:
+            continue
+        work.audit(work.handle, "retargeted", dependant.number, None, f"to {entry.branch}")
         await work.record()
         await work.github.edit_pull(dependant.number, base=entry.branch)
-    await work.record()
-    with suppress(LeaseLost, PushRefused):
-        await work.mirror.push(branch, None, expected=entry.head)
+    if pr.deletes_merged_branches:
+        await work.record()
+        with suppress(LeaseLost, PushRefused):
+            await work.mirror.push(branch, None, expected=entry.head)

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from bot.gate.reasons import Reason
 from bot.messages import merging
 from bot.planner.eta import etas
-from bot.queue import outcomes
+from bot.queue import check_run, outcomes
 from bot.queue.entries import deadline, wait_for
 from bot.queue.line import Line
 from bot.queue.snapshot import MINUTE, snapshot
 from bot.store.queue_tables import Entry
 
 
-async def announce(line: Line, hold: Reason | None, only: Entry | None = None) -> None:
+async def announce(line: Line, hold: Reason | None, only: Sequence[Entry] = ()) -> None:
     work, active, queued = line.work, line.active, line.queued
     for place, entry in enumerate(queued, 1):
-        if only in (None, entry):
+        if not only or entry in only:
             _describe(line, entry, hold, place, len(queued))
     estimates = etas(snapshot(line, active), line.queue.history) if active else {}
-    for entry in [only] if only else active:
+    for entry in only or active:
         eta = estimates[entry.id] * MINUTE if entry.id in estimates else None
         state = f"{entry.head} {entry.commander.id} {entry.reason_kind}"
         if state == entry.announced and not _eta_moved(entry, eta, work.now()):
@@ -27,6 +29,10 @@ async def announce(line: Line, hold: Reason | None, only: Entry | None = None) -
             outcomes.heading(entry), entry.reason, eta, deadline(line, entry), work.handle
         )
         await outcomes.show(work, entry, body, urgent=not entry.announced)
+        required = bool(entry.terms and entry.terms.own_check_required)
+        entry.shows_check |= line.config.queue.check_run or required
+        if state != entry.announced:
+            check_run.refresh(work, entry)
         entry.announced, entry.eta = state, None if eta is None else work.now() + eta
 
 

@@ -11,13 +11,16 @@ from bot.git.build import Change
 from bot.git.model import Commit, Identity
 from bot.messages.commits import co_authors_of, commit_message
 from bot.queue.line import Line, terms_of
+from bot.queue.trial import as_change
 from bot.store.queue_tables import Entry
 
 
 async def change_of(line: Line, entry: Entry, pr: PullRequest) -> Change:
     work, settings = line.work, line.config.merge
-    squash = terms_of(entry).route.method == "squash"
-    commits = await work.mirror.commits(line.queue.tip, entry.head)
+    route = terms_of(entry).route
+    squash = route.method == "squash"
+    await work.mirror.ensure(line.queue.tip, entry.commit, entry.after or entry.commit)
+    commits = await work.mirror.commits(entry.after or line.queue.tip, entry.commit)
     own = [commit for commit in commits if len(commit.parents) < 2] or commits
     author = replace(_author(own, pr.author), when=work.committer.when) if own else work.committer
     message = commit_message(
@@ -29,12 +32,13 @@ async def change_of(line: Line, entry: Entry, pr: PullRequest) -> Change:
         author=pr.author.login if pr.author else "",
         branch=pr.head_branch,
         approvers=[user.login for user in reviewers(standing(pr, "APPROVED"))],
+        stack=entry.stacked_on,
         web_url=work.services.settings.web_url,
         co_authors=co_authors_of(
             [(c.author.name, c.author.email, c.message) for c in own], author.email
         ),
     )
-    return Change(entry.id, entry.head, message, author if squash else work.committer)
+    return as_change(entry, route, message, author if squash else work.committer)
 
 
 def _author(commits: Sequence[Commit], opener: User | None) -> Identity:

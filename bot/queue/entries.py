@@ -10,7 +10,7 @@ from bot.gate.hints import unidentified
 from bot.gate.reasons import GaveUp, GitHubRefused, Reason, UpdatingBranch
 from bot.gate.verdict import Verdict, judge_checks
 from bot.github.errors import NotFound
-from bot.queue import outcomes, updating
+from bot.queue import outcomes, stacking, updating
 from bot.queue.line import Line
 from bot.queue.look import look, read_together
 from bot.queue.trunk import follow_trunk
@@ -18,6 +18,7 @@ from bot.store.queue_tables import ACTIVE, Entry
 from bot.work.context import Work
 from bot.work.memo import ANY_AGE
 
+CHECK_WAITS = ("Checks", "AwaitingApproval", "QuietMinute")
 API_LAG = 3  # seconds by which a webhook may be ahead of the API
 
 
@@ -59,10 +60,11 @@ async def reconsider(line: Line, entry: Entry, pr: PullRequest, since: int) -> N
             await outcomes.merged_elsewhere(work, entry)
         return
     await updating.follow(line, entry, pr)
+    stacking.follow_retarget(line, entry, pr)
     entry.title = pr.title
     if entry.state == "queued":  # a check may be rerun long after the command
         entry.checks_since = work.now()
-    verdict = await look(work, entry, pr, since)
+    verdict = await look(line, entry, pr, since)
     if verdict.refusals:
         await outcomes.fail(work, entry, verdict.refusals)
     else:
@@ -73,6 +75,8 @@ def accept(work: Work, entry: Entry, verdict: Verdict) -> None:
     """Take up a verdict that refuses nothing."""
     entry.terms, entry.look_at = verdict.terms, verdict.look_at
     waits = verdict.waits
+    if verdict.terms and verdict.terms.candidate.excused:  # its failures would be blamed on others
+        entry.alone = True
     if entry.updating_since is not None:
         waits, entry.look_at = (UpdatingBranch(entry.branch),), work.now() + updating.POLL
     if not waits:
@@ -108,7 +112,8 @@ def _hints_matter(line: Line, entry: Entry, checks: tuple[Check, ...]) -> bool:
     verdict = judge_checks(results, line.config, entry.checks_since, line.work.now())
     if not verdict.waits:
         return True
-    wait_for(line.work, entry, verdict.waits)
+    if entry.reason_kind.startswith(CHECK_WAITS):  # other waits come first, and still stand
+        wait_for(line.work, entry, verdict.waits)
     if entry.look_at is None or entry.look_at > line.work.now() + API_LAG:
         entry.look_at = verdict.look_at
     return False

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import delete
 
 from bot.facts import PullRequest
 from bot.gate.check_policy import combined
 from bot.gate.reasons import Conflicts, GitHubRefused
-from bot.git.build import Built, Change, apply
+from bot.git.build import Built, Change
 from bot.git.errors import LeaseLost, PushRefused
 from bot.github.errors import Refused
-from bot.queue import candidates, outcomes
+from bot.queue import candidates, check_run, outcomes, stacking
 from bot.queue.authorship import change_of
 from bot.queue.entries import reconsider
 from bot.queue.line import Line, terms_of
 from bot.queue.look import read_together
 from bot.queue.results import judge_run, read_checks
+from bot.queue.trial import build
 from bot.queue.trunk import conclude, follow_trunk
 from bot.store.queries import pauses, pending_requests
 from bot.store.queue_tables import Entry, Landing, Run
@@ -33,42 +34,56 @@ async def land(line: Line, entries: Sequence[Entry], run: Run | None) -> bool:
     if (retry_at := max(entry.retry_at for entry in entries)) > work.now():
         work.wake_at(retry_at)
         return False
+    by_api = terms_of(entries[0]).route.land == "api"
+    if by_api and entries[0].base != line.branch:
+        await stacking.retarget(line, entries[0])
+        return False
     pulls = await _last_look(line, entries, run)
     if pulls is None:
         return False
-    route = terms_of(entries[0]).route
-    changes = [await change_of(line, entry, pr) for entry, pr in zip(entries, pulls, strict=True)]
-    built = await apply(work.mirror, line.queue.tip, changes, route.method, work.committer)
+    changes = [await change_of(line, entry, pulls[entry.number]) for entry in entries]
+    built = await build(work, line.queue.tip, changes, work.committer)
     if not isinstance(built, Built) or (run and built.tree != run.tree):
         if run:
             run.holds_on = None
         elif not isinstance(built, Built):
-            await outcomes.fail(
-                work, line.entries[built.change], [Conflicts(line.branch, built.files)]
-            )
+            await outcomes.fail(work, entries[0], [Conflicts(line.branch, built.files)])
         work.wake_at(work.now())
         return False
-    if not await _still_wanted(line, entries):
+    if not await _still_wanted(line, pulls):
         return False
-    if route.land == "push":
+    for entry in entries[:1] if by_api else entries:
+        await _make_way(line, entry)
+    if any(entry.state != "queued" for entry in entries):
+        return False
+    if not by_api:
         return await _push(line, entries, built, tested=run is not None)
-    tested = run is not None and len(entries) == 1
-    if not await _merge(line, entries[0], changes[0], built.commits[entries[0].id], tested=tested):
+    tested, preview = run is not None and len(entries) == 1, built.commits[entries[0].number]
+    if not await _merge(line, entries[0], changes[0], preview, tested=tested):
         return False
     return len(entries) == 1 or await land(line, entries[1:], run)
 
 
+async def _make_way(line: Line, entry: Entry) -> None:
+    terms = terms_of(entry)
+    if terms.own_check_required:
+        await check_run.let_pass(line.work, entry)
+    if entry.base != line.branch and terms.route.method == "merge":
+        await stacking.retarget(line, entry)
+
+
 async def _last_look(
     line: Line, entries: Sequence[Entry], run: Run | None
-) -> list[PullRequest] | None:
+) -> dict[int, PullRequest] | None:
     """Read everything afresh. None if anything differs from what the plan was made on."""
     work, tip = line.work, line.queue.tip
     if run and run.ref and run.id not in line.just_read:
         await read_checks(line, run)
+    entries_and_mates = [*entries, *stacking.mates(line, entries)]
     before = [terms_of(entry) for entry in entries]
     since = work.services.memo.mark()
-    pulls = await read_together(work, entries, since)
-    for entry, pr in zip(entries, pulls, strict=True):
+    pulls = await read_together(work, entries_and_mates, since)
+    for entry, pr in zip(entries_and_mates, pulls, strict=True):
         await reconsider(line, entry, pr, since)
     unchanged = line.queue.tip == tip and await line.config_is_current()
     for entry, terms in zip(entries, before, strict=True):
@@ -81,12 +96,12 @@ async def _last_look(
         run.holds_on, unchanged = None, False
     if not unchanged:
         work.wake_at(work.now())
-    return pulls if unchanged else None
+    return {pr.number: pr for pr in pulls} if unchanged else None
 
 
-async def _still_wanted(line: Line, entries: Sequence[Entry]) -> bool:
+async def _still_wanted(line: Line, numbers: Collection[int]) -> bool:
     """A command or a pause that has not been acted on yet goes first."""
-    work, numbers = line.work, {entry.number for entry in entries}
+    work = line.work
     if any(r.number in numbers for r in await pending_requests(work.db, work.repo.id)):
         return False
     return not await pauses(work.db, work.repo.id, line.branch, work.now())
@@ -94,7 +109,8 @@ async def _still_wanted(line: Line, entries: Sequence[Entry]) -> bool:
 
 async def _push(line: Line, entries: Sequence[Entry], built: Built, *, tested: bool) -> bool:
     work = line.work
-    landing = await _begin(line, built.tree, built.tip, built.commits, tested=tested)
+    commits = {entry.id: built.commits[entry.number] for entry in entries}
+    landing = await _begin(line, built.tree, built.tip, commits, tested=tested)
     try:
         await work.mirror.push(line.branch, built.tip, expected=landing.onto)
     except LeaseLost:
@@ -104,7 +120,7 @@ async def _push(line: Line, entries: Sequence[Entry], built: Built, *, tested: b
     except PushRefused as refusal:
         await _refused(line, landing, entries, GitHubRefused("move the trunk", refusal.reason))
         return False
-    await conclude(line, landing, built.commits)
+    await conclude(line, landing, commits)
     line.queue.tip_stale = False
     await work.db.commit()
     return True

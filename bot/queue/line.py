@@ -49,6 +49,11 @@ class Line:
     async def config_is_current(self) -> bool:
         return (await lookups.config(self.work)).digest == self.loaded.digest
 
+    def beneath(self, entry: Entry) -> list[Entry]:
+        """The entries of its stack that must land first, bottom first."""
+        lower = self.entries.get(entry.below or 0)
+        return [*self.beneath(lower), lower] if lower and lower.state in ACTIVE else []
+
     def unlanded(self, run: Run) -> list[Entry]:
         return [self.entries[i] for i in run.entries if self.entries[i].state != "landed"]
 

@@ -7,16 +7,17 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.facts import Method, PullRequest, Rules
+from bot.facts import PullRequest, Rules
 from bot.gate import check_policy
 from bot.gate.pin import pin_broken
 from bot.gate.reasons import BranchGone
 from bot.gate.reviews import reviewers, standing
-from bot.gate.route import choose_route
+from bot.gate.route import Route, choose_route
 from bot.gate.verdict import Case, Verdict, judge, judge_state
-from bot.git.build import Built, Change, Conflict, apply
-from bot.git.model import Identity
+from bot.git.build import Conflict
+from bot.queue.line import Line
 from bot.queue.provenance import trace_head
+from bot.queue.trial import as_change, build
 from bot.store.queue_tables import Entry
 from bot.work import lookups
 from bot.work.context import Work
@@ -36,37 +37,32 @@ async def read_together(work: Work, entries: Sequence[Entry], since: int) -> lis
     return list(pulls)
 
 
-async def trial(
-    work: Work, onto: str, entries: Sequence[Entry], method: Method
-) -> Built | Conflict:
-    """Build for the sake of the tree alone."""
-    await work.mirror.ensure(onto, *(entry.head for entry in entries))
-    nobody = Identity("Trunkline", "trial@trunkline.invalid", "1000000000 +0000")
-    changes = [Change(entry.id or 0, entry.head, "Trial", nobody) for entry in entries]
-    return await apply(work.mirror, onto, changes, method, nobody)
-
-
-async def look(work: Work, entry: Entry, pr: PullRequest, since: int) -> Verdict:
+async def look(
+    line: Line, entry: Entry, pr: PullRequest, since: int, beneath: Sequence[Entry] | None = None
+) -> Verdict:
     """Rules and rights are no older than the memo's mark `since`."""
+    work = line.work
+    tip = pr.base_tip if pr.base == entry.branch else line.queue.tip
     stopped = judge_state(pr) or pin_broken(
         pr, work.app, entry.head, entry.base, entry.commanded_at
     )
-    if stopped or pr.base_tip is None:
-        return Verdict(refusals=tuple(stopped or [BranchGone(pr.base)]))
-    await work.mirror.ensure(pr.base_tip, pr.head)
+    if stopped or not tip:
+        return Verdict(refusals=tuple(stopped or [BranchGone(entry.branch)]))
+    await work.mirror.ensure(tip, pr.head)
     loaded = await lookups.config(work)
     if loaded.fault:
         return Verdict(waits=(loaded.fault,))
-    config, tip = loaded.config, pr.base_tip
+    config = loaded.config
     rules = await lookups.rules(work, entry.branch, since)
+    access = await lookups.access(work, entry.commander, since)
 
-    own = check_policy.for_pull_request(config, rules, green=entry.options.green)
-    pr = replace(pr, checks=await identify(work, pr.checks, own))
+    pr = replace(pr, checks=await identify(work, pr.checks, check_policy.of_rules(rules)))
     await keep_checks(work, pr.head, pr.checks)
 
-    route, _ = choose_route(config, rules, pr.allowed_methods)
-    built = await trial(work, tip, [entry], route.method)
-    files = await work.mirror.changed_files(tip, pr.head)
+    route, _ = choose_route(config, rules, pr.allowed_methods, entry.ghstack)
+    beneath = line.beneath(entry) if beneath is None else beneath
+    conflicts, is_empty = await _fit(work, tip, [*beneath, entry], route)
+    files = await _files(work, tip, entry, beneath, route)
     owners = await _owners(work, rules, tip, files)
     named = {name for names in owners.values() for name in names}
     memberships = await lookups.memberships(work, named, reviewers(standing(pr, "APPROVED")), since)
@@ -80,9 +76,12 @@ async def look(work: Work, entry: Entry, pr: PullRequest, since: int) -> Verdict
             checks_since=entry.checks_since,
             pr=pr,
             trunk=entry.branch,
+            ghstack=entry.ghstack,
             options=entry.options,
+            ignored=entry.ignored,
+            awaits_reviews=bool(entry.awaits_reviews),
             commander=entry.commander,
-            access=await lookups.access(work, entry.commander, since),
+            access=access,
             config=config,
             rules=rules,
             app_permissions=await work.github.api.permissions(),
@@ -91,11 +90,30 @@ async def look(work: Work, entry: Entry, pr: PullRequest, since: int) -> Verdict
             memberships=memberships,
             last_push_approved=rules.last_push_approval
             and (await trace_head(work, pr, since)).approved_by_another,
-            conflicts=built.files if isinstance(built, Conflict) else None,
-            is_empty=isinstance(built, Built) and built.tip == tip,
-            holds_trunk=await work.mirror.is_ancestor(tip, pr.head),
+            conflicts=conflicts,
+            is_empty=is_empty,
+            holds_trunk=not beneath and await work.mirror.is_ancestor(tip, pr.head),
         )
     )
+
+
+async def _fit(
+    work: Work, tip: str, stack: Sequence[Entry], route: Route
+) -> tuple[tuple[str, ...] | None, bool]:
+    """The files in which the top entry conflicts, and whether it would add nothing."""
+    built = await build(work, tip, [as_change(entry, route) for entry in stack])
+    if isinstance(built, Conflict):
+        return (built.files if built.change == stack[-1].number else None), False
+    return None, built.tip == [tip, *built.commits.values()][-2]
+
+
+async def _files(
+    work: Work, tip: str, entry: Entry, beneath: Sequence[Entry], route: Route
+) -> tuple[str, ...]:
+    """The files that landing this entry changes, those of the entries beneath it aside."""
+    change = as_change(entry, route)
+    start = change.after or (beneath[-1].head if beneath else tip)
+    return await work.mirror.changed_files(start, change.head)
 
 
 async def _owners(

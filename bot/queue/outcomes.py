@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bot.gate.reasons import Reason
+from sqlalchemy import select
+
+from bot.gate.reasons import Reason, StackBroken
 from bot.messages import merging
 from bot.messages.reasons import explain
-from bot.store.queue_tables import Entry, Run
+from bot.queue import check_run
+from bot.store.queue_tables import ACTIVE, Entry, Run
+from bot.store.tables import Errand
 from bot.work.context import Work
 from bot.work.outbox import say
 
@@ -41,7 +45,9 @@ async def merged_elsewhere(work: Work, entry: Entry) -> None:
 
 async def land(work: Work, entry: Entry, onto: str, commit: str, move: int) -> None:
     entry.landed_onto, entry.landed_as, entry.landed_move = onto, commit, move
-    await _end(work, entry, "landed", merging.landed(commit, work.url(f"commit/{commit}")))
+    excused = entry.terms.own.excused if entry.terms else ()
+    url = work.url(f"commit/{commit}")
+    await _end(work, entry, "landed", merging.landed(commit, url, entry.options.force, excused))
     work.errand("after landing", entry.number, entry=entry.id)
 
 
@@ -52,7 +58,11 @@ async def tell(work: Work, run: Run, body: str) -> None:
 
 
 async def tell_failure(work: Work, run: Run, reason: Reason) -> None:
-    await tell(work, run, merging.failed([reason], f"@{work.handle} try", "Test run"))
+    await tell(
+        work,
+        run,
+        merging.failed([reason], f"@{work.handle} try", "Try" if run.tried else "Test run"),
+    )
 
 
 async def _end(
@@ -61,3 +71,27 @@ async def _end(
     entry.state, entry.reason, entry.ended_at = state, reason, work.now()
     work.audit(by or entry.commander.login, state, entry.number, entry.head, reason)
     await show(work, entry, heading(entry).over(shown or reason), urgent=state == "landed")
+    check_run.refresh(work, entry)
+    await wake_errands(work, entry.number)
+    if state != "landed":
+        await _stop_stack(work, entry)
+
+
+async def wake_errands(work: Work, number: int) -> None:
+    """Some wait for their PR to land or close."""
+    query = select(Errand).where(Errand.repo_id == work.repo.id, Errand.number == number)
+    for errand in await work.db.scalars(query.where(Errand.lane == "merge")):
+        errand.due_at = min(errand.due_at, work.now())
+
+
+async def _stop_stack(work: Work, ended: Entry) -> None:
+    """What is above it holds its code, and what the same command queued beneath goes with it."""
+    related = Entry.below == ended.id
+    if ended.request_id:
+        related |= Entry.request_id == ended.request_id
+    query = select(Entry).where(Entry.state.in_(ACTIVE), Entry.repo_id == ended.repo_id, related)
+    others = [entry for entry in await work.db.scalars(query) if entry.state in ACTIVE]
+    for entry in others:  # all end first, so that each is told the first cause
+        entry.state = "failed"
+    for entry in others:
+        await fail(work, entry, [StackBroken(ended.number, ended.reason)])

@@ -7,8 +7,9 @@ from functools import partial
 
 from bot.facts import PullRequest, Push, Review
 from bot.gate.pin import Arrival, Order, approvals_of_head, find_arrival, judge_pin
-from bot.gate.reasons import Reason
+from bot.gate.reasons import InStack, Reason
 from bot.gate.reviews import reviewers, standing
+from bot.queue.stack_finding import Stack
 from bot.store.tables import Request
 from bot.work import lookups
 from bot.work.context import Work
@@ -36,6 +37,9 @@ async def trace_head(work: Work, pr: PullRequest, since: int) -> Provenance:
     heads = await sightings(work, pr.number, "head")
     seen = heads.get(pr.head)
     arrival = find_arrival(pr, pushes, Push(seen.at, seen.actor, pr.head) if seen else None)
+    if arrival and work.app.is_user(arrival.pusher):  # a rebase or update counts as its commander's
+        own = (await sightings(work, pr.number, "own push")).get(pr.head)
+        arrival = replace(arrival, pusher=own.actor) if own else arrival
     if arrival and arrival.pusher and not arrival.pusher.is_bot:
         by_writer = await lookups.access(work, arrival.pusher, since) != "none"
         arrival = replace(arrival, by_writer=by_writer)
@@ -55,5 +59,20 @@ async def pin(
     after_retarget = bool(
         seen and request.source == "comment" and (request.source_id or 0) > int(seen.value)
     )
-    order = Order(request.actor, is_writer, request.at, sha, request.reviewed, after_retarget)
+    reviewed = request.reviewed if pr.number == request.number else None
+    order = Order(request.actor, is_writer, request.at, sha, reviewed, after_retarget)
     return judge_pin(order, pr, work.app, found.arrival, found.approvals, found.heads)
+
+
+async def pin_stack(
+    work: Work, request: Request, stack: Stack, sha: str | None, *, is_writer: bool
+) -> list[Reason]:
+    *lower, top = (layer.pr for layer in stack.layers)
+    reasons = await pin(work, request, top, sha, is_writer=is_writer)
+    for pr in lower:
+        await work.mirror.ensure(pr.head, top.head)
+        # Naming a commit names its history too.
+        named = pr.head if sha and await work.mirror.is_ancestor(pr.head, top.head) else None
+        unpinned = await pin(work, request, pr, named, is_writer=is_writer)
+        reasons += [InStack(pr.number, reason) for reason in unpinned]
+    return reasons

@@ -8,7 +8,7 @@ from bot.facts import Check
 from bot.gate.checks import Tally, tally
 from bot.gate.hints import unidentified
 from bot.gate.verdict import checks_deadline, timed_out
-from bot.messages import merging
+from bot.messages import merging, trying
 from bot.queue import candidates, outcomes
 from bot.queue.entries import API_LAG
 from bot.queue.line import Line
@@ -90,7 +90,12 @@ async def _finish(line: Line, run: Run, failed: tuple[Check, ...]) -> None:
         # A job that does not run on the trunk alone is no evidence against the trunk.
         suspected = {check.label for other in line.runs for check in other.failed}
         run.passed = dict.fromkeys(suspected, work.now()) | run.passed
-    if run.tell:
+    if run.tried:
+        url = work.url(f"commit/{run.commit}")
+        await outcomes.tell(
+            work, run, trying.result(run.tried, line.branch, run.commit, url, failed)
+        )
+    elif run.tell:
         jobs = [check.label for check in failed]
         await outcomes.tell(work, run, merging.trunk_retested(line.branch, jobs))
 

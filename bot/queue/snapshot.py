@@ -19,6 +19,7 @@ def snapshot(line: Line, waiting: Sequence[Entry]) -> model.Queue:
             id=entry.id,
             since=(entry.ready_at or line.work.now()) / MINUTE,
             priority=entry.priority,
+            after=ids & {lower.id for lower in line.beneath(entry)},
             conflicts=(ids if entry.alone else alone | (entry.conflicts & ids)) - {entry.id},
         )
         for entry in waiting

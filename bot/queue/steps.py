@@ -13,11 +13,11 @@ from bot.git.build import Conflict
 from bot.planner import model
 from bot.planner.history import record
 from bot.planner.plan import plan
-from bot.queue import candidates, outcomes, updating
+from bot.queue import candidates, outcomes, stacking, updating
 from bot.queue.landing import land
 from bot.queue.line import Line, terms_of
-from bot.queue.look import trial
 from bot.queue.snapshot import MINUTE, snapshot
+from bot.queue.trial import trial
 from bot.queue.trunk import rebuild_runs
 from bot.store.queue_tables import Entry, Run
 
@@ -32,10 +32,12 @@ async def drive(line: Line) -> Reason | None:
             break
         await rebuild_runs(line)
         waiting = await _eligible(line)
-        if waiting and line.config.queue.verify == "pr":
-            if not await land(line, waiting[:1], None):
+        untested = [e for e in waiting if e.options.force or line.config.queue.verify == "pr"]
+        if bottom := next((entry for entry in untested if not line.beneath(entry)), None):
+            if not await land(line, [bottom], None):
                 return None
             continue
+        waiting = [entry for entry in waiting if entry not in untested]
         if not waiting and not line.running:
             return None
         await _borrow_own_checks(line, waiting)
@@ -69,7 +71,7 @@ async def run_trunk_alone(line: Line, entries: Sequence[Entry], tell: int | None
 async def _eligible(line: Line) -> list[Entry]:
     if any(entry.terms and entry.terms.route.update_first for entry in line.active):
         return await updating.take_turns(line)
-    return line.queued
+    return stacking.ready(line)
 
 
 async def _borrow_own_checks(line: Line, waiting: Sequence[Entry]) -> None:
@@ -77,7 +79,7 @@ async def _borrow_own_checks(line: Line, waiting: Sequence[Entry]) -> None:
     if any(line.holds(run) and line.unlanded(run) for run in line.runs if not run.retired):
         return
     work, entry = line.work, next(iter(waiting), None)
-    if entry is None or not terms_of(entry).own_checks_suffice:
+    if entry is None or line.beneath(entry) or not terms_of(entry).own_checks_suffice:
         return
     if any(run.commit == entry.head or run.failed for run in line.runs if entry.id in run.entries):
         return  # they were borrowed before, or a candidate has cast doubt on them
@@ -130,10 +132,10 @@ def _link(line: Line, run: Run, job: str) -> str:
 async def _start(line: Line, entries: Sequence[Entry]) -> bool:
     if any(entry.state != "queued" for entry in entries):
         return False
-    method = terms_of(entries[0]).route.method
-    built = await trial(line.work, line.queue.tip, entries, method)
+    entries = sorted(entries, key=lambda entry: len(line.beneath(entry)))
+    built = await trial(line.work, line.queue.tip, entries)
     if isinstance(built, Conflict):
-        culprit = line.entries[built.change]
+        culprit = next(entry for entry in entries if entry.number == built.change)
         await _note_conflict(line, entries[: entries.index(culprit)], culprit)
         return False
     policy = combined(terms_of(entry).candidate for entry in entries)
@@ -143,13 +145,16 @@ async def _start(line: Line, entries: Sequence[Entry]) -> bool:
 
 
 async def _note_conflict(line: Line, earlier: Sequence[Entry], entry: Entry) -> None:
-    work, tip, method = line.work, line.queue.tip, terms_of(entry).route.method
-    if isinstance(alone := await trial(work, tip, [entry], method), Conflict):
-        await outcomes.fail(work, entry, [Conflicts(line.branch, alone.files)])
+    async def conflict(*tops: Entry) -> Conflict | None:
+        stacks = dict.fromkeys(e for top in tops for e in (*line.beneath(top), top))
+        built = await trial(line.work, line.queue.tip, list(stacks))
+        return built if isinstance(built, Conflict) else None
+
+    if alone := await conflict(entry):
+        await outcomes.fail(line.work, entry, [Conflicts(line.branch, alone.files)])
         return
-    rivals = [
-        e for e in earlier if isinstance(await trial(work, tip, [e, entry], method), Conflict)
-    ]
+    earlier = [other for other in earlier if other not in line.beneath(entry)]
+    rivals = [other for other in earlier if await conflict(other, entry)]
     for rival in rivals or earlier:
         rival.conflicts |= {entry.id}
         entry.conflicts |= {rival.id}

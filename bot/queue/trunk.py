@@ -10,7 +10,7 @@ from bot.git.errors import NotFetched
 from bot.messages import merging
 from bot.queue import outcomes
 from bot.queue.line import Line
-from bot.queue.look import trial
+from bot.queue.trial import trial
 from bot.store.queue_tables import Entry, Landing, Run
 from bot.work.outbox import say
 
@@ -80,10 +80,13 @@ async def rebuild_runs(line: Line) -> None:
 
 async def _same_tree(line: Line, run: Run) -> bool:
     left = line.unlanded(run)
-    if run.state == "cancelled" or any(entry.ended_at for entry in left):
+    if (
+        run.state == "cancelled"
+        or run.tell
+        or any(entry.ended_at or not entry.terms for entry in left)
+    ):
         return False
-    method = left[0].terms.route.method if left and left[0].terms else "merge"
-    built = await trial(line.work, line.queue.tip, left, method)
+    built = await trial(line.work, line.queue.tip, left)
     return isinstance(built, Built) and built.tree == run.tree
 
 

@@ -6,9 +6,10 @@ from bot.facts import PullRequest
 from bot.gate.reasons import GitHubRefused, UpdatingBranch
 from bot.git.build import merged_tree
 from bot.github.errors import Refused
-from bot.queue import outcomes
+from bot.queue import outcomes, stacking
 from bot.queue.line import Line
 from bot.store.queue_tables import Entry
+from bot.work.pulls import sight
 
 POLL = 10  # seconds between looks for the update, should its webhook be lost
 PATIENCE = 60  # seconds after which an update that has not shown is asked for again
@@ -17,10 +18,14 @@ MOST_ATTEMPTS = 3
 
 async def take_turns(line: Line) -> list[Entry]:
     """The one entry that may land next, once it is up to date and its checks have passed."""
-    entry = next((e for e in line.active if e.has_turn), None) or next(iter(line.queued), None)
+    bottoms = (entry for entry in stacking.ready(line) if not line.beneath(entry))
+    entry = next((e for e in line.active if e.has_turn), None) or next(bottoms, None)
     if entry is None or entry.state != "queued":
         return []
     entry.has_turn = True
+    if entry.base != entry.branch:
+        await stacking.retarget(line, entry)
+        return []
     await line.work.mirror.ensure(line.queue.tip, entry.head)
     if await line.work.mirror.is_ancestor(line.queue.tip, entry.head):
         return [entry]
@@ -45,7 +50,8 @@ async def follow(line: Line, entry: Entry, pr: PullRequest) -> None:
             and await merged_tree(work.mirror, first, second) == await work.mirror.tree(pr.head)
         ):
             work.audit(work.handle, "updated", entry.number, pr.head, f"from {entry.head}")
-            entry.head, entry.checks_since = pr.head, work.now()
+            await sight(work, entry.number, "own push", pr.head, work.now(), entry.commander)
+            entry.head, entry.commit, entry.checks_since = pr.head, pr.head, work.now()
             entry.updating_since, entry.refusals = None, 0
 
 

@@ -11,6 +11,7 @@ from bot.facts import CANDIDATE_PREFIX, Check
 from bot.gate.hints import with_hints
 from bot.github import events
 from bot.github.events import Event
+from bot.queue.outcomes import wake_errands
 from bot.store.queue_tables import ACTIVE, Entry, Queue
 from bot.store.tables import CommitChecks, Delivery
 from bot.work.context import Work
@@ -89,6 +90,8 @@ async def _pull_changed(work: Work, event: Event, received_at: float) -> None:
         await sight(
             work, pull.number, "review", str(review.id), received_at, value=review.commit_id
         )
+    if event.action == "closed":
+        await wake_errands(work, pull.number)
     if review or event.action in UNSETTLING:
         queued = update(Entry).where(
             Entry.repo_id == work.repo.id, Entry.number == pull.number, Entry.state.in_(ACTIVE)

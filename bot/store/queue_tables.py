@@ -8,6 +8,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from bot.commands.model import Merge
 from bot.facts import Check, User
 from bot.gate.checks import CheckPolicy
+from bot.gate.stacks import Ghstack
 from bot.gate.verdict import Terms
 from bot.planner.history import History
 from bot.planner.model import RunState
@@ -49,6 +50,14 @@ class Entry(Table):
     branch: Mapped[str]  # the trunk
     base: Mapped[str]  # pinned, like the head
     head: Mapped[str]
+    commit: Mapped[str]  # what is merged: the head, or ghstack's `orig`
+    after: Mapped[str | None]  # in a stack, the change is what `commit` adds to this commit
+    ghstack: Mapped[Ghstack | None] = mapped_column(Words)
+    below: Mapped[int | None]  # the entry under it
+    stacked_on: Mapped[tuple[int, ...]] = mapped_column(Packed(tuple[int, ...]))  # PR numbers
+    request_id: Mapped[int | None]  # entries that share one stop together
+    ignored: Mapped[frozenset[str]] = mapped_column(Packed(frozenset[str]))
+    awaits_reviews: Mapped[bool] = mapped_column(default=False)
     commander: Mapped[User] = mapped_column(Packed(User))
     options: Mapped[Merge] = mapped_column(Packed(Merge))
     priority: Mapped[int] = mapped_column(default=0)
@@ -71,6 +80,9 @@ class Entry(Table):
     reason_kind: Mapped[str] = mapped_column(default="")
     eta: Mapped[float | None]  # the moment last announced
     announced: Mapped[str] = mapped_column(default="")
+    shows_check: Mapped[bool] = mapped_column(default=False)
+    check_run_id: Mapped[int | None]
+    check_shown: Mapped[str] = mapped_column(default="")
 
     ended_at: Mapped[float | None]
     landed_onto: Mapped[str | None]
@@ -91,10 +103,11 @@ class Run(Table):
     id: Mapped[Serial]
     repo_id: Mapped[int]
     branch: Mapped[str]
-    purpose: Mapped[str] = mapped_column(default="queue")
+    purpose: Mapped[str] = mapped_column(default="queue")  # or try, or retest
     entries: Mapped[tuple[int, ...]] = mapped_column(Packed(tuple[int, ...]))
     numbers: Mapped[tuple[int, ...]] = mapped_column(Packed(tuple[int, ...]))
     tell: Mapped[int | None]  # the PR to report the result to
+    tried: Mapped[str | None]  # that PR's head, for `try`
     policy: Mapped[CheckPolicy] = mapped_column(Packed(CheckPolicy))
     commit: Mapped[str]
     tree: Mapped[str]

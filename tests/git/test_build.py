@@ -11,8 +11,8 @@ every_method = pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
 
 async def build(mirror, onto, heads, method):
     await mirror.ensure(onto, *heads)
-    changes = [Change(n, head, f"Land #{n}", OPENER) for n, head in enumerate(heads, 1)]
-    return await apply(mirror, onto, changes, method, BOT)
+    changes = [Change(n, head, f"Land #{n}", OPENER, method) for n, head in enumerate(heads, 1)]
+    return await apply(mirror, onto, changes, BOT)
 
 
 @every_method

@@ -1,0 +1,49 @@
+"""The merge API: the plain endpoint, and the asynchronous one that GitHub's own stacks need."""
+
+from __future__ import annotations
+
+import asyncio
+
+from bot.facts import Method
+from bot.github.api import Api
+from bot.github.errors import Refused, Unavailable
+
+POLL_SECONDS = (0, 0.5, 1, 2, 4, 8)
+
+
+async def merge(api: Api, pull_path: str, head: str, method: Method, message: str) -> str:
+    """The commit that GitHub made. `sha` guards the head; nothing guards the base."""
+    title, _, body = message.partition("\n")
+    fields = {"sha": head, "merge_method": method}
+    if method != "rebase":
+        fields |= {"commit_title": title, "commit_message": body.strip()}
+    try:
+        found = await api.write("PUT", f"{pull_path}/merge", fields)
+    except Refused as refusal:
+        if refusal.status == 409 or not (await api.get(pull_path)).get("stack"):
+            raise
+        return await _merge_async(api, pull_path, fields)
+    if not found["merged"]:
+        raise Refused(405, found["message"])
+    return str(found["sha"])
+
+
+async def _merge_async(api: Api, pull_path: str, fields: dict[str, str]) -> str:
+    """It would also land the PRs below, unguarded, so callers pass only the bottom of a stack."""
+    path = f"{pull_path}/merge-async"
+    try:
+        found = await api.write("PUT", path, {**fields, "merge_action": "direct_merge"})
+    except Refused as refusal:
+        if refusal.status == 409:
+            raise Unavailable("GitHub is still merging the PR") from refusal
+        raise
+    result = f"{path}/{found['details'].get('uuid')}"
+    for pause in POLL_SECONDS:
+        if found["status"] == "pending":
+            await asyncio.sleep(pause)
+            found = await api.get(result)
+    if found["status"] == "failed":
+        raise Refused(405, found["details"]["message"])
+    if "sha" not in found["details"]:
+        raise Unavailable("GitHub is still merging the PR")
+    return str(found["details"]["sha"])

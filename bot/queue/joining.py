@@ -1,0 +1,56 @@
+"""Makes the entry with which a PR joins a queue."""
+
+from __future__ import annotations
+
+from bot.commands.model import Merge
+from bot.facts import User
+from bot.gate.stacks import ghstack_mode
+from bot.queue.stack_finding import Layer
+from bot.store.queries import latest_entry
+from bot.store.queue_tables import Entry
+from bot.work.context import Work
+from bot.work.pulls import read_pull
+
+FRONT = 1_000_000  # above any priority that can be typed
+
+
+def new_entry(
+    work: Work, layer: Layer, trunk: str, commander: User, options: Merge, at: float
+) -> Entry:
+    pr = layer.pr
+    return Entry(
+        repo_id=work.repo.id,
+        number=pr.number,
+        node_id=pr.node_id,
+        title=pr.title,
+        branch=trunk,
+        base=pr.base,
+        head=pr.head,
+        commit=layer.commit,
+        after=layer.after,
+        ghstack=ghstack_mode(pr),
+        stacked_on=(),
+        commander=commander,
+        options=options,
+        ignored=frozenset(),
+        priority=0,
+        # A named commit stands even if it was pushed, or pushed back, after the comment.
+        commanded_at=max(at, pr.force_push.at if pr.force_push else 0),
+        checks_since=work.now(),
+    )
+
+
+async def enqueue_own(
+    work: Work, number: int, commander: User, *, priority: int, head: str | None = None
+) -> None:
+    """Queue a PR that the bot opened. Nobody could have approved it yet, so it waits for that."""
+    if await latest_entry(work.db, work.repo.id, number):
+        return
+    pr = await read_pull(work, number)
+    entry = new_entry(work, Layer(pr, pr.head, None), pr.base, commander, Merge(), work.now())
+    entry.head = entry.commit = head or pr.head
+    entry.priority, entry.awaits_reviews, entry.look_at = priority, True, work.now()
+    work.db.add(entry)
+    work.audit(commander.login, "merge accepted", number, entry.head, "opened by the bot")
+    work.repo.due_at = work.now()
+    work.wake_at(work.now())

@@ -1,0 +1,48 @@
+"""The order that stacked entries keep within a queue."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bot.facts import PullRequest
+from bot.gate.reasons import GitHubRefused
+from bot.github.errors import Refused
+from bot.queue import outcomes
+from bot.queue.line import Line
+from bot.store.queue_tables import Entry
+
+
+def ready(line: Line) -> list[Entry]:
+    """Queued entries, less those of stacks in which some PR still waits for its own checks."""
+    checking = [entry for entry in line.active if entry.state == "checking" and not entry.has_turn]
+    unready = {entry.request_id for entry in checking if entry.request_id}
+    eligible: set[int] = set()
+    for entry in sorted(line.queued, key=lambda entry: len(entry.stacked_on)):
+        if entry.request_id not in unready and all(e.id in eligible for e in line.beneath(entry)):
+            eligible.add(entry.id)
+    return [entry for entry in line.queued if entry.id in eligible]
+
+
+def mates(line: Line, entries: Sequence[Entry]) -> list[Entry]:
+    """The other entries that the same commands asked for."""
+    commands = {entry.request_id for entry in entries if entry.request_id}
+    return [e for e in line.active if e.request_id in commands and e not in entries]
+
+
+def follow_retarget(line: Line, entry: Entry, pr: PullRequest) -> None:
+    """A stacked PR may be moved onto its trunk. The gate still objects if a person did that."""
+    if entry.stacked_on and pr.base == entry.branch:
+        entry.base = pr.base
+
+
+async def retarget(line: Line, entry: Entry) -> None:
+    """GitHub merges a PR into its base, and shows it as Merged only once it is there."""
+    work = line.work
+    work.audit(work.handle, "retargeted", entry.number, entry.head, f"to {entry.branch}")
+    entry.look_at = work.now()
+    work.wake_at(entry.look_at)
+    await work.record()
+    try:
+        await work.github.edit_pull(entry.number, base=entry.branch)
+    except Refused as refusal:
+        await outcomes.fail(work, entry, [GitHubRefused("retarget the PR", refusal.message)])

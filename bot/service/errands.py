@@ -1,0 +1,19 @@
+"""Every kind of errand, and what carries it out."""
+
+from bot.actions import errands as actions
+from bot.actions import try_run
+from bot.housekeeping import hooks as housekeeping
+from bot.queue import aftercare, check_run
+from bot.summary import hooks as summary
+from bot.work.context import ErrandHandler
+
+ERRANDS: dict[str, ErrandHandler] = {
+    "after landing": aftercare.after_landing,
+    "retest trunk": aftercare.retest_trunk,
+    "cancel ci": aftercare.cancel_ci,
+    check_run.ERRAND: check_run.bring_up_to_date,
+    try_run.ERRAND: try_run.start_try,
+    **actions.ERRANDS,
+    **housekeeping.ERRANDS,
+    **summary.ERRANDS,
+}
