@@ -6,24 +6,13 @@ from functools import partial
 
 from sqlalchemy import select
 
-from bot.actions import errands as actions
 from bot.github.errors import Unavailable
-from bot.housekeeping import hooks as housekeeping
-from bot.queue import aftercare
+from bot.service.errands import ERRANDS
 from bot.service.steps import attempt, describe, retry_time, within
 from bot.store.tables import Errand, Note
-from bot.summary import hooks as summary
 from bot.work import outbox
-from bot.work.context import ErrandHandler, Visit, Work
+from bot.work.context import Visit, Work
 
-ERRANDS: dict[str, ErrandHandler] = {
-    **actions.ERRANDS,
-    **housekeeping.ERRANDS,
-    **summary.ERRANDS,
-    "after landing": aftercare.after_landing,
-    "retest trunk": aftercare.retest_trunk,
-    "cancel ci": aftercare.cancel_ci,
-}
 GIVE_UP_AFTER = 6 * 3600  # seconds of being refused; an outage is waited out however long it lasts
 MOST_AT_ONCE = 20  # then new commands and results get their turn
 
