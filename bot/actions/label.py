@@ -1,6 +1,24 @@
+"""`label A "B c"`. The chores lane does the work, so that no merge waits for it."""
+
 from bot.actions.call import Call
 from bot.commands.model import Label
+from bot.messages import chores as messages
+
+MOST_NAMES = 20
 
 
 async def label(call: Call, options: Label) -> None:
-    raise NotImplementedError
+    if not (call.is_writer or call.is_author):
+        return await call.answer("refused", messages.LABELS_NOT_YOURS, "no write access")
+    if len(options.names) > MOST_NAMES:
+        return await call.answer("refused", messages.too_many_labels(MOST_NAMES), "too many")
+    call.work.errand(
+        "label",
+        call.pr.number,
+        lane="chores",
+        names=options.names,
+        by_writer=call.is_writer,
+        request=call.request.id,
+        branch=call.pr.default_branch.name,
+    )
+    await call.answer("accepted", detail=", ".join(options.names))

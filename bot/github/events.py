@@ -23,6 +23,10 @@ class Id(Part):
     id: int
 
 
+class Home(Id):
+    default_branch: str | None = None
+
+
 class Account(Part):
     id: int
     login: str
@@ -95,23 +99,40 @@ class WorkflowRun(Part):
     status: str | None = None
     conclusion: str | None = None
     html_url: str = ""
+    head_branch: str | None = None
+    run_attempt: int = 1
 
 
 class Named(Part):
     name: str
 
 
+class Team(Part):
+    slug: str = ""
+
+
+class Before(Part):
+    text: str | None = msgspec.field(default=None, name="from")
+
+
+class Changes(Part):
+    body: Before | None = None
+
+
 class Event(Part):
     """Any of the events in `WANTED`; each fills in its own fields."""
 
     action: str = ""
-    repository: Id | None = None
+    repository: Home | None = None
     sender: Account | None = None
     issue: Issue | None = None
     comment: Comment | None = None
     pull_request: Pull | None = None
     review: PullReview | None = None
     label: Named | None = None
+    changes: Changes | None = None
+    requested_reviewer: Account | None = None
+    requested_team: Team | None = None
     check_run: CheckRun | None = None
     workflow_run: WorkflowRun | None = None
     workflow: Named | None = None

@@ -1,6 +1,65 @@
 """Where the service calls into this package."""
 
-from bot.work.context import ErrandHandler, Listener
+from __future__ import annotations
 
-LISTENERS: tuple[Listener, ...] = ()
-ERRANDS: dict[str, ErrandHandler] = {}
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+from sqlalchemy import select
+
+from bot.github.events import Event
+from bot.housekeeping.ci_retry import failed_first_attempt, retry_workflow
+from bot.housekeeping.label_command import give_labels
+from bot.housekeeping.news import News, add_event, subject_of
+from bot.housekeeping.rounds import do_chores
+from bot.housekeeping.setup import note_source
+from bot.store.tables import Errand
+from bot.work.context import ErrandHandler, Listener, Work
+
+ROUND, RETRY, LABEL = "chores", "retry workflow", "label"
+
+
+async def listen(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
+    """Only takes notes, and for a check's event not even that."""
+    by_number: dict[int, list[Event]] = defaultdict(list)
+    default_branch, moved = None, False
+    for name, event in heard:
+        branch = event.repository.default_branch if event.repository else None
+        if number := subject_of(name, event):
+            by_number[number].append(event)
+        elif details := failed_first_attempt(event):
+            work.errand(RETRY, 0, lane="chores", **details)
+        elif name == "push" and event.ref == f"refs/heads/{branch}":
+            moved = True
+        else:
+            continue
+        default_branch = branch or default_branch
+    if default_branch:
+        await note_source(work, default_branch, moved=moved)
+    if by_number:
+        await _plan_rounds(work, by_number)
+
+
+async def _plan_rounds(work: Work, by_number: dict[int, list[Event]]) -> None:
+    """One round for each issue or PR, however much has happened to it."""
+    query = select(Errand).where(
+        Errand.lane == "chores",
+        Errand.repo_id == work.repo.id,
+        Errand.kind == ROUND,
+        Errand.number.in_(by_number),
+    )
+    planned = {errand.number: errand for errand in await work.db.scalars(query)}
+    for number, events in by_number.items():
+        errand = planned.get(number)
+        news = msgspec.convert(errand.details, News) if errand else News()
+        for event in events:
+            add_event(news, event, work.app)
+        if errand:
+            errand.details, errand.due_at = msgspec.to_builtins(news), work.now()
+        else:
+            work.errand(ROUND, number, lane="chores", **msgspec.to_builtins(news))
+
+
+LISTENERS: tuple[Listener, ...] = (listen,)
+ERRANDS: dict[str, ErrandHandler] = {ROUND: do_chores, RETRY: retry_workflow, LABEL: give_labels}

@@ -27,6 +27,21 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "chore_memories",
+        sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("memory", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", "number", name=op.f("pk_chore_memories")),
+    )
+    op.create_table(
+        "chore_sources",
+        sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("branch", sa.Text(), nullable=False),
+        sa.Column("tip", sa.Text(), nullable=True),
+        sa.Column("fetched_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", name=op.f("pk_chore_sources")),
+    )
+    op.create_table(
         "commit_checks",
         sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("commit", sa.Text(), nullable=False),

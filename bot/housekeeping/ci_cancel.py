@@ -1,0 +1,44 @@
+"""Cancels the workflow runs of a PR that a person closed unmerged."""
+
+from __future__ import annotations
+
+from bot.config.chores import CI_LABEL_PREFIX
+from bot.github.topics import Proposal
+from bot.github.workflow_runs import Run, runs_of_commit
+from bot.housekeeping.round import Round
+from bot.store.chore_tables import ChoreSource
+from bot.work import lookups
+
+
+def belongs_to(run: Run, number: int, pull: Proposal, *, branch_is_its_own: bool) -> bool:
+    """The same commit may be under test for a trunk, a release or somebody else."""
+    if run.event in ("pull_request", "pull_request_target"):
+        return run.branch == pull.head_branch
+    is_its_tag = CI_LABEL_PREFIX in run.branch.lower() and run.branch.endswith(f"/{number}")
+    is_its_branch = branch_is_its_own and run.branch == pull.head_branch
+    return run.event == "push" and (is_its_tag or is_its_branch)
+
+
+async def cancel_ci(job: Round) -> None:
+    work, topic, pull = job.work, job.topic, job.topic.pull
+    if not (pull and job.setup.chores.cancel_on_close and job.news.closed_by_a_person):
+        return
+    if pull.merged or topic.closed_at in (None, job.memory.ci_cancelled_at):
+        return
+    running = [run for run in await runs_of_commit(work.github, pull.head) if not run.finished]
+    if running and (
+        pull.from_fork or not await work.github.open_pulls(head_branch=pull.head_branch)
+    ):
+        is_own = not pull.from_fork and not await _is_long_lived(job, pull.head_branch)
+        for run in running:
+            if belongs_to(run, topic.number, pull, branch_is_its_own=is_own):
+                await work.record()
+                await work.github.cancel_workflow_run(run.id)
+    await job.remember(ci_cancelled_at=topic.closed_at)
+
+
+async def _is_long_lived(job: Round, branch: str) -> bool:
+    work = job.work
+    if branch == (await work.db.get_one(ChoreSource, work.repo.id)).branch:
+        return True
+    return (await lookups.rules(work, branch, work.visit.began)).protected

@@ -1,0 +1,81 @@
+"""Retries a listed workflow's infrastructure failures, once."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from bot.facts import CANDIDATE_PREFIX
+from bot.github import workflow_runs
+from bot.github.errors import Refused
+from bot.github.events import Event
+from bot.github.workflow_runs import FailedJob, Run
+from bot.housekeeping.setup import load_setup
+from bot.patterns import matches_name
+from bot.store.tables import Errand
+from bot.work.context import Work
+
+MOST_FAILED_JOBS = 5  # more is a real fault or an outage, and a retry helps with neither
+_INFRASTRUCTURE_STEP = re.compile(
+    r"(?:post )?(?:run [\w.-]+/)?(?:set[ -]?up|check ?out|initiali[sz]e|install|download|upload"
+    r"|cache|restore|pull|log ?in|tear ?down|clean ?up|stop containers|complete job)\b",
+    re.IGNORECASE,
+)
+
+
+def failed_first_attempt(event: Event) -> dict[str, Any] | None:
+    """The details of a retry's errand. Candidates are retried by their queue."""
+    run = event.workflow_run
+    if not run or event.action != "completed" or run.conclusion != "failure":
+        return None
+    if run.run_attempt > 1 or not run.head_branch or run.head_branch.startswith(CANDIDATE_PREFIX):
+        return None
+    name = event.workflow.name if event.workflow else run.name or ""
+    return {"run": run.id, "workflow": name, "branch": run.head_branch, "event": run.event}
+
+
+def is_worth_retrying(run_id: int, latest: Sequence[Run]) -> bool:
+    """Rerunning an outdated run could cancel its successor, through a concurrency group."""
+    run = next((each for each in latest if each.id == run_id), None)
+    if run is None or run.attempt > 1 or not run.finished:
+        return False
+    line = run.workflow_id, run.source_id
+    return not any(
+        each.id > run.id and (each.workflow_id, each.source_id) == line for each in latest
+    )
+
+
+def is_infrastructure(job: FailedJob) -> bool:
+    """A job that failed in none of its steps lost its runner."""
+    steps = job.failed_steps
+    return (
+        job.conclusion == "failure"
+        and steps is not None
+        and all(map(_INFRASTRUCTURE_STEP.match, steps))
+    )
+
+
+async def retry_workflow(work: Work, errand: Errand) -> None:
+    details, github = errand.details, work.github
+    listed = (await load_setup(work)).chores.retry_workflows
+    if not any(matches_name(pattern, details["workflow"]) for pattern in listed):
+        return
+    latest = await workflow_runs.latest_runs(github, details["branch"], details["event"])
+    if not is_worth_retrying(details["run"], latest):
+        return
+    failed = await workflow_runs.failed_jobs(github, details["run"])
+    unlucky = list(filter(is_infrastructure, failed))
+    if not unlucky or sum(job.conclusion != "cancelled" for job in failed) > MOST_FAILED_JOBS:
+        return
+    await work.record()
+    try:
+        # GitHub reruns one job or all that failed, and nothing more until that has ended.
+        if len(unlucky) == 1 and not any(job.conclusion == "cancelled" for job in failed):
+            await workflow_runs.rerun_job(github, unlucky[0].id)
+        else:
+            await workflow_runs.rerun_failed_jobs(github, details["run"])
+    except Refused as refusal:
+        work.audit(work.handle, "workflow retry refused", None, None, str(refusal))
+    else:
+        work.audit(work.handle, "workflow retried", None, None, details["workflow"])

@@ -1,0 +1,77 @@
+"""Keeps the tag `ciflow/x/NUMBER` on the head of a PR that has the label `ciflow/x`.
+
+A tag's workflows run with the repository's secrets, so only a writer's own push, or a commit that
+a writer approved, is tagged.
+"""
+
+from __future__ import annotations
+
+from bot.config.chores import CI_LABEL_PREFIX
+from bot.git.errors import LeaseLost
+from bot.git.model import RefUpdate
+from bot.github.topics import Proposal, tagged_commit
+from bot.housekeeping.round import Round
+from bot.messages import chores as messages
+from bot.patterns import matches_name
+from bot.queue.provenance import trace_head
+from bot.work.outbox import say
+
+
+async def keep_tags(job: Round) -> None:
+    topic, pull, known = job.topic, job.topic.pull, job.setup.chores.ci_tags
+    if pull is None or not known:
+        return
+    labels = [name for name in topic.labels if name.lower().startswith(CI_LABEL_PREFIX)]
+    labels = labels if job.open_pull else []
+    unknown = [name for name in labels if not any(matches_name(each, name) for each in known)]
+    wanted = [f"{name}/{topic.number}" for name in labels if name not in unknown]
+    is_held = (
+        bool(wanted)
+        and pull.head not in job.memory.tags.values()
+        and not await _is_vouched_for(job, pull)
+    )
+    if unknown:
+        warning = messages.unknown_ci_labels(unknown, known)
+        await say(job.work, topic.number, f"ci labels {topic.number}", warning, urgent=False)
+    if is_held:
+        key = f"ci tags held {topic.number}"
+        await say(job.work, topic.number, key, messages.CI_TAGS_HELD, urgent=False)
+    goals = dict.fromkeys(job.memory.tags) | dict.fromkeys([] if is_held else wanted, pull.head)
+    for tag, commit in goals.items():
+        if commit is None or commit != job.memory.tags.get(tag):
+            await _move(job, tag, commit)
+
+
+async def _is_vouched_for(job: Round, pull: Proposal) -> bool:
+    work = job.work
+    if job.by_a_person and not pull.from_fork:
+        return True
+    if pull.head_repository and await job.by_a_writer():
+        pushes = await work.github.pushes(pull.head_repository, pull.head_branch)
+        if pushes and (pushes[0].commit, pushes[0].pusher) == (pull.head, job.topic.author):
+            return True
+    elif job.news.opened and not job.news.reviewed:
+        return False
+    pr = await work.github.read.pull_request(job.topic.number)
+    return pr.head == pull.head and bool((await trace_head(work, pr, work.visit.began)).approvals)
+
+
+async def _move(job: Round, tag: str, commit: str | None) -> None:
+    """One tag to a push: GitHub starts no workflow for a push of more than three."""
+    work, tags = job.work, job.memory.tags
+
+    async def push(expected: str | None) -> None:
+        await job.remember(tags=tags | {tag: None})
+        if commit != expected:
+            await work.mirror.push_refs([RefUpdate(f"refs/tags/{tag}", commit, expected)])
+
+    if commit:
+        await work.mirror.ensure(commit)
+    is_in_doubt = tag in tags and tags[tag] is None
+    try:
+        await push(await tagged_commit(work.github, tag) if is_in_doubt else tags.get(tag))
+    except LeaseLost:
+        await push(await tagged_commit(work.github, tag))
+    work.audit(work.handle, "tagged" if commit else "untagged", job.topic.number, commit, tag)
+    others = {name: at for name, at in tags.items() if name != tag}
+    await job.remember(tags=others | {tag: commit} if commit else others)

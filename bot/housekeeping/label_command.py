@@ -1,0 +1,43 @@
+"""Carries out an accepted `label` command."""
+
+from __future__ import annotations
+
+from bot.github.errors import Refused
+from bot.github.labels import add_labels, defined_labels
+from bot.housekeeping.setup import load_setup, note_source
+from bot.messages import chores as messages
+from bot.store.tables import Errand
+from bot.work.context import Work
+from bot.work.outbox import say
+
+
+async def give_labels(work: Work, errand: Errand) -> None:
+    details = errand.details
+    defined = {_fold(name): name for name in await defined_labels(work.github)}
+    asked = [name for typed in details["names"] for name in _names_in(typed, defined)]
+    unknown = [name for name in asked if _fold(name) not in defined]
+    allowed = list(dict.fromkeys(defined[_fold(name)] for name in asked if name not in unknown))
+    protected: list[str] = []
+    if allowed and not details["by_writer"]:
+        setup = await load_setup(work, await note_source(work, details["branch"], moved=True))
+        protected = list(filter(setup.protection.covers, allowed))
+        allowed = [name for name in allowed if name not in protected]
+    refusal = None
+    if allowed:
+        await work.record()
+        try:
+            await add_labels(work.github, errand.number, allowed)
+        except Refused as error:
+            allowed, refusal = [], str(error)
+    if unknown or protected or refusal:
+        body = messages.labels_not_added(allowed, unknown, protected, refusal, defined.values())
+        await say(work, errand.number, f"labels {details['request']}", body, urgent=False)
+
+
+def _names_in(typed: str, defined: dict[str, str]) -> list[str]:
+    """People put commas between labels, and a label may hold one."""
+    return [typed] if _fold(typed) in defined else list(filter(_fold, typed.split(",")))
+
+
+def _fold(name: str) -> str:
+    return " ".join(name.lower().split())

@@ -1,0 +1,65 @@
+"""Puts on the labels that the rules call for, in one request. One that was taken off stays off."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+
+from bot.github.labels import MOST_LABELS, add_labels, remove_label
+from bot.github.topics import Proposal
+from bot.housekeeping import label_rules
+from bot.housekeeping.round import Round, folded
+
+
+async def label(job: Round) -> None:
+    if job.topic.closed_at is not None:
+        return
+    await _take_off_outdated(job)
+    present = job.topic.labels
+    seen = job.memory.labels_seen | folded(present)
+    await job.remember(labels_seen=seen)
+    earned = await _earned(job, job.topic.pull) if job.topic.pull else []
+    wanted = list({name.lower(): name for name in earned if name.lower() not in seen}.values())
+    wanted += label_rules.implied_labels(job.setup.implications, (*present, *wanted), seen)
+    if wanted := wanted[: max(0, MOST_LABELS - len(present))]:
+        await job.remember(labels_given=job.memory.labels_given | folded(wanted))
+        now_on = await add_labels(job.work.github, job.topic.number, wanted)
+        job.topic = replace(job.topic, labels=tuple(now_on))
+        await job.remember(labels_seen=seen | folded(wanted))
+
+
+async def _earned(job: Round, pull: Proposal) -> list[str]:
+    setup, seen = job.setup, job.memory.labels_seen
+    earned: list[str] = []
+    # An author can type any title or branch name, so those earn no protected label but a writer's.
+    claimed = label_rules.title_labels(setup.chores.title_labels, job.topic.title)
+    if setup.labeler:
+        _, files = await job.changes(pull)
+        rules = await asyncio.to_thread(
+            label_rules.matching_rules, setup.labeler, pull, files, seen
+        )
+        for rule in rules:
+            (claimed if label_rules.reads_head_branch(rule) else earned).append(rule.label)
+    for name in claimed:
+        if name.lower() not in seen and (
+            not setup.protection.covers(name) or await job.by_a_writer()
+        ):
+            earned.append(name)
+    newcomer = setup.chores.contributor_label
+    if newcomer and job.news.opened and job.by_a_person and not await job.by_a_writer():
+        earned.append(newcomer)
+    return earned
+
+
+async def _take_off_outdated(job: Round) -> None:
+    """Only what the bot gave is taken off, and it may come back."""
+    if not (job.setup.labeler and job.topic.pull):
+        return
+    outdated = label_rules.outdated_labels(job.setup.labeler, draft=job.topic.pull.draft)
+    for name in job.topic.labels:
+        if (key := name.lower()) in outdated & job.memory.labels_given:
+            await job.remember(labels_seen=job.memory.labels_seen - {key})
+            await remove_label(job.work.github, job.topic.number, name)
+            kept = tuple(each for each in job.topic.labels if each != name)
+            job.topic = replace(job.topic, labels=kept)
+            await job.remember(labels_given=job.memory.labels_given - {key})

@@ -1,0 +1,65 @@
+"""Boils webhooks down to what each issue's or PR's next round of chores must know."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from bot.facts import CANDIDATE_PREFIX, App
+from bot.github.events import Event
+
+_PULL_ACTIONS = {
+    *("opened", "reopened", "closed", "synchronize", "edited"),
+    *("ready_for_review", "converted_to_draft", "labeled", "unlabeled", "review_requested"),
+}
+_ACTIONS = {
+    "pull_request": _PULL_ACTIONS,
+    "pull_request_review": {"submitted"},
+    "issues": {"opened", "labeled", "unlabeled", "edited"},
+}
+
+
+class News(Struct, omit_defaults=True):
+    """Labels and logins are in lower case."""
+
+    is_pull: bool = False
+    changed: bool = False  # by more than the bot's own labels and edits
+    opened: bool = False
+    closed_by_a_person: bool = False
+    reviewed: bool = False
+    taken_off: set[str] = set()
+    own_labels: dict[str, bool] = {}  # whether the bot put each on, or took it off
+    reviewers: set[str] = set()  # who has been asked, or has reviewed
+    overwritten: list[str] = []  # the descriptions that the bot's edits replaced
+
+
+def subject_of(name: str, event: Event) -> int | None:
+    """The issue or PR whose chores the event concerns."""
+    if event.action not in _ACTIONS.get(name, ()):
+        return None
+    if pull := event.pull_request:
+        return None if pull.head.ref.startswith(CANDIDATE_PREFIX) else pull.number
+    return event.issue.number if event.issue else None
+
+
+def add_event(news: News, event: Event, app: App) -> None:
+    action, sender = event.action, event.sender.user if event.sender else None
+    is_own = app.is_user(sender)
+    news.is_pull = event.pull_request is not None
+    if event.review:
+        news.reviewed = True
+        news.reviewers |= {event.review.user.login.lower()} if event.review.user else set()
+    elif action == "review_requested":
+        if event.requested_reviewer:
+            news.reviewers.add(event.requested_reviewer.login.lower())
+        if event.requested_team:
+            news.reviewers.add(f"/{event.requested_team.slug.lower()}")
+    elif is_own and event.label:
+        news.own_labels[event.label.name.lower()] = action == "labeled"
+    elif is_own and event.changes and event.changes.body:
+        news.overwritten.append(event.changes.body.text or "")
+    elif news.is_pull or action != "edited":
+        news.changed = True
+        news.opened |= action == "opened"
+        news.closed_by_a_person |= action == "closed" and bool(sender and not sender.is_bot)
+        if action == "unlabeled" and event.label:
+            news.taken_off.add(event.label.name.lower())

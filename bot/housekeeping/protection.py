@@ -1,0 +1,43 @@
+"""Which labels are for writers only."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from bot.config.chores import CI_LABEL_PREFIX
+from bot.config.model import Config
+from bot.housekeeping.files import Implication
+from bot.patterns import matches_name
+
+# Other bots commonly merge, test or waive on these.
+WELL_KNOWN = (
+    *(f"{CI_LABEL_PREFIX}*", "lgtm", "approved", "automerge", "auto?merge"),
+    *("ok?to?test", "safe?to?test", "run?ci", "skip*", "suppress*"),
+)
+
+
+def configured_patterns(config: Config) -> tuple[str, ...]:
+    return *WELL_KNOWN, *config.chores.protected_labels
+
+
+class Protection:
+    """A label that leads to a protected one, by `label_to_label.yml`, is protected too."""
+
+    def __init__(self, patterns: Iterable[str], implications: Sequence[Implication] = ()) -> None:
+        self._patterns = tuple(patterns)
+        causes: dict[str, set[str]] = defaultdict(set)
+        for rule in implications:
+            for label in rule.then:
+                causes[label.lower()].update(map(str.lower, (*rule.any, *rule.all)))
+        self._leading: set[str] = set()
+        pending = list(filter(self.covers, causes))
+        while pending:
+            new = causes.pop(pending.pop(), set()) - self._leading
+            self._leading |= new
+            pending += new
+
+    def covers(self, label: str) -> bool:
+        return label.lower() in self._leading or any(
+            matches_name(pattern, label) for pattern in self._patterns
+        )

@@ -1,0 +1,72 @@
+"""One round of chores on one issue or PR: what every chore is handed."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from bot.github.topics import Proposal, Topic
+from bot.housekeeping.news import News
+from bot.housekeeping.setup import Setup
+from bot.store.chore_tables import ChoreMemory, Memory
+from bot.work import lookups
+from bot.work.context import Work
+
+
+@dataclass
+class Round:
+    work: Work
+    setup: Setup
+    news: News
+    topic: Topic
+    row: ChoreMemory
+
+    @property
+    def memory(self) -> Memory:
+        return self.row.memory
+
+    @property
+    def open_pull(self) -> Proposal | None:
+        return self.topic.pull if self.topic.closed_at is None else None
+
+    @property
+    def by_a_person(self) -> bool:
+        return self.topic.author is not None and not self.topic.author.is_bot
+
+    async def remember(self, **changes: Any) -> None:
+        """Also serves as the `record` before an outside write."""
+        self.row.memory = replace(self.memory, **changes)
+        await self.work.record()
+
+    async def by_a_writer(self) -> bool:
+        author, work = self.topic.author, self.work
+        if author is None or author.is_bot:
+            return False
+        return await lookups.access(work, author, work.visit.began) != "none"
+
+    async def changes(self, pull: Proposal) -> tuple[str | None, tuple[str, ...]]:
+        """The base's tip, and the files that the PR changes."""
+        mirror = self.work.mirror
+
+        async def ask() -> tuple[str | None, tuple[str, ...]]:
+            if (tip := await mirror.fetch_branch(pull.base)) is None:
+                return None, ()
+            await mirror.ensure(pull.head)
+            return tip, await mirror.changed_files(tip, pull.head)
+
+        key = "chore files", self.work.repo.id, pull.base, pull.head
+        return await self.work.services.memo.recall(key, ask)
+
+
+def folded(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(name.lower() for name in names)
+
+
+def digest(text: str) -> str:
+    """The same for texts that differ only in their line ends or outer space."""
+    tidy = text.replace("\r\n", "\n").strip()
+    return hashlib.sha256(tidy.encode(errors="replace")).hexdigest()[:24]

@@ -1,0 +1,115 @@
+"""A repository's chore settings and files together, read from its default branch through git."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from bot.config.chores import Chores
+from bot.config.load import ConfigError, parse_config
+from bot.config.model import CONFIG_PATH, Config
+from bot.config.yaml_tree import MAX_BYTES
+from bot.gate.route import WORKFLOWS
+from bot.housekeeping import workflow_hints
+from bot.housekeeping.files import PROBOT, Implication, Probot, parse_implications, parse_probot
+from bot.housekeeping.labeler_file import Labeler, parse_labeler
+from bot.housekeeping.protection import Protection, configured_patterns
+from bot.store.chore_tables import ChoreSource
+from bot.work import lookups
+from bot.work.context import Work
+
+T = TypeVar("T")
+FOLDER = ".github"
+TRUST_TIP_FOR = 600  # seconds, in case the webhook of a push is lost
+
+
+@dataclass(frozen=True)
+class Setup:
+    chores: Chores = field(default_factory=Chores)  # with what pytorch-probot.yml adds
+    labeler: Labeler | None = None
+    implications: tuple[Implication, ...] = ()
+    protection: Protection = field(default_factory=lambda: Protection(["*"]))
+    has_code_owners: bool = False
+    faults: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by path
+
+    @cached_property
+    def tends_issues(self) -> bool:
+        return bool(self.implications or self.chores.cc or self.chores.tracking_issue)
+
+    @cached_property
+    def tends_pulls(self) -> bool:
+        chores = self.chores
+        labels = self.labeler or chores.title_labels or chores.contributor_label
+        reviews = self.has_code_owners and chores.request_reviews
+        others = chores.ci_tags or chores.welcome or chores.template or chores.cancel_on_close
+        return bool(self.tends_issues or labels or reviews or others)
+
+
+def build_setup(files: Mapping[str, bytes], has_code_owners: bool) -> Setup:
+    """`files` holds those of `.github/` and its workflows, by path. A bad one is left out."""
+    faults: dict[str, tuple[str, ...]] = {}
+
+    def read(path: str, parse: Callable[[bytes], T]) -> T | None:
+        try:
+            return parse(files[path]) if path in files else None
+        except ConfigError as error:
+            faults[path] = tuple(error.problems)
+            return None
+
+    config = read(CONFIG_PATH, parse_config) or Config()
+    probot = read(f"{FOLDER}/{PROBOT}", parse_probot) or Probot()
+    implications = read(f"{FOLDER}/{probot.label_to_label_config}", parse_implications) or ()
+    workflows = workflow_hints.read_workflows(
+        data for path, data in files.items() if path.startswith(WORKFLOWS)
+    )
+    patterns = (*configured_patterns(config), *workflow_hints.labels_that_steer(workflows))
+    protection = Protection(["*"] if faults else patterns, implications)
+    labeler_path = f"{FOLDER}/{probot.labeler_config}"
+    is_ours = not workflow_hints.runs_labeler(workflows, labeler_path)
+    labeler = read(labeler_path, parse_labeler) if is_ours else None
+    # The merge lane reports on the config itself. It might have switched review requests off.
+    config_is_valid = faults.pop(CONFIG_PATH, None) is None
+    chores = _with_probot(config.chores, probot)
+    return Setup(
+        chores, labeler, implications, protection, has_code_owners and config_is_valid, faults
+    )
+
+
+def _with_probot(chores: Chores, probot: Probot) -> Chores:
+    prefixes = (f"{name}*" for name in probot.retryable_workflows)
+    return chores.model_copy(
+        update={
+            "tracking_issue": chores.tracking_issue or probot.tracking_issue,
+            "ci_tags": (*chores.ci_tags, *probot.ciflow_push_tags),
+            "retry_workflows": (*chores.retry_workflows, *prefixes),
+        }
+    )
+
+
+async def note_source(work: Work, branch: str, *, moved: bool) -> ChoreSource:
+    source = await work.db.get(ChoreSource, work.repo.id)
+    if source is None:
+        work.db.add(source := ChoreSource(repo_id=work.repo.id, branch=branch, tip=None))
+    elif moved or source.branch != branch:
+        source.branch, source.tip = branch, None
+    return source
+
+
+async def load_setup(work: Work, source: ChoreSource | None = None) -> Setup:
+    source = source or await work.db.get(ChoreSource, work.repo.id)
+    if source and (source.tip is None or work.now() > source.fetched_at + TRUST_TIP_FOR):
+        source.tip, source.fetched_at = await work.mirror.fetch_branch(source.branch), work.now()
+    if source is None or (tip := source.tip) is None:
+        return Setup()
+
+    async def ask() -> Setup:
+        await work.mirror.ensure(tip)
+        files = await work.mirror.read_folder(tip, FOLDER, MAX_BYTES)
+        files |= await work.mirror.read_folder(tip, WORKFLOWS, MAX_BYTES)
+        owners = await lookups.code_owners(work, tip)
+        return await asyncio.to_thread(build_setup, files, owners is not None)
+
+    return await work.services.memo.recall(("chore setup", tip), ask)

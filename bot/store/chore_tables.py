@@ -1,0 +1,45 @@
+"""What the chores remember, so that each is done once and people's changes are respected."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+from sqlalchemy.orm import Mapped, mapped_column
+
+from bot.store.base import Key, Packed, Table
+
+
+class Memory(Struct, frozen=True, omit_defaults=True):
+    """Labels and logins are in lower case."""
+
+    labels: frozenset[str] = frozenset()  # as the last full round left them
+    labels_seen: frozenset[str] = frozenset()  # one of these that is absent was taken off
+    labels_given: frozenset[str] = frozenset()
+    labels_cced: frozenset[str] = frozenset()
+    bodies_read: frozenset[str] = frozenset()  # digests of those that the bot meant to replace
+    body_written: str = ""  # a digest
+    names_cced: tuple[str, ...] = ()
+    reviewers_asked: frozenset[str] = frozenset()
+    reviews_checked_at: str = ""  # a head and base
+    tags: dict[str, str | None] = {}  # each one's commit; None while a push is in doubt
+    welcomed: bool = False
+    template_reported: str = ""  # a digest
+    ci_cancelled_at: float | None = None
+
+
+class ChoreMemory(Table):
+    __tablename__ = "chore_memories"
+
+    repo_id: Mapped[Key]
+    number: Mapped[Key]
+    memory: Mapped[Memory] = mapped_column(Packed(Memory))
+
+
+class ChoreSource(Table):
+    """The commit that chores read their settings from. `Repo` is the merge lane's to write."""
+
+    __tablename__ = "chore_sources"
+
+    repo_id: Mapped[Key]
+    branch: Mapped[str]
+    tip: Mapped[str | None]  # None when it must be fetched
+    fetched_at: Mapped[float] = mapped_column(default=0)
