@@ -1,7 +1,6 @@
 """Who is calling, and what they may do."""
 
 import base64
-import functools
 
 import jwt
 from cryptography.hazmat.primitives import serialization
@@ -12,16 +11,18 @@ from bot.sandbox.model import Account, Actor, Repo
 from bot.sandbox.world import World
 
 ANONYMOUS = Actor(Account(0, "anonymous"))
+_KEYS: dict[int, rsa.RSAPrivateKey] = {}  # slow to make, so all sandboxes share them
 
 
-@functools.cache
-def app_key() -> rsa.RSAPrivateKey:
-    return rsa.generate_private_key(65537, 2048)
+def app_key(number: int = 0) -> rsa.RSAPrivateKey:
+    if number not in _KEYS:
+        _KEYS[number] = rsa.generate_private_key(65537, 2048)
+    return _KEYS[number]
 
 
-def app_key_pem() -> str:
+def app_key_pem(number: int) -> str:
     return (
-        app_key()
+        app_key(number)
         .private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.TraditionalOpenSSL,
@@ -60,7 +61,7 @@ def _app(world: World, token: str) -> Actor:
     try:
         claims = jwt.decode(
             token,
-            app_key().public_key(),
+            app_key(world.key_number).public_key(),
             ["RS256"],
             # Times are judged below, by the sandbox's clock.
             options={"verify_exp": False, "verify_iat": False, "require": ["exp", "iat", "iss"]},

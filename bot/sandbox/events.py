@@ -37,9 +37,15 @@ PERMISSIONS = {
 }
 
 
+def subscribed(w: World) -> list[str]:
+    return [event for event in PERMISSIONS if w.subscriptions is None or event in w.subscriptions]
+
+
 def emit(w: World, event: str, repo: Repo, sender: Account, build: Callable[[], Json]) -> None:
     installed = w.installation(w.app, repo)
     if not installed or installed.suspended_at or PERMISSIONS[event] not in installed.permissions:
+        return
+    if event not in subscribed(w):
         return
     payload = {
         "repository": repos.repository(w, repo),
@@ -55,7 +61,7 @@ def installation(w: World, installed: Installation, event: str, action: str, **m
     if installed.app is w.app:
         payload = {
             "action": action,
-            "installation": accounts.installation(w, installed, PERMISSIONS),
+            "installation": accounts.installation(w, installed, subscribed(w)),
             "sender": accounts.user(w, installed.account),
         }
         w.webhooks.send(event, payload | more)

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import msgspec
 from aiohttp import web
 
-from bot.sandbox import api, auth, pushes, routes
+from bot.sandbox import api, app_pages, auth, pushes, routes
 from bot.sandbox.api import Body, Reply
 from bot.sandbox.errors import ApiError, found
 from bot.sandbox.git import smart_http
@@ -65,6 +65,8 @@ class Server:
                 deliver, webhooks = api.decode(raw, WebhookSwitch).deliver, self.world.webhooks
                 webhooks.resume() if deliver else webhooks.drop()
                 return web.json_response({"deliver": deliver})
+        if (page := app_pages.answer(self.world, request, raw)) is not None:
+            return page
         return web.Response(text=found(self.world.downloads.get(request.path)))
 
     def _faults(self, actor: Actor, request: str) -> AbstractAsyncContextManager[None]:

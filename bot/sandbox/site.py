@@ -88,7 +88,7 @@ class Sandbox:
         """The settings of a bot that listens on this port. Webhooks go there from now on."""
         key_file = self.folder / "app-key.pem"
         key_file.touch(0o600)
-        key_file.write_text(auth.app_key_pem())
+        key_file.write_text(auth.app_key_pem(self.world.key_number))
         self.webhooks.url = f"http://{LOOPBACK}:{port}/webhook"
         return {
             "TRUNKLINE_APP_ID": str(self.world.app.id),

@@ -53,6 +53,9 @@ class World:
         self.repo_names: dict[str, Repo] = {}  # by lower-case full name, former names too
         self.tokens: dict[str, Actor] = {}
         self.downloads: dict[str, str] = {}
+        self.subscriptions: set[str] | None = None  # the App's events; None is all of them
+        self.conversions: dict[str, tuple[float, Json]] = {}  # by code: expiry and credentials
+        self.key_number = 0  # each App made from a manifest has a key of its own
         self.requests: list[Json] = []
         self.traffic: list[Json] | None = None
         self.faults = Faults(clock)

@@ -3,7 +3,7 @@
 from bot.sandbox import auth
 from bot.sandbox.api import Body, Call, route
 from bot.sandbox.errors import ApiError, found
-from bot.sandbox.events import PERMISSIONS
+from bot.sandbox.events import subscribed
 from bot.sandbox.model import Actor, Installation, Json
 from bot.sandbox.render import accounts, repos
 from bot.sandbox.webhooks import Delivery
@@ -22,7 +22,7 @@ def _installations(call: Call) -> dict[int, Installation]:
 
 @route("GET /app", "jwt")
 def get_own_app(call: Call) -> Json:
-    shown = accounts.app(call.world, call.world.app, PERMISSIONS)
+    shown = accounts.app(call.world, call.world.app, subscribed(call.world))
     return shown | {"installations_count": len(_installations(call))}
 
 
@@ -34,18 +34,19 @@ def get_app(call: Call) -> Json:
 @route("GET /app/installations", "jwt")
 def list_installations(call: Call) -> list[Json]:
     rows = call.page(_installations(call).values())
-    return [accounts.installation(call.world, each, PERMISSIONS) for each in rows]
+    return [accounts.installation(call.world, each, subscribed(call.world)) for each in rows]
 
 
 @route("GET /app/installations/{id}", "jwt")
 def get_installation(call: Call) -> Json:
-    return accounts.installation(call.world, found(_installations(call).get(call.id)), PERMISSIONS)
+    installation = found(_installations(call).get(call.id))
+    return accounts.installation(call.world, installation, subscribed(call.world))
 
 
 @route("GET ~/installation", "jwt")
 def get_repository_installation(call: Call) -> Json:
     installation = found(call.world.installation(call.world.app, call.repo))
-    return accounts.installation(call.world, installation, PERMISSIONS)
+    return accounts.installation(call.world, installation, subscribed(call.world))
 
 
 @route("POST /app/installations/{id}/access_tokens", "jwt", status=201)
