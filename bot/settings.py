@@ -19,6 +19,14 @@ class SettingsError(UserError):
     """The settings cannot be used; the text says why."""
 
 
+def is_web_address(text: str) -> bool:
+    try:
+        parts = urlsplit(text)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="TRUNKLINE_",
@@ -64,8 +72,8 @@ class Settings(BaseSettings):
     @field_validator("web_url", "api_url")
     @classmethod
     def _http_url(cls, value: str) -> str:
-        if value and urlsplit(value).scheme not in ("http", "https"):
-            raise ValueError("must start with https:// or http://")
+        if value and not is_web_address(value):
+            raise ValueError("must be https:// or http:// and a host")
         return value.rstrip("/")
 
     @model_validator(mode="after")
@@ -106,20 +114,36 @@ class Settings(BaseSettings):
         if self.private_key_file is None:
             raise SettingsError("TRUNKLINE_PRIVATE_KEY_FILE is not set.")
         try:
-            return self.app_id, self.private_key_file.expanduser().read_bytes()
+            return self.app_id, self.private_key_file.read_bytes()
         except OSError as error:
             raise SettingsError(f"TRUNKLINE_PRIVATE_KEY_FILE cannot be read: {error}") from error
 
 
+def settings_file() -> Path:
+    return Path(os.environ.get("TRUNKLINE_SETTINGS") or DEFAULT_FILE).expanduser()
+
+
 def load_settings() -> Settings:
     """Variables win over the file, which is `TRUNKLINE_SETTINGS` or else ./trunkline.env."""
-    named = os.environ.get("TRUNKLINE_SETTINGS")
-    if named and not Path(named).is_file():
-        raise SettingsError(f"TRUNKLINE_SETTINGS names {named}, which is not a file.")
+    file = settings_file()
+    if os.environ.get("TRUNKLINE_SETTINGS") and not file.is_file():
+        raise SettingsError(f"TRUNKLINE_SETTINGS names {file}, which is not a file.")
+    return read_settings(file)
+
+
+def read_settings(file: Path, **overrides: Any) -> Settings:
+    """Relative paths count from the file's folder, unless a variable gives them."""
     try:
-        return Settings(_env_file=named or DEFAULT_FILE)
+        settings = Settings(_env_file=file, **overrides)
     except UnicodeDecodeError as error:
-        raise SettingsError(f"{named or DEFAULT_FILE} is not UTF-8 text.") from error
+        raise SettingsError(f"{file} is not UTF-8 text.") from error
+    except OSError as error:
+        raise SettingsError(f"{file} cannot be read: {error.strerror}.") from error
     except ValidationError as error:
         problems = (f"TRUNKLINE_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors())
         raise SettingsError("\n".join(problems)) from error
+    for name in "private_key_file", "data_dir":
+        if path := getattr(settings, name):
+            folder = Path() if os.environ.get(f"TRUNKLINE_{name.upper()}") else file.parent
+            setattr(settings, name, folder / path.expanduser())
+    return settings

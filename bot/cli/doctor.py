@@ -1,2 +1,54 @@
-def doctor() -> None:
-    raise NotImplementedError
+"""`trunkline doctor`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import typer
+
+from bot.cli.arguments import AnyRepository, Branch, Json
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from bot.install.findings import Finding
+
+STYLES = {"ok": "green", "warning": "yellow", "fault": "bold red", "unknown": "yellow"}
+
+
+def doctor(repository: AnyRepository = None, branch: Branch = None, as_json: Json = False) -> None:
+    """Check the set-up, and say how to mend each fault.
+
+    Exits with 1 if there is a fault, and with 3 if a check could not be made.
+    """
+    import asyncio
+
+    from bot.cli.terminal import report
+    from bot.install.examine import examine
+    from bot.install.findings import exit_code
+
+    findings = asyncio.run(examine(repository, branch))
+    report(findings, _laid_out(findings), as_json=as_json)
+    raise typer.Exit(exit_code(findings))
+
+
+def _laid_out(findings: Sequence[Finding]) -> Iterator[RenderableType]:
+    from bot.cli.terminal import line, table
+    from bot.install.findings import verdict
+
+    for repository, group in groupby(findings, lambda finding: finding.repository):
+        rows: list[Sequence[object]] = []
+        for finding in group:
+            level = line(finding.level.ljust(7), STYLES[finding.level])
+            rows.append((level, finding.check.ljust(12), finding.text))
+            if finding.fix:
+                rows.append(("", "", f"Fix: {finding.fix}"))
+        if repository:
+            yield line(repository, "bold")
+        grid = table(("", "", "*"), rows)
+        grid.show_header = False
+        yield grid
+        yield ""
+    yield verdict(findings)

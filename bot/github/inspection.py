@@ -1,0 +1,165 @@
+"""Reads how the App and a repository are set up. Nothing here changes either."""
+
+from __future__ import annotations
+
+import asyncio
+import base64
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from urllib.parse import quote
+
+from bot.config.model import CONFIG_PATH
+from bot.config.yaml_tree import MAX_BYTES
+from bot.facts import CANDIDATE_PREFIX, Method, Rules
+from bot.gate.route import WORKFLOWS
+from bot.github.api import Api
+from bot.github.app import GitHubApp
+from bot.github.errors import NotFound, Refused, Unavailable
+from bot.github.registration import Registration, account_name, registration
+from bot.github.rules import read_rules
+from bot.github.shapes import METHOD_FLAGS, Json
+
+SAMPLE_CANDIDATE = CANDIDATE_PREFIX + "0123456789ab"
+
+
+@dataclass(frozen=True, slots=True)
+class Greeting:
+    """GitHub's answer to the App's credentials."""
+
+    time: float | None
+    app: Registration | None
+    refusal: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Hook:
+    url: str
+    has_secret: bool
+    verifies_tls: bool
+    statuses: tuple[int, ...]  # of recent deliveries, newest first; 0 where nobody answered
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    id: int
+    account: str
+    on_organization: bool
+    permissions: dict[str, str]
+    events: tuple[str, ...]
+    suspended: bool
+    url: str
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """What decides how PRs to one branch are tested and landed."""
+
+    branch: str
+    exists: bool
+    archived: bool
+    methods: tuple[Method, ...]
+    rules: Rules
+    candidate_rules: tuple[str, ...]  # kinds of rule that bind the App on candidate branches
+    config: bytes | None
+    workflows: dict[str, bytes]
+
+
+async def greet(github: GitHubApp, web_url: str) -> Greeting:
+    signed = {"Authorization": f"Bearer {await github.token()}"}
+    reply = await github.transport.send("GET", "/app", signed)
+    date = reply.headers.get("date")
+    time = parsedate_to_datetime(date).timestamp() if date else None
+    if reply.status in (401, 404):
+        return Greeting(time, None, f"{reply.status}: {reply.message}")
+    if reply.status != 200:
+        raise Unavailable(f"GitHub answered {reply.status}: {reply.message}")
+    return Greeting(time, registration(reply.json(), web_url))
+
+
+async def read_hook(github: GitHubApp) -> Hook | None:
+    try:
+        config = await github.get("/app/hook/config")
+    except NotFound:
+        return None
+    if not config.get("url"):
+        return None
+    statuses = tuple(each["status_code"] or 0 for each in await github.get("/app/hook/deliveries"))
+    verifies_tls = str(config.get("insecure_ssl", 0)) == "0"
+    return Hook(config["url"], bool(config.get("secret")), verifies_tls, statuses)
+
+
+async def read_installations(github: GitHubApp) -> list[Installed]:
+    return [_installed(each) for each in await github.pages("/app/installations")]
+
+
+async def installation_on(github: GitHubApp, repository: str) -> Installed | None:
+    try:
+        return _installed(await github.get(f"/repos/{repository}/installation"))
+    except NotFound:
+        return None
+
+
+async def read_layout(api: Api, app_id: int, repository: str, branch: str | None) -> Layout:
+    base, (owner, name) = f"/repos/{repository}", repository.split("/")
+    found = await api.get(base)
+    branch = branch or found["default_branch"]
+    flags = (await api.query("MergeMethods", owner=owner, name=name))["repository"]
+    exists = bool(await _if_there(api, f"{base}/branches/{quote(branch, safe='')}"))
+    folder = await _if_there(api, f"{base}/contents/{WORKFLOWS}", ref=branch) if exists else None
+    paths = [
+        entry["path"]
+        for entry in (folder if isinstance(folder, list) else ())
+        if entry["type"] == "file" and entry["path"].endswith((".yml", ".yaml"))
+    ]
+    texts = await asyncio.gather(*(read_file(api, base, path, ref=branch) for path in paths))
+    return Layout(
+        branch=branch,
+        exists=exists,
+        archived=bool(found.get("archived")),
+        methods=tuple(method for method, flag in METHOD_FLAGS.items() if flags[flag]),
+        rules=await read_rules(api, repository, branch, app_id) if exists else Rules(),
+        candidate_rules=await _candidate_rules(api, base),
+        config=await read_file(api, base, CONFIG_PATH),
+        workflows={path: text or b"" for path, text in zip(paths, texts, strict=True)},
+    )
+
+
+async def _candidate_rules(api: Api, base: str) -> tuple[str, ...]:
+    try:
+        rules = await api.pages(f"{base}/rules/branches/{quote(SAMPLE_CANDIDATE, safe='')}")
+    except Refused:  # a plan without rulesets
+        return ()
+    kinds = set()
+    for rule in rules:
+        ruleset = await api.get(f"{base}/rulesets/{rule['ruleset_id']}")
+        if ruleset.get("current_user_can_bypass") not in ("always", "exempt"):
+            kinds.add(rule["type"])
+    return tuple(sorted(kinds))
+
+
+async def read_file(api: Api, base: str, path: str, **query: str) -> bytes | None:
+    found = await _if_there(api, f"{base}/contents/{quote(path)}", **query)
+    if not isinstance(found, dict):
+        return None
+    if found["size"] > MAX_BYTES:  # GitHub may leave the text out, and only its length matters
+        return bytes(MAX_BYTES + 1)
+    return base64.b64decode(found.get("content", ""))
+
+
+async def _if_there(api: Api, path: str, **query: str) -> object:
+    try:
+        return await api.get(path, **query)
+    except NotFound:
+        return None
+
+
+def _installed(found: Json) -> Installed:
+    return Installed(
+        id=found["id"],
+        account=account_name(found["account"]),
+        on_organization=found["target_type"] == "Organization",
+        permissions=found["permissions"],
+        events=tuple(found["events"]),
+        suspended=bool(found.get("suspended_at")),
+        url=found["html_url"],
+    )

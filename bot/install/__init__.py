@@ -1,0 +1,1 @@
+"""Making the GitHub App, and finding what is wrong with a set-up."""

@@ -1,0 +1,123 @@
+"""Doctor's round: the machine, then the App, then repositories. It changes none of them."""
+
+from __future__ import annotations
+
+import secrets
+import time
+from collections.abc import AsyncIterator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
+
+from bot.facts import Clock
+from bot.git.errors import GitError
+from bot.git.mirror import Mirror
+from bot.github import inspection
+from bot.github.api import Installation
+from bot.github.app import GitHubApp
+from bot.github.errors import Refused, Unavailable
+from bot.github.registration import Registration
+from bot.install import app_findings
+from bot.install.examine_host import examine_host
+from bot.install.findings import Finding
+from bot.install.host_findings import judge_clock
+from bot.install.repository_findings import judge_repository
+from bot.messages.text import listed
+from bot.settings import Settings, SettingsError, load_settings
+
+MOST_REPOSITORIES = 10
+
+
+async def examine(
+    repository: str | None = None, branch: str | None = None, clock: Clock = time.time
+) -> list[Finding]:
+    try:
+        settings = load_settings()
+    except SettingsError as error:
+        return [Finding("fault", "settings", line) for line in str(error).splitlines()]
+    findings = await examine_host(settings)
+    try:
+        github = GitHubApp(settings, clock)
+    except SettingsError as error:
+        fix = (
+            "Run `trunkline setup`, or give the App's id and the .pem file from its settings page."
+        )
+        return [*findings, Finding("fault", "key", str(error), fix)]
+    with closing(github.transport):
+        try:
+            async for finding in _app(github, settings, clock, repository, branch):
+                findings.append(finding)
+        except (Unavailable, Refused) as error:
+            fix = "Check TRUNKLINE_WEB_URL, the network, any proxy and REQUESTS_CA_BUNDLE."
+            findings.append(Finding("unknown", "github", f"{settings.api_url}: {error}.", fix))
+    return findings
+
+
+async def _app(
+    github: GitHubApp, settings: Settings, clock: Clock, repository: str | None, branch: str | None
+) -> AsyncIterator[Finding]:
+    greeting = await inspection.greet(github, settings.web_url)
+    if greeting.time is not None:
+        yield judge_clock(clock() - greeting.time)
+    if (app := greeting.app) is None:
+        text = f"{settings.api_url} refuses the key for App {settings.app_id} ({greeting.refusal})."
+        fix = "If the clock is right, check the id, and generate a key on the App's settings page."
+        yield Finding("fault", "key", text, fix)
+        return
+    handles = listed(f"@{handle}" for handle in dict.fromkeys((app.slug, *settings.aliases)))
+    yield Finding("ok", "key", f"It is that of App {app.id}, which answers to {handles}.")
+
+    if repository:
+        found = await inspection.installation_on(github, repository)
+        installations = [found] if found else []
+    else:
+        installations = await inspection.read_installations(github)
+    on_organizations = any(each.on_organization for each in installations)
+    for finding in (
+        *app_findings.judge_permissions(app, for_organizations=on_organizations),
+        *app_findings.judge_webhook(app, await inspection.read_hook(github)),
+        *(app_findings.judge_installation(app, each) for each in installations),
+    ):
+        yield finding
+
+    served = []
+    for each in installations:
+        if repository and not each.suspended:
+            served.append((repository, each.id))
+        elif not each.suspended:
+            served += [(it.full_name, each.id) for it in await github.repositories(each.id)]
+    if not served and not any(each.suspended for each in installations):
+        yield app_findings.not_installed(app, repository)
+    if len(served) > MOST_REPOSITORIES:
+        text = f"Only the first {MOST_REPOSITORIES} of {len(served)} repositories are examined."
+        yield Finding("warning", "installation", text, "Run `trunkline doctor OWNER/REPO`.")
+    for name, installation_id in sorted(served)[:MOST_REPOSITORIES]:
+        api = github.installation(installation_id)
+        for finding in await _repository(api, app, name, branch, settings.web_url):
+            yield replace(finding, repository=name)
+
+
+async def _repository(
+    api: Installation, app: Registration, name: str, branch: str | None, web_url: str
+) -> list[Finding]:
+    try:
+        layout = await inspection.read_layout(api, app.id, name, branch)
+        return [await _fetch(api, f"{web_url}/{name}.git"), *judge_repository(layout)]
+    except (Unavailable, Refused) as error:
+        fix = "Mend any fault above, and run doctor again."
+        return [Finding("unknown", "repository", f"It cannot be read: {error}.", fix)]
+
+
+async def _fetch(api: Installation, url: str) -> Finding:
+    """Git has its own address, proxy and certificates. An absent branch downloads nothing."""
+    with TemporaryDirectory() as folder:
+        try:
+            await Mirror(Path(folder) / "probe.git", url, api.token).fetch_branch(
+                secrets.token_hex()
+            )
+        except GitError as error:
+            fix = "Check TRUNKLINE_WEB_URL, HTTPS_PROXY and GIT_SSL_CAINFO."
+            return Finding("fault", "fetch", f"git cannot read {url}: {error}", fix)
+    return Finding("ok", "fetch", f"git can read {url}.")
