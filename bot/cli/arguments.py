@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+_HOST = r"(?:https?://[^/\s]+/|[\w-]+\.[\w.:-]+/)"
 _NAME = r"(?P<name>[\w.-]+/[\w.-]+?)(?:\.git)?"
 _NUMBER = r"(?P<number>[1-9]\d{0,8})"
 _SPELLINGS = (
-    rf"{_NAME}/?(?:#{_NUMBER})?",
-    rf"(?:https?://)?[^/\s]+/{_NAME}(?:/pull/{_NUMBER}(?:[/?#]\S*)?|/?)",
+    rf"{_NAME}#{_NUMBER}",
+    rf"{_HOST}?{_NAME}(?:/pull/{_NUMBER}(?:[/?#]\S*)?|/?)",
 )
 
 
@@ -67,7 +68,7 @@ def read_end(text: str, now: float) -> float:
 
     from pydantic import TypeAdapter
 
-    from bot.config.fields import Duration
+    from bot.config.fields import MAX_DURATION, Duration
 
     try:
         if re.match(r"\s*\d{4}-", text):
@@ -77,8 +78,8 @@ def read_end(text: str, now: float) -> float:
     except (ValueError, OverflowError):
         message = f"{text!r} is not a duration such as 90m, or a time such as '2030-01-31 18:00'."
         raise typer.BadParameter(message, param_hint="--until") from None
-    if end <= now:
-        raise typer.BadParameter(f"{text!r} is in the past.", param_hint="--until")
+    if not now < end <= now + MAX_DURATION.total_seconds():
+        raise typer.BadParameter(f"{text!r} is not within the coming year.", param_hint="--until")
     return end
 
 

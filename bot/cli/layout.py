@@ -103,10 +103,7 @@ def faults(repo: views.RepositoryView, now: float) -> Parts:
 def _notices(repo: views.RepositoryView, now: float) -> Parts:
     yield from faults(repo, now)
     yield from (line(pause(each), "yellow") for each in repo.pauses)
-    pending = [
-        f"{type(request.command).__name__.lower()} of #{request.number} by {request.by}"
-        for request in repo.pending
-    ]
+    pending = [f"{request.verb} of #{request.number} by {request.by}" for request in repo.pending]
     if pending:
         yield line(f"Not acted on yet: {listed(pending, MOST_NOTICES)}", "yellow")
     set_aside = [

@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from bot.cli import looking, steering
+from bot.cli.config import config
+from bot.cli.db import db
 from bot.cli.demo import demo
 from bot.cli.doctor import doctor
 from bot.cli.sandbox import sandbox
@@ -23,6 +25,8 @@ app = typer.Typer(
 RUN, LOOK, STEER, TRY = "Run the bot", "Look at the queues", "Steer the queues", "Try things out"
 for command in setup, doctor, serve:
     app.command(rich_help_panel=RUN)(command)
+app.add_typer(config, name="config", rich_help_panel=RUN)
+app.add_typer(db, name="db", rich_help_panel=RUN)
 for reader in looking.queue, looking.show, looking.history, looking.audit, looking.stats:
     app.command(rich_help_panel=LOOK)(reader)
 for order in steering.merge, steering.cancel, steering.pause, steering.resume:

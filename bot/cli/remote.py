@@ -11,6 +11,7 @@ from bot.facts import User
 from bot.github.app import GitHubApp
 from bot.github.client import RepositoryClient
 from bot.github.errors import Refused, Unavailable
+from bot.github.inspection import read_layout
 from bot.settings import Settings
 from bot.store.tables import Repo
 
@@ -21,6 +22,13 @@ async def find_user(settings: Settings, repo: Repo, login: str) -> User:
     if user is None:
         raise UserError(f"GitHub has no user {login!r}.")
     return user
+
+
+async def config_file(settings: Settings, repo: Repo) -> bytes | None:
+    async with _client(settings, repo) as client:
+        return (
+            await read_layout(client.api, settings.credentials()[0], repo.full_name, None)
+        ).config
 
 
 @asynccontextmanager

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -18,7 +17,7 @@ from bot.errors import UserError
 from bot.planner.history import History
 from bot.settings import Settings, load_settings
 from bot.store import reports
-from bot.store.database import Database, open_database
+from bot.store.database import open_database
 from bot.store.queue_tables import Queue
 from bot.store.reports import Scope
 from bot.store.tables import Repo
@@ -45,12 +44,19 @@ class Store:
 
 def consult(repository: str | None, ask: Callable[[Store], Awaitable[T]]) -> T:
     async def run() -> T:
-        async with opened(settings) as database, database.session() as db:
+        async with (
+            open_database(settings.database, upgrade=False) as database,
+            database.session() as db,
+        ):
             scope = await _scope_of(db, repository) if repository else EVERYTHING
             return await ask(Store(settings, db, scope, time.time()))
 
     settings = load_settings()
-    return asyncio.run(run())
+    require_database(settings)
+    try:
+        return asyncio.run(run())
+    except DBAPIError as error:
+        raise UserError(f"The database cannot be used: {error.orig}") from error
 
 
 def load_history(repository: str, branch: str | None) -> History:
@@ -73,18 +79,6 @@ def require_database(settings: Settings) -> None:
             f"There is no database at {settings.database.absolute()}. Run this where "
             "`trunkline serve` runs, or set TRUNKLINE_SETTINGS to the server's settings file."
         )
-
-
-@asynccontextmanager
-async def opened(settings: Settings, *, upgrade: bool = False) -> AsyncIterator[Database]:
-    try:
-        if not upgrade:
-            require_database(settings)
-        async with open_database(settings.database) as database:
-            yield database
-    except (DBAPIError, OSError) as error:
-        cause = error.orig if isinstance(error, DBAPIError) else error
-        raise UserError(f"The database cannot be used: {cause}") from error
 
 
 async def _scope_of(db: AsyncSession, name: str) -> Scope:

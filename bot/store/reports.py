@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, func, or_, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import InstrumentedAttribute
 
-from bot.commands.model import Cancel
+from bot.commands.model import Cancel, Merge
 from bot.store import views
 from bot.store.queries import place
 from bot.store.queue_tables import ACTIVE, Entry, Pause, Queue, Run
@@ -86,7 +86,8 @@ async def repositories(db: AsyncSession, scope: Scope, now: float) -> list[views
             unattended_since=due if repo.active and now - due > UNATTENDED_AFTER else None,
             pauses=tuple(map(pause_view, pauses[repo.id])),
             pending=tuple(
-                views.RequestView(r.number, r.actor.login, r.command, r.at) for r in requests
+                views.RequestView(r.number, r.actor.login, _verb(r), r.command, r.at)
+                for r in requests
             ),
             set_aside=tuple(set_aside[repo.id]),
             queues=tuple(queues),
@@ -136,6 +137,11 @@ def pause_view(pause: Pause) -> views.PauseView:
     return views.PauseView(pause.branch or None, pause.reason, pause.by, pause.at, pause.until)
 
 
+def _verb(request: Request) -> str:
+    reorders = isinstance(request.command, Merge) and request.operator and not request.actor.id
+    return "priority" if reorders else type(request.command).__name__.lower()
+
+
 def _queue(
     repo: Repo,
     branch: str,
@@ -183,7 +189,7 @@ async def _set_aside(db: AsyncSession, scope: Scope, now: float) -> dict[int, li
     given_up = (Request.outcome == "set aside") & (Request.at > since)
     for repo_id, requests in (await _by_repository(db, scope, Request, given_up)).items():
         for request in requests:
-            what = f"{type(request.command).__name__.lower()} command"
+            what = f"{_verb(request)} command"
             found[repo_id].append(views.SetAside(what, request.number, request.at, None))
     return found
 

@@ -89,7 +89,7 @@ async def stats(db: AsyncSession, scope: Scope, now: float, days: int) -> Stats:
             Day(day * DAY, len(waits[day]), _spread(waits[day]))
             for day in range(int(since // DAY), int(now // DAY) + 1)
         ),
-        flaky=_flaky_jobs(runs, {entry.id for entry in landed}, name_of),
+        flaky=flaky_jobs(runs, {entry.id for entry in landed}, name_of),
     )
 
 
@@ -100,7 +100,7 @@ def _spread(seconds: Iterable[float]) -> Spread | None:
     return Spread(*(ordered[math.ceil(share * len(ordered)) - 1] for share in (0.5, 0.9, 1)))
 
 
-def _flaky_jobs(
+def flaky_jobs(
     runs: Sequence[Run], landed: set[int], name_of: dict[int, str]
 ) -> tuple[FlakyJob, ...]:
     """A flake is a failure on a tree that also passed, or with no PR or red trunk to blame."""

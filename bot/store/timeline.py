@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.commands.model import Merge
 from bot.store import views
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import Entry, Run
@@ -74,7 +73,7 @@ def _standing(
 ) -> tuple[str, str]:
     if entry and (entry.ended_at is None or entry.state == "landed"):
         return entry.state, entry.reason
-    if any(isinstance(request.command, Merge) for request in pending):
+    if any(request.verb == "merge" for request in pending):
         return "pending", "Its merge command is stored, and has not been judged yet."
     last = next((event for event in events[::-1] if event.action.startswith("merge ")), None)
     if last and last.action in UNMET and (entry is None or last.at >= (entry.ended_at or 0)):

@@ -59,6 +59,7 @@ class PauseView(Struct, frozen=True):
 class RequestView(Struct, frozen=True):
     number: int
     by: str
+    verb: str
     command: Command
     at: float
 
