@@ -10,6 +10,7 @@ from bot.facts import CANDIDATE_PREFIX
 from bot.github import workflow_runs
 from bot.github.errors import Refused
 from bot.github.events import Event
+from bot.github.failures import LogOutOfReach, read_log
 from bot.github.workflow_runs import FailedJob, Run
 from bot.housekeeping.setup import load_setup
 from bot.patterns import matches_name
@@ -22,6 +23,14 @@ _INFRASTRUCTURE_STEP = re.compile(
     r"|cache|restore|pull|log ?in|tear ?down|clean ?up|stop containers|complete job)\b",
     re.IGNORECASE,
 )
+_INFRASTRUCTURE_ERROR = re.compile(
+    r"runner has received a shutdown signal|lost communication with the server"
+    r"|no space left on device|could not resolve host|temporary failure in name resolution"
+    r"|connection reset by peer|tls handshake timeout|toomanyrequests"
+    r"|50[234]:? (?:bad gateway|service unavailable|gateway time-?out)",
+    re.IGNORECASE,
+)
+_LOG_WINDOW = 3_000  # characters
 
 
 def failed_first_attempt(event: Event) -> dict[str, Any] | None:
@@ -46,14 +55,28 @@ def is_worth_retrying(run_id: int, latest: Sequence[Run]) -> bool:
     )
 
 
-def is_infrastructure(job: FailedJob) -> bool:
+def failed_outside_its_work(job: FailedJob) -> bool:
     """A job that failed in none of its steps lost its runner."""
     steps = job.failed_steps
-    return (
-        job.conclusion == "failure"
-        and steps is not None
-        and all(map(_INFRASTRUCTURE_STEP.match, steps))
-    )
+    return steps is not None and all(map(_INFRASTRUCTURE_STEP.match, steps))
+
+
+def blames_infrastructure(log: str) -> bool:
+    """Only the lines that lead up to the first error count."""
+    end = log.find("##[error]")
+    end = len(log) if end < 0 else end + _LOG_WINDOW // 10
+    return _INFRASTRUCTURE_ERROR.search(log, max(0, end - _LOG_WINDOW), end) is not None
+
+
+async def _is_infrastructure(work: Work, job: FailedJob) -> bool:
+    if job.conclusion != "failure":
+        return False
+    if failed_outside_its_work(job):
+        return True
+    try:
+        return blames_infrastructure(await read_log(work.github, job.id) or "")
+    except LogOutOfReach:
+        return False
 
 
 async def retry_workflow(work: Work, errand: Errand) -> None:
@@ -65,8 +88,9 @@ async def retry_workflow(work: Work, errand: Errand) -> None:
     if not is_worth_retrying(details["run"], latest):
         return
     failed = await workflow_runs.failed_jobs(github, details["run"])
-    unlucky = list(filter(is_infrastructure, failed))
-    if not unlucky or sum(job.conclusion != "cancelled" for job in failed) > MOST_FAILED_JOBS:
+    if sum(job.conclusion != "cancelled" for job in failed) > MOST_FAILED_JOBS:
+        return
+    if not (unlucky := [job for job in failed if await _is_infrastructure(work, job)]):
         return
     await work.record()
     try:

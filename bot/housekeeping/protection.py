@@ -18,7 +18,12 @@ WELL_KNOWN = (
 
 
 def configured_patterns(config: Config) -> tuple[str, ...]:
-    return *WELL_KNOWN, *config.chores.protected_labels
+    labels = config.labels
+    return (
+        *(*WELL_KNOWN, *config.chores.protected_labels),
+        *(*labels.required, *labels.add_on_merge, *labels.blocking_issue),
+        *(suppression.label for suppression in config.failures.suppress),
+    )
 
 
 class Protection:
