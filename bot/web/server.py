@@ -18,6 +18,9 @@ from bot.service.survey import remember_first_start
 from bot.settings import Settings, SettingsError
 from bot.store.database import open_database
 from bot.store.inbox import Inbox
+from bot.web.dashboard import Dashboard
+from bot.web.metrics import Metrics
+from bot.web.probes import add_probes
 from bot.web.webhook import MAX_BYTES, Webhook
 from bot.work.context import Services
 from bot.work.memo import Memo
@@ -49,10 +52,11 @@ async def open_server(settings: Settings, clock: Clock = time.time) -> AsyncIter
         stack.push_async_callback(scheduler.stop)
 
         app = web.Application(client_max_size=MAX_BYTES)
-        app.router.add_post(
-            "/webhook", Webhook(secret, Inbox(database), clock, scheduler.rouse).receive
-        )
-        app.router.add_get("/healthz", _health)
+        webhook = Webhook(secret, Inbox(database), clock, scheduler.rouse)
+        metrics = Metrics(database, clock)
+        app.router.add_post("/webhook", metrics.counting(webhook.receive))
+        add_probes(app, services, scheduler)
+        Dashboard(services, metrics).add_to(app)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=2, auto_decompress=False)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
@@ -74,7 +78,3 @@ async def working(server: Server) -> AsyncIterator[None]:
         task.cancel()
         with suppress(asyncio.CancelledError):
             await task
-
-
-async def _health(_: web.Request) -> web.Response:
-    return web.Response(text="ok\n")

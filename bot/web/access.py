@@ -1,0 +1,63 @@
+"""Tells the team from strangers. The team has the token, or a cookie that it was exchanged for."""
+
+from __future__ import annotations
+
+import hmac
+
+import jwt
+from aiohttp import web
+
+from bot.facts import Clock
+from bot.settings import Settings
+
+COOKIE = "trunkline_session"
+SESSION_SECONDS = 30 * 86_400
+
+
+class Access:
+    def __init__(self, settings: Settings, clock: Clock) -> None:
+        token = settings.dashboard_token
+        self._token = _bytes(token.get_secret_value()) if token else b""
+        # A cookie reveals nothing of the token, and a new token ends every session.
+        self._key = hmac.digest(settings.secret(), b"dashboard session " + self._token, "sha256")
+        self._clock = clock
+
+    @property
+    def has_token(self) -> bool:
+        return bool(self._token)
+
+    def accepts(self, token: str) -> bool:
+        return self.has_token and hmac.compare_digest(_bytes(token), self._token)
+
+    def is_team(self, request: web.Request) -> bool:
+        """A wrong Bearer token is refused, so that a scraper never gets half the truth."""
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            return self._is_session(request.cookies.get(COOKIE, ""))
+        if not self.accepts(token):
+            raise web.HTTPUnauthorized(
+                text="That is not the dashboard's token.\n", headers={"WWW-Authenticate": "Bearer"}
+            )
+        return True
+
+    def start_session(self, request: web.Request, response: web.Response) -> None:
+        response.set_cookie(
+            COOKIE,
+            jwt.encode({"until": self._clock() + SESSION_SECONDS}, self._key, "HS256"),
+            max_age=SESSION_SECONDS,
+            httponly=True,
+            samesite="Lax",
+            # The browser knows of TLS that a proxy has ended.
+            secure=request.headers.get("Origin", "").startswith("https:"),
+        )
+
+    def _is_session(self, cookie: str) -> bool:
+        try:
+            claims = jwt.decode(_bytes(cookie), self._key, ["HS256"])
+        except jwt.InvalidTokenError:
+            return False
+        return self.has_token and bool(claims["until"] > self._clock())
+
+
+def _bytes(text: str) -> bytes:
+    return text.strip().encode(errors="replace")

@@ -1,0 +1,110 @@
+"""The routes of the dashboard and the metrics: who is asking, and for which page."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Awaitable, Callable
+from functools import partial
+from importlib.resources import files
+from urllib.parse import parse_qs
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from bot.store.reports import Scope
+from bot.web.access import COOKIE, Access
+from bot.web.metrics import Metrics
+from bot.web.pages import Pages
+from bot.web.press import Page, Press
+from bot.work.context import Services
+
+REPOSITORY = r"/{owner:[A-Za-z0-9][A-Za-z0-9_-]{0,99}}/{name:[A-Za-z0-9_.-]{1,100}}"
+PULL = REPOSITORY + "/pull/{number:[0-9]{1,10}}"
+LONGEST_FORM = 4096
+STRANGER = Scope(private=False)
+ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",  # an address can name a private repository
+    "X-Robots-Tag": "noindex, nofollow",
+    "Cache-Control": "no-store",
+}
+
+
+class Dashboard:
+    def __init__(self, services: Services, metrics: Metrics) -> None:
+        settings, clock = services.settings, services.clock
+        self._access = Access(settings, clock)
+        self._pages = Pages(services.database, clock, settings.web_url, self._access.has_token)
+        self._metrics = metrics
+        # Apart, so that neither audience gets the other's copy, or waits for the other's turn.
+        self._presses = {is_team: Press(clock) for is_team in (False, True)}
+
+    def add_to(self, app: web.Application) -> None:
+        for name, content_type in ASSETS.items():
+            body = files("bot.web").joinpath("static", name).read_bytes()
+            app.router.add_get(f"/{name}", partial(_asset, Page(body, 200, content_type)))
+        pages: dict[str, Handler] = {
+            "/": partial(self._show, self._pages.overview),
+            "/metrics": partial(self._show, self._metrics.page),
+            "/sign-in": partial(self._show, self._pages.sign_in),
+            REPOSITORY: self._repository,
+            PULL: self._pull,
+        }
+        for path, handler in pages.items():
+            app.router.add_get(path, handler)
+        for path in "/sign-in", REPOSITORY, PULL:
+            app.router.add_post(path, self._sign_in)
+        app.router.add_post("/sign-out", _sign_out)
+
+    async def _repository(self, request: web.Request) -> web.Response:
+        page = request.query.get("page", "1")
+        if not re.fullmatch("[1-9][0-9]{0,3}", page):
+            raise web.HTTPBadRequest(text="`page` must be a number from 1 to 9999.\n")
+        make = partial(self._pages.repository, name=_name(request), page=int(page))
+        return await self._show(make, request, page)
+
+    async def _pull(self, request: web.Request) -> web.Response:
+        number = int(request.match_info["number"])
+        make = partial(self._pages.pull, name=_name(request), number=number)
+        return await self._show(make, request)
+
+    async def _show(
+        self, make: Callable[[Scope], Awaitable[Page]], request: web.Request, variant: str = ""
+    ) -> web.Response:
+        is_team = self._access.is_team(request)
+        key = request.path.lower(), variant
+        page = await self._presses[is_team].get(key, partial(make, Scope(private=is_team)))
+        return page.response(HEADERS)
+
+    async def _sign_in(self, request: web.Request) -> web.Response:
+        """The form posts to the page that shows it, which is where the reader wants to be."""
+        form = await request.clone(client_max_size=LONGEST_FORM).read()
+        token = parse_qs(form.decode(errors="replace")).get("token", [""])[0]
+        if not self._access.accepts(token):
+            make = partial(self._pages.wrong_token, STRANGER)
+            return (await self._presses[False].get("wrong token", make)).response(HEADERS)
+        response = _see(request.path if request.match_info else "/")
+        self._access.start_session(request, response)
+        return response
+
+
+async def _sign_out(_: web.Request) -> web.Response:
+    response = _see("/")
+    response.del_cookie(COOKIE)
+    return response
+
+
+async def _asset(page: Page, _: web.Request) -> web.Response:
+    return page.response(HEADERS | {"Cache-Control": "max-age=300"})
+
+
+def _see(path: str) -> web.Response:
+    return web.Response(status=303, headers=HEADERS | {"Location": path})
+
+
+def _name(request: web.Request) -> str:
+    return "{owner}/{name}".format_map(request.match_info)

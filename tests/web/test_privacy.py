@@ -1,0 +1,99 @@
+import asyncio
+from urllib.parse import quote
+
+import pytest
+from sqlalchemy import event
+
+from bot.web.access import SESSION_SECONDS, Access
+from bot.web.press import FRESH_SECONDS, MOST_WAITING
+from tests.web.values import TOKEN
+
+SECRET_PAGES = "/hush/skunkworks", "/hush/skunkworks/pull/1"
+
+
+async def test_a_private_repository_changes_nothing_that_a_stranger_sees(
+    team, ask, start_secret_project
+):
+    paths = "/", "/demo/app", "/metrics", "/readyz", "/sign-in", *SECRET_PAGES
+    before = [await ask(path) for path in paths]
+    await start_secret_project()
+
+    for path in "/", *SECRET_PAGES:
+        assert "Buy the rival" in (await ask(path, TOKEN)).text
+        assert "rival" not in (await ask(path, fresh=False)).text  # nor is the team's copy shared
+    assert 'repository="hush/skunkworks"' in (await ask("/metrics", TOKEN)).text
+    assert [await ask(path) for path in paths] == before
+    assert await ask("/hush/skunkworks") == await ask("/no/such-thing")
+    assert (await ask("/hush/skunkworks")).status == 404
+
+
+async def test_a_repository_vanishes_once_it_is_private_or_no_longer_served(team, github, ask):
+    other = github.add_repo("demo/other")
+    await team.bot.settle()
+    assert [(await ask(path)).status for path in ("/Demo/App", "/demo/other")] == [200, 200]
+
+    team.repo.api("admin", "PATCH", "", {"private": True})
+    github.uninstall(other)
+    await team.bot.settle()
+    assert [(await ask(path)).status for path in ("/Demo/App", "/demo/other")] == [404, 404]
+    assert "demo/" not in (await ask("/")).text + (await ask("/metrics")).text
+
+
+@pytest.mark.parametrize("bot_settings", [{}, {"dashboard_token": "  "}])
+async def test_with_no_token_set_nobody_sees_a_private_repository(ask, start_secret_project):
+    await start_secret_project()
+    for token in "", "None":
+        assert (await ask(SECRET_PAGES[0], token)).status == 401
+        assert (await ask("/sign-in", method="POST", data={"token": token})).status == 403
+    assert "TRUNKLINE_DASHBOARD_TOKEN" in (await ask(SECRET_PAGES[0])).text
+
+
+async def test_signing_in_gives_a_cookie_that_is_not_the_token_and_expires(
+    bot, clock, ask, start_secret_project, capsys
+):
+    await start_secret_project()
+    page = SECRET_PAGES[1]
+    assert (await ask(f"{page}?token={quote(TOKEN)}")).status == 404
+    assert (await ask("/metrics", "wrong-é")).status == 401
+    for form in {"token": TOKEN[:-1]}, {}, b"\xff=\x00":
+        refused = await ask(page, method="POST", data=form)
+        assert refused.status == 403 and "Set-Cookie" not in refused.headers
+    assert (await ask(page, method="POST", data={"token": "x" * 5000})).status == 413
+
+    origin = {"Origin": "https://bot.example"}
+    reply = await ask(page, method="POST", data={"token": f" {TOKEN}\n"}, headers=origin)
+    assert (reply.status, reply.headers["Location"]) == (303, page)
+    cookie, *flags = reply.headers["Set-Cookie"].split("; ")
+    assert {"HttpOnly", "SameSite=Lax", "Secure"} <= set(flags)
+    assert (await ask(page, headers={"Cookie": cookie})).status == 200
+    for altered in cookie[:-4], cookie + "é", cookie.rpartition(".")[0] + ".":
+        assert (await ask(page, headers={"Cookie": altered})).status == 404
+
+    class Returning:
+        headers, cookies = {}, dict([cookie.split("=")])
+
+    changed = type(bot.settings)(webhook_secret=bot.settings.webhook_secret, dashboard_token="new")
+    assert Access(bot.settings, clock).is_team(Returning)
+    assert not Access(changed, clock).is_team(Returning)
+    clock.now += SESSION_SECONDS
+    assert (await ask(page, headers={"Cookie": cookie})).status == 404
+    assert TOKEN not in str(capsys.readouterr()) + str(reply)
+
+
+async def test_a_rush_of_strangers_shares_copies_and_the_excess_is_refused(team, bot, clock, ask):
+    queries = []
+    engine = bot.server.services.database.engine.sync_engine
+    event.listen(engine, "before_cursor_execute", lambda *call: queries.append(call[2]))
+    await ask("/demo/app")
+    for_one = len(queries)
+    clock.now += FRESH_SECONDS
+    crowd = [ask(f"/demo/app?x={n}", fresh=False) for n in range(MOST_WAITING)]
+    assert {reply.status for reply in await asyncio.gather(*crowd)} == {200}
+    assert len(queries) <= 2 * for_one
+
+    crowd = [ask(f"/demo/app/pull/{n}", fresh=False) for n in range(80)]
+    *strangers, member, probe = await asyncio.gather(
+        *crowd, ask("/", TOKEN, fresh=False), ask("/readyz", fresh=False)
+    )
+    assert {reply.status for reply in strangers} == {200, 503}
+    assert member.status == probe.status == 200
