@@ -21,6 +21,10 @@ RENEW_BEFORE = 600  # seconds; a slow git push must not outlive its token
 CACHED_CHARACTERS = 16_000_000
 
 
+class BadCredentials(Unavailable):
+    """GitHub took neither the token nor a new one."""
+
+
 class Api(ABC):
     """Requests made under one identity."""
 
@@ -49,7 +53,7 @@ class Api(ABC):
         return items
 
     async def write(self, verb: str, path: str, body: object = None, *, urgent: bool = True) -> Any:
-        self.budget.spend_write(urgent=urgent)
+        await self.budget.spend_write(urgent=urgent)
         return (await self.send(verb, path, body)).json()
 
     async def query(self, name: str, /, *, missing_ok: bool = False, **variables: object) -> Any:
@@ -87,10 +91,12 @@ class Api(ABC):
             self.forget_token()
         if is_rate_limited(reply):
             raise self.budget.limited(resource, reply)
+        self.budget.answered(resource, reply)
         if reply.status in (301, 307, 308):
             raise Moved("the repository has moved")
         if reply.status >= 500 or reply.status == 401:
-            raise Unavailable(f"GitHub answered {reply.status}: {reply.message}")
+            kind = BadCredentials if reply.status == 401 else Unavailable
+            raise kind(f"GitHub answered {reply.status}: {reply.message}")
         if reply.status >= 400:
             raise (NotFound if reply.status == 404 else Refused)(reply.status, reply.message)
         return reply

@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
 from bot.facts import App, Clock, Repository
-from bot.github.api import Api, Installation
-from bot.github.budget import Budget
+from bot.github.api import Api, BadCredentials, Installation
+from bot.github.budget import Budget, Ledger
+from bot.github.errors import NotFound
 from bot.github.shapes import epoch
 from bot.github.transport import Transport
 from bot.settings import Settings, SettingsError
+
+
+@dataclass(frozen=True, slots=True)
+class Installed:
+    id: int
+    created_at: float
+    is_suspended: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Stirring:
+    changed_at: float  # when any PR of the repository last did
+    private: bool
 
 
 class GitHubApp(Api):
@@ -25,6 +40,7 @@ class GitHubApp(Api):
         self._key = _private_key(pem)
         self._installations: dict[int, Installation] = {}
         self._identity: App | None = None
+        self.ledgers: Callable[[int], Ledger] | None = None  # by installation, among replicas
 
     async def token(self) -> str:
         now = int(self._clock())
@@ -40,10 +56,27 @@ class GitHubApp(Api):
             self._identity = App(found["id"], found["slug"])
         return self._identity
 
+    async def check_credentials(self) -> None:
+        """Raises SettingsError if GitHub refuses them, and Unavailable if it cannot say."""
+        try:
+            await self.identity()
+        except (BadCredentials, NotFound) as error:
+            raise SettingsError(
+                f"{self._settings.api_url} does not accept App {self._id} with this private key "
+                f"({error}). Check TRUNKLINE_APP_ID, the key and this machine's clock."
+            ) from error
+
+    async def has_webhook(self) -> bool:
+        try:
+            return bool((await self.get("/app/hook/config")).get("url"))
+        except NotFound:
+            return False
+
     def installation(self, installation_id: int) -> Installation:
         if installation_id not in self._installations:
             per_minute, per_hour = self._settings.writes_per_minute, self._settings.writes_per_hour
-            budget = Budget(self._clock, per_minute or 0, per_hour or 0)
+            ledger = self.ledgers(installation_id) if self.ledgers else None
+            budget = Budget(self._clock, per_minute or 0, per_hour or 0, ledger)
             self._installations[installation_id] = Installation(
                 self, installation_id, budget, self._clock
             )
@@ -53,10 +86,11 @@ class GitHubApp(Api):
         for installation in self._installations.values():
             installation.forget_token()
 
-    async def installations(self) -> dict[int, bool]:
-        """Each installation, and whether it is suspended."""
-        found = await self.pages("/app/installations")
-        return {item["id"]: bool(item.get("suspended_at")) for item in found}
+    async def installations(self) -> list[Installed]:
+        return [
+            Installed(item["id"], epoch(item["created_at"]), bool(item.get("suspended_at")))
+            for item in await self.pages("/app/installations")
+        ]
 
     async def repositories(self, installation_id: int) -> list[Repository]:
         api = self.installation(installation_id)
@@ -66,17 +100,21 @@ class GitHubApp(Api):
             if not item.get("archived")
         ]
 
-    async def latest_activity(
+    async def stirrings(
         self, installation_id: int, node_ids: Collection[str]
-    ) -> dict[int, float]:
-        """When a PR last changed, for up to 100 repositories in one request."""
+    ) -> dict[int, Stirring]:
+        """For up to 100 repositories in one request."""
         api = self.installation(installation_id)
-        found = await api.query("LatestActivity", missing_ok=True, repositories=list(node_ids))
+        found = await api.query("Stirrings", missing_ok=True, repositories=list(node_ids))
         return {
-            node["databaseId"]: epoch(pull["updatedAt"])
+            node["databaseId"]: Stirring(
+                max(
+                    (epoch(pull["updatedAt"]) for pull in node["pullRequests"]["nodes"]), default=0
+                ),
+                node["isPrivate"],
+            )
             for node in found["nodes"]
             if node
-            for pull in node["pullRequests"]["nodes"]
         }
 
 

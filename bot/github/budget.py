@@ -2,48 +2,116 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 
 from bot.facts import Clock
 from bot.github.errors import Unavailable
 from bot.github.transport import Reply
 
-SECONDARY_WAIT = 60
+SECONDARY_WAIT = 60  # seconds, doubled at each refusal in a row
+LONGEST_WAIT = 960
+RESERVE = 0.2  # of each limit, kept from a repository that has used more than all the others
+
+Spent = tuple[float, int | None]  # when, and for which repository
+# Enters a write, and gives the others that any replica has made. An exception withdraws it.
+Ledger = Callable[[int | None, float], AbstractAsyncContextManager[list[Spent]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Spender:
+    """On whose account requests are made."""
+
+    repo_id: int | None = None
+    has_neighbours: bool = False  # other repositories of the same installation
+    can_wait: bool = False
+
+
+NOBODY = Spender()
+spender = ContextVar("spender", default=NOBODY)
+
+
+@dataclass
+class _Quota:
+    """One period of a primary limit."""
+
+    reset: float
+    is_short: bool = False
+    used: Counter[int | None] = field(default_factory=Counter)
 
 
 class Budget:
-    def __init__(self, clock: Clock, per_minute: int, per_hour: int) -> None:
+    def __init__(
+        self, clock: Clock, per_minute: int, per_hour: int, ledger: Ledger | None = None
+    ) -> None:
         self._clock = clock
         self._windows = [
             (most, span) for most, span in ((per_minute, 60), (per_hour, 3600)) if most
         ]
-        self._writes: deque[float] = deque(maxlen=max(per_minute, per_hour))
+        self._ledger = ledger
+        self._writes: deque[Spent] = deque(maxlen=max(per_minute, per_hour))
         self._blocked_until: dict[str, float] = {}
+        self._quotas: dict[str, _Quota] = {}
+        self._next_wait = SECONDARY_WAIT
 
     def check_read(self, resource: str) -> None:
+        now, who = self._clock(), spender.get()
         until = max(self._blocked_until.get(resource, 0), self._blocked_until.get("all", 0))
-        if self._clock() < until:
+        if now < until:
             raise Unavailable("GitHub's rate limit is used up", until)
+        quota = self._quotas.get(resource)
+        is_short = quota and quota.is_short and now < quota.reset
+        if quota and is_short and (who.can_wait or _is_greedy(who, quota.used)):
+            raise Unavailable("its share of GitHub's rate limit is used up", quota.reset)
 
     def check_write(self, *, urgent: bool) -> None:
         """Writes that can wait get at most half of each window."""
         self.check_read("core")
+        now = self._clock()
         for most, span in self._windows:
-            allowed = most if urgent else max(1, most // 2)
-            if len(self._writes) >= allowed and self._clock() < self._writes[-allowed] + span:
-                raise Unavailable("the write budget is used up", self._writes[-allowed] + span)
+            recent = [spent for spent in self._writes if now < spent[0] + span]
+            is_greedy = _is_greedy(spender.get(), Counter(repo_id for _, repo_id in recent))
+            share = 0.5 if not urgent else 1 - RESERVE if is_greedy else 1
+            if len(recent) >= (allowed := max(1, int(most * share))):
+                raise Unavailable("the write budget is used up", recent[-allowed][0] + span)
 
-    def spend_write(self, *, urgent: bool) -> None:
+    async def spend_write(self, *, urgent: bool) -> None:
         self.check_write(urgent=urgent)
-        self._writes.append(self._clock())
+        now, repo_id = self._clock(), spender.get().repo_id
+        if self._ledger and self._windows:
+            async with self._ledger(repo_id, now) as others:
+                self._writes = deque(others, self._writes.maxlen)
+                self.check_write(urgent=urgent)
+        self._writes.append((now, repo_id))
+
+    def answered(self, resource: str, reply: Reply) -> None:
+        """Note what an answer that was no refusal says about the primary limit."""
+        # Reads go through even while GitHub still refuses writes, so one success proves little.
+        if self._clock() > self._blocked_until.get("all", 0) + SECONDARY_WAIT:
+            self._next_wait = SECONDARY_WAIT
+        if not (limit := _number(reply, "x-ratelimit-limit")):
+            return
+        reset, quota = _number(reply, "x-ratelimit-reset"), self._quotas.get(resource)
+        if quota is None or quota.reset != reset:
+            quota = self._quotas[resource] = _Quota(reset)
+        quota.is_short = _number(reply, "x-ratelimit-remaining") <= limit * RESERVE
+        quota.used[spender.get().repo_id] += reply.status != 304
 
     def limited(self, resource: str, reply: Reply) -> Unavailable:
         """Note a refusal for rate, so that nothing more is sent before its end."""
-        now = self._clock()
+        now, asked = self._clock(), _number(reply, "retry-after")
         if reply.headers.get("x-ratelimit-remaining") == "0":
-            until = max(now + 1, float(reply.headers.get("x-ratelimit-reset", 0)))
+            until = max(now + max(1, asked), _number(reply, "x-ratelimit-reset"))
         else:
-            resource, until = "all", now + float(reply.headers.get("retry-after", SECONDARY_WAIT))
+            resource, blocked = "all", self._blocked_until.get("all", 0)
+            if asked or now < blocked:  # requests that were under way together count once
+                until = max(blocked, now + asked)
+            else:
+                until = now + self._next_wait
+                self._next_wait = min(2 * self._next_wait, LONGEST_WAIT)
         self._blocked_until[resource] = until
         return Unavailable("GitHub's rate limit is used up", until)
 
@@ -53,3 +121,12 @@ def is_rate_limited(reply: Reply) -> bool:
         reply.status == 403
         and ("retry-after" in reply.headers or "rate limit" in reply.message.lower())
     )
+
+
+def _is_greedy(who: Spender, used: Counter[int | None]) -> bool:
+    return who.has_neighbours and 2 * used[who.repo_id] > used.total()
+
+
+def _number(reply: Reply, header: str) -> int:
+    text = reply.headers.get(header, "")
+    return int(text) if text.isdecimal() else 0

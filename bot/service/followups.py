@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 
+import structlog
 from sqlalchemy import select
 
 from bot.github.errors import Unavailable
@@ -11,8 +12,9 @@ from bot.service.errands import ERRANDS
 from bot.service.steps import attempt, describe, retry_time, within
 from bot.store.tables import Errand, Note
 from bot.work import outbox
-from bot.work.context import Visit, Work
+from bot.work.context import ErrandHandler, Visit, Work
 
+HANDLERS: dict[str, ErrandHandler] = {**ERRANDS, outbox.RECHECK: outbox.recheck}
 GIVE_UP_AFTER = 6 * 3600  # seconds of being refused; an outage is waited out however long it lasts
 MOST_AT_ONCE = 20  # then new commands and results get their turn
 
@@ -28,7 +30,9 @@ async def send_notes(visit: Visit, *, urgent_only: bool = False) -> None:
         )
 
     async def send(note_id: int, work: Work) -> None:
-        await outbox.send(work, await work.db.get_one(Note, note_id))
+        note = await work.db.get_one(Note, note_id)
+        structlog.contextvars.bind_contextvars(pr=note.number)
+        await outbox.send(work, note)
 
     for note_id in await within(visit, due):
         if error := await attempt(visit, partial(send, note_id)):
@@ -44,7 +48,8 @@ async def run_errands(visit: Visit) -> None:
 
     async def run(errand_id: int, work: Work) -> None:
         errand = await work.db.get_one(Errand, errand_id)
-        if (again := await ERRANDS[errand.kind](work, errand)) is None:
+        structlog.contextvars.bind_contextvars(pr=errand.number or None, errand=errand.kind)
+        if (again := await HANDLERS[errand.kind](work, errand)) is None:
             await work.db.delete(errand)
         else:
             errand.due_at = again

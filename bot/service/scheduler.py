@@ -3,74 +3,110 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import Any
+from functools import partial
 
 import structlog
-from sqlalchemy import literal, select, union
+from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.github.budget import Spender, spender
 from bot.service.chores import tend_chores
-from bot.service.steps import PASSING
-from bot.service.survey import survey
+from bot.service.departure import close_out
+from bot.service.mirrors import tidy_mirrors
+from bot.service.pruning import prune
+from bot.service.steps import FATAL, PASSING, within
+from bot.service.survey import Survey
 from bot.service.visit import tend
+from bot.store.agenda import due_visits, standing
+from bot.store.listening import listen
 from bot.store.locks import try_lock
-from bot.store.tables import NO_REPOSITORY, Delivery, Errand, Note, Repo
+from bot.store.tables import NO_REPOSITORY
+from bot.store.write_log import WriteLog
 from bot.work.context import Lane, Services, Visit, backoff
 
-POLL_SECONDS = 0.5  # for timers, and for what the CLI or another replica has stored
+POLL_SECONDS = 0.5  # for timers, and for what the CLI has stored in SQLite
+FLOOD_SECONDS = 0.1  # between two rounds while webhooks pour in, so that each takes many
+FLOOD = 8  # wake-ups since the last round
 AT_ONCE: dict[Lane, int] = {"merge": 16, "chores": 4}
 STOP_SECONDS = 20
-SURVEY: tuple[int, Lane] = (NO_REPOSITORY, "merge")
+UPKEEP_AFTER = 300  # seconds from the start, when there is catching up to do
 log = structlog.get_logger()
 
-Job = tuple[int, Lane]
+Job = tuple[int, str]  # a repository and a lane, or one of these duties
+SURVEY, PRUNE, TIDY = ((NO_REPOSITORY, name) for name in ("survey", "prune", "tidy"))
+DUTY_LOCKS = {SURVEY: 0, PRUNE: 1}  # a repository's are 2 * id and 2 * id + 1
 
 
 class Scheduler:
     def __init__(self, services: Services) -> None:
         self._services = services
+        self._started_at = services.clock()
+        self._survey = Survey(services)
         self._roused = asyncio.Event()
+        self._wake_ups = 0
+        self._stopping = False
         self._tasks: dict[Job, asyncio.Task[None]] = {}
         self._seats = {lane: asyncio.Semaphore(most) for lane, most in AT_ONCE.items()}
         self._failures: dict[Job, int] = {}
         self._not_before: dict[Job, float] = {}
-        self._survey_at: float | None = None
+        upkeep_at = self._started_at + UPKEEP_AFTER
+        self._duties: dict[Job, float] = {SURVEY: 0, PRUNE: upkeep_at, TIDY: upkeep_at}
+        if services.database.is_shared:
+            services.github.ledgers = partial(partial, WriteLog(services.database).enter)
 
     @property
     def has_surveyed(self) -> bool:
-        return self._survey_at is not None
+        return self._survey.has_run
+
+    @property
+    def is_polling(self) -> bool:
+        return self._survey.is_polling
 
     def rouse(self) -> None:
+        self._wake_ups += 1
         self._roused.set()
 
     async def run(self) -> None:
-        while True:
-            self._roused.clear()
-            try:
-                await self.start_due()
-            except Exception:
-                log.exception("the database cannot be read")
-            with suppress(TimeoutError):
-                async with asyncio.timeout(POLL_SECONDS):
-                    await self._roused.wait()
+        async with asyncio.TaskGroup() as group:
+            if self._services.database.is_shared:
+                group.create_task(listen(self._services.database, self.rouse))
+            while True:
+                await self._round()
+
+    async def _round(self) -> None:
+        if self._wake_ups > FLOOD:
+            await asyncio.sleep(FLOOD_SECONDS)
+        self._roused.clear()
+        self._wake_ups = 0
+        try:
+            await self.start_due()
+        except Exception as error:
+            log.error("the database cannot be read", why=str(error))
+            await asyncio.sleep(POLL_SECONDS)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS):
+                await self._roused.wait()
 
     async def start_due(self) -> bool:
         """Whether any work is now under way."""
+        # A job that ends during the query may have done what the query saw.
+        under_way = set(self._tasks)
         due, now = await self._due(), self._services.clock()
-        for job in due - self._tasks.keys():
+        for job in due - under_way - self._tasks.keys():
             if now >= self._not_before.get(job, 0):
-                work = self._survey() if job == SURVEY else self._visit(*job)
-                self._tasks[job] = asyncio.create_task(self._guard(job, work))
-        return bool(self._tasks)
+                self._tasks[job] = asyncio.create_task(self._guard(job))
+        return bool(under_way or self._tasks)
 
     async def drain(self) -> None:
         """Work until nothing more is due."""
         while self._tasks or await self.start_due():
-            await asyncio.wait(self._tasks.values())
+            if self._tasks:
+                await asyncio.wait(self._tasks.values())
 
     async def stop(self, patience: float = STOP_SECONDS) -> None:
         """Let visits under way finish. One that is cut short is taken up at the next start."""
+        self._stopping = True
         if tasks := list(self._tasks.values()):
             await asyncio.wait(tasks, timeout=patience)
             for task in tasks:
@@ -79,60 +115,67 @@ class Scheduler:
 
     async def _due(self) -> set[Job]:
         now = self._services.clock()
-        served = select(Repo.id).where(Repo.active)
-        query = union(
-            select(Delivery.repo_id, literal("merge")).where(Delivery.state == "new"),
-            select(Delivery.repo_id, literal("chores")).where(
-                Delivery.state == "absorbed", Delivery.repo_id.in_(served)
-            ),
-            select(Repo.id, literal("merge")).where(Repo.due_at <= now),
-            *(
-                select(table.repo_id, table.lane).where(
-                    table.lane.in_(AT_ONCE), table.due_at <= now, table.repo_id.in_(served)
-                )
-                for table in (Note, Errand)
-            ),
-        ).subquery()
-        known = select(Repo.id).where(Repo.id == query.c[0]).exists()
         async with self._services.database.session() as db:
-            rows = (await db.execute(select(query, known))).all()
-        due: set[Job] = {(row[0], row[1]) if row[2] else SURVEY for row in rows}
-        return due | {SURVEY} if now >= (self._survey_at or 0) else due
+            visits = await due_visits(db, now)
+        duties = {duty for duty, at in self._duties.items() if now >= at}
+        return duties | {(repo, lane) if known else SURVEY for repo, lane, known in visits}
 
-    async def _guard(self, job: Job, work: Coroutine[Any, Any, bool]) -> None:
+    async def _guard(self, job: Job) -> None:
         clock = self._services.clock
+        self._not_before.pop(job, None)
         try:
-            if not await work:  # another replica is at it
+            if not await self._do(job):  # another replica is at it
                 self._not_before[job] = clock() + POLL_SECONDS
             self._failures.pop(job, None)
         except Exception as error:
             self._failures[job] = self._failures.get(job, 0) + 1
             self._not_before[job] = clock() + backoff(self._failures[job], 10)
-            log.error(
-                "visit failed", repo=job[0], why=str(error), exc_info=not isinstance(error, PASSING)
-            )
+            is_fault = not isinstance(error, PASSING + FATAL)
+            log.error("visit failed", job=job[1], why=str(error), exc_info=is_fault)
         finally:
             del self._tasks[job]
-            self.rouse()
+            self._roused.set()
+
+    async def _do(self, job: Job) -> bool:
+        if job == SURVEY:
+            return await self._shared_duty(job, self._survey.run)
+        if job == PRUNE:
+            return await self._shared_duty(job, lambda db: prune(db, self._services.clock()))
+        if job == TIDY:
+            self._duties[job] = await tidy_mirrors(self._services)
+            return True
+        lane: Lane = "merge" if job[1] == "merge" else "chores"
+        async with self._seats[lane]:
+            return self._stopping or await self._visit(job[0], lane)
+
+    async def _shared_duty(self, job: Job, do: Callable[[AsyncSession], Awaitable[float]]) -> bool:
+        async with try_lock(self._services.database, DUTY_LOCKS[job]) as lock:
+            if lock:
+                async with lock.session() as db:
+                    self._duties[job] = await do(db)
+            return lock is not None
 
     async def _visit(self, repo_id: int, lane: Lane) -> bool:
         services = self._services
-        key = repo_id * 2 + (lane == "chores")
-        async with self._seats[lane], try_lock(services.database, key) as lock:
-            if lock:
-                structlog.contextvars.bind_contextvars(repo=repo_id)
-                app = await services.github.identity()
-                tend_lane = tend if lane == "merge" else tend_chores
-                await tend_lane(Visit(services, app, repo_id, lane, lock, services.memo.mark()))
-            return lock is not None
-
-    async def _survey(self) -> bool:
-        services = self._services
-        async with try_lock(services.database, NO_REPOSITORY) as lock:
-            if lock:
-                began = services.clock()
-                await services.github.identity()
-                async with lock.session() as db:
-                    await survey(services, db, starting=not self.has_surveyed)
-                self._survey_at = began + services.settings.sweep_seconds
-            return lock is not None
+        structlog.contextvars.bind_contextvars(repo=repo_id)
+        async with try_lock(services.database, repo_id * 2 + (lane == "chores")) as lock:
+            if lock is None:
+                return False
+            if lock.changed_hands:
+                services.memo.forget(repo_id)
+            async with lock.session() as db:
+                repo = await standing(db, repo_id)
+                if lock.changed_hands:  # the last holder may have done it all just now
+                    due = await due_visits(db, services.clock(), repo_id)
+                    if (repo_id, lane, True) not in due:
+                        return True
+            if repo.swept_at > self._started_at:  # if not by this replica, then by another
+                services.caught_up.add(repo_id)
+            structlog.contextvars.bind_contextvars(repository=repo.full_name)
+            spender.set(Spender(repo_id, repo.has_neighbours, can_wait=lane == "chores"))
+            app = await services.github.identity()
+            visit = Visit(services, app, repo_id, lane, lock, services.memo.mark())
+            await (tend if lane == "merge" else tend_chores)(visit)
+            if lane == "merge" and repo.is_removed:
+                await within(visit, close_out)
+            return True

@@ -39,6 +39,7 @@ async def attempt(visit: Visit, step: Callable[[Work], Awaitable[object]]) -> Ex
             work.github.api.forget_token()
             raise
 
+    context = structlog.contextvars.get_contextvars()
     try:
         await within(visit, guarded)
     except FATAL:
@@ -50,6 +51,9 @@ async def attempt(visit: Visit, step: Callable[[Work], Awaitable[object]]) -> Ex
     except Exception as error:
         log.exception("step failed")
         return error
+    finally:  # what the step added for the logs ends with it
+        structlog.contextvars.clear_contextvars()
+        structlog.contextvars.bind_contextvars(**context)
     return None
 
 

@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 
 import structlog
 from sqlalchemy import select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.facts import Repository
 from bot.github.errors import Refused, Unavailable
 from bot.github.reader import MOST_NODES
 from bot.service.deliveries import SWEEP
+from bot.service.listing import LISTED, list_repositories, unlisted_marks
+from bot.service.polling import POLL_SECONDS, poll, poll_interval
 from bot.service.sweep import OVERLAP
 from bot.store.inbox import nudge
+from bot.store.marks import mark
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.store.tables import NO_REPOSITORY, Delivery, Mark, Repo
 from bot.work.context import Services
 
 LIST_EVERY = 3600  # seconds; webhooks report most changes long before
-LISTED = "repositories listed"
+MOST_QUERIES = 5  # for each installation and round, on average; a larger one skips rounds
+AT_ONCE = 4  # installations
 log = structlog.get_logger()
 
 
@@ -33,83 +36,101 @@ async def remember_first_start(services: Services) -> None:
         await db.commit()
 
 
-async def survey(services: Services, db: AsyncSession, *, starting: bool) -> None:
-    now, listed = services.clock(), await db.get_one(Mark, LISTED)
-    waiting = select(Delivery.id).where(
-        Delivery.state == "new",
-        (Delivery.repo_id == NO_REPOSITORY) | Delivery.repo_id.not_in(select(Repo.id)),
-    )
-    news = (await db.scalars(waiting.limit(10_000))).all()
-    if starting or news or now >= listed.at + LIST_EVERY:
-        if news:
-            services.github.forget_installation_tokens()  # they hold the old permissions
-        complete = await _list_repositories(services, db, since=math.floor(listed.at))
-        if complete:
-            listed.at = now
-        await db.flush()
-        unserved = waiting.where(Delivery.id.in_(news)).scalar_subquery()
-        await db.execute(update(Delivery).where(Delivery.id.in_(unserved)).values(state="done"))
+class Survey:
+    """Marks in the database say when each part was last done, by whichever replica."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._ask_about_webhook_at = 0.0
+        self.has_run = False
+        self.is_polling = False
+
+    async def run(self, db: AsyncSession) -> float:
+        """Gives the time of the next round."""
+        services, now = self._services, self._services.clock()
+        every = services.settings.sweep_seconds
+        await services.github.identity()
+        await self._choose_mode(now)
+        surveyed, polled = await mark(db, "surveyed"), await mark(db, "polled")
+        poll_every = await poll_interval(services, db) if self.is_polling else math.inf
+        is_due, must_poll = now >= surveyed.at + every, now >= polled.at + poll_every
+
+        await self._list(db, wanted=must_poll or (is_due and bool(await unlisted_marks(db))))
+        if must_poll:
+            await poll(services, db)
+            polled.at = now
+        if is_due or not self.has_run:
+            await _wake_stirred(services, db, surveyed.at if self.has_run else 0)
+            surveyed.at = now
         await db.commit()
-    await _wake_stirred(services, db)
+        self.has_run = True
+        return min(surveyed.at + every, polled.at + poll_every)
 
-
-async def _list_repositories(services: Services, db: AsyncSession, since: float) -> bool:
-    known = {repo.id: repo for repo in await db.scalars(select(Repo))}
-    served: dict[int, tuple[int, Repository]] = {}
-    undecided, suspended = set(), set()
-    for installation, is_suspended in (await services.github.installations()).items():
-        if is_suspended:
-            suspended.add(installation)
-            continue
+    async def _choose_mode(self, now: float) -> None:
+        if now < self._ask_about_webhook_at:
+            return
         try:
-            found = await services.github.repositories(installation)
-        except (Unavailable, Refused) as error:  # one installation must not stall the others
-            log.warning("installation not listed", installation=installation, why=str(error))
-            undecided.add(installation)
-        else:
-            served |= {repository.id: (installation, repository) for repository in found}
+            is_polling = not await self._services.github.has_webhook()
+        except (Unavailable, Refused) as error:
+            log.warning("webhook settings not read", why=str(error))
+            return
+        if is_polling and not self.is_polling:
+            log.warning("polling GitHub, since the App has no webhook URL", seconds=POLL_SECONDS)
+        elif self.is_polling and not is_polling:
+            log.info("no longer polling, since the App now has a webhook URL")
+        self.is_polling = is_polling
+        self._ask_about_webhook_at = now + (60 if is_polling else LIST_EVERY)
 
-    for repo in known.values():
-        if repo.id not in served and repo.installation_id not in undecided:
-            state = "suspended" if repo.installation_id in suspended else "no longer installed here"
-            repo.active, repo.trouble = False, f"the App is {state}"
-    for installation, found_one in served.values():
-        repo = known.get(found_one.id) or Repo(id=found_one.id, since=since, swept_through=since)
-        if found_one.id in known and (not repo.active or repo.full_name != found_one.full_name):
-            nudge(db, repo.id, services.clock(), SWEEP)
-        repo.node_id, repo.full_name, repo.private = (
-            found_one.node_id,
-            found_one.full_name,
-            found_one.private,
-        )
-        repo.installation_id, repo.active = installation, True
-        db.add(repo)
-    return not undecided
+    async def _list(self, db: AsyncSession, *, wanted: bool) -> None:
+        services, listed = self._services, await db.get_one(Mark, LISTED)
+        unserved = (Delivery.state == "new") & Delivery.repo_id.not_in(select(Repo.id))
+        waiting = select(Delivery.id, Delivery.repo_id, Delivery.received_at).where(unserved)
+        news = (await db.execute(waiting.order_by(Delivery.id).limit(10_000))).all()
+        if wanted or news or not self.has_run or services.clock() >= listed.at + LIST_EVERY:
+            if any(row.repo_id == NO_REPOSITORY for row in news):
+                services.github.forget_installation_tokens()  # they hold the old permissions
+            await list_repositories(services, db, news[0].received_at if news else 0)
+            await db.flush()
+            heard = update(Delivery).where(unserved, Delivery.id.in_([row.id for row in news]))
+            await db.execute(heard.values(state="done"))
+            await db.commit()
 
 
-async def _wake_stirred(services: Services, db: AsyncSession) -> None:
+async def _wake_stirred(services: Services, db: AsyncSession, last_round: float) -> None:
+    now, seats = services.clock(), asyncio.Semaphore(AT_ONCE)
+
+    async def check(installation: int, repos: list[Repo]) -> None:
+        stretch = math.ceil(len(repos) / MOST_NODES / MOST_QUERIES)
+        period = stretch * services.settings.sweep_seconds
+        if stretch > 1 and now // period == last_round // period:
+            return
+        for start in range(0, len(repos), MOST_NODES):
+            group = {repo.id: repo for repo in repos[start : start + MOST_NODES]}
+            try:
+                async with seats:
+                    found = await services.github.stirrings(
+                        installation, [repo.node_id for repo in group.values()]
+                    )
+            except (Unavailable, Refused) as error:
+                log.warning("repositories not checked", installation=installation, why=str(error))
+                return
+            for repo_id in group.keys() & found.keys():
+                repo, stirring = group[repo_id], found[repo_id]
+                repo.private = stirring.private
+                if needs_sweep(repo, stirring.changed_at, now):
+                    nudge(db, repo_id, now, SWEEP)
+
     busy = select(Entry.repo_id).where(Entry.state.in_(ACTIVE))
     idle: dict[int, list[Repo]] = defaultdict(list)
     for repo in await db.scalars(select(Repo).where(Repo.active, Repo.id.not_in(busy))):
         idle[repo.installation_id].append(repo)
-    for installation, repos in idle.items():
-        for group in _groups(repos):
-            try:
-                latest = await services.github.latest_activity(
-                    installation, [r.node_id for r in group]
-                )
-            except (Unavailable, Refused) as error:
-                log.warning("repositories not checked", installation=installation, why=str(error))
-                break
-            for repo in group:
-                # Until a sweep has come well after the last change, another may hide behind it.
-                changed = latest.get(repo.id, 0)
-                if changed > repo.swept_through or changed + OVERLAP > max(
-                    repo.swept_at, repo.since
-                ):
-                    nudge(db, repo.id, services.clock(), SWEEP)
-    await db.commit()
+    await asyncio.gather(*(check(*item) for item in idle.items()))
 
 
-def _groups(repos: list[Repo]) -> Iterable[list[Repo]]:
-    return (repos[start : start + MOST_NODES] for start in range(0, len(repos), MOST_NODES))
+def needs_sweep(repo: Repo, changed_at: float, now: float) -> bool:
+    """A change costs one sweep at once, and one later for whatever was hidden behind it."""
+    if repo.sweep_wanted:  # it is being retried already
+        return False
+    looked_at = max(repo.swept_at, repo.since)
+    settled_at = changed_at + 1, changed_at + OVERLAP  # GitHub's times go by whole seconds
+    return changed_at > repo.swept_through or any(looked_at < at <= now for at in settled_at)

@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
+import re
+import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, event, inspect, make_url, text
+from sqlalchemy import URL, Connection, event, inspect, text
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
+from sqlalchemy.exc import DBAPIError, OperationalError
 from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engine
 
 from bot.errors import UserError
 from bot.store.base import Table
 
 HEAD = "0001"  # the newest migration; knowing it saves loading Alembic at every start
+APPLICATION = "trunkline"
+OLDEST_POSTGRESQL = 14  # the first that can end an idle session
+# Nothing is written before `commit`, so no write lock is held while GitHub is awaited.
+SESSION: dict[str, Any] = {"autoflush": False, "expire_on_commit": False}
+# Classes of SQLSTATE: connection, read-only standby, deadlock, full disk, shutdown, I/O.
+SERVER_TROUBLE = ("08", "25", "40", "53", "57", "58")
 
 
 class StoreError(UserError):
@@ -24,41 +34,107 @@ class StoreError(UserError):
 class Database:
     def __init__(self, engine: AsyncEngine) -> None:
         self.engine = engine
+        self.is_shared = engine.dialect.name == "postgresql"
+        self.replica = secrets.token_hex(8)
+        # Each statement commits by itself, so a frozen process leaves no transaction open.
+        self.autocommit = engine.execution_options(isolation_level="AUTOCOMMIT")
 
     def session(self) -> AsyncSession:
-        # Nothing is written before `commit`, so no write lock is held while GitHub is awaited.
-        return AsyncSession(self.engine, autoflush=False, expire_on_commit=False)
+        return AsyncSession(self.engine, **SESSION)
 
     def insert_new(self, table: type[Table]) -> postgresql.Insert | sqlite.Insert:
         """An INSERT that passes over rows which are there already."""
-        if self.engine.dialect.name == "postgresql":
+        if self.is_shared:
             return postgresql.insert(table).on_conflict_do_nothing()
         return sqlite.insert(table).on_conflict_do_nothing()
 
 
 @asynccontextmanager
-async def open_database(location: str | Path) -> AsyncIterator[Database]:
-    engine = _engine(location)
-    try:
-        async with engine.connect() as connection:
-            if await connection.run_sync(_revision) != HEAD:
-                from bot.store.migrate import upgrade
-
-                await connection.run_sync(upgrade)
+async def open_database(location: str | Path, *, upgrade: bool = True) -> AsyncIterator[Database]:
+    async with AsyncExitStack() as stack:
+        try:
+            engine = make_engine(location)
+            stack.push_async_callback(engine.dispose)
+            async with engine.connect() as connection:
+                await connection.run_sync(_prepare, upgrade)
+        except UserError:
+            raise
+        except Exception as error:
+            raise StoreError(_why_not_opened(location, error)) from None
         yield Database(engine)
-    finally:
-        await engine.dispose()
 
 
-def _engine(location: str | Path) -> AsyncEngine:
+def make_engine(location: str | Path) -> AsyncEngine:
     if isinstance(location, str):
-        url = make_url(location).set(drivername="postgresql+asyncpg")
-        return create_async_engine(url, pool_pre_ping=True, max_overflow=40)
+        return _postgresql(location)
     location.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     url = URL.create("sqlite+aiosqlite", database=str(location))
-    engine = create_async_engine(url, connect_args={"timeout": 30}, max_overflow=40)
+    engine = create_async_engine(
+        url, connect_args={"timeout": 30}, max_overflow=40, hide_parameters=True
+    )
     event.listen(engine.sync_engine, "connect", _make_durable)
     return engine
+
+
+def _postgresql(url: str) -> AsyncEngine:
+    scheme = re.match(r"(?i)postgres(ql)?(\+\w+)?://", url := url.strip())
+    if not scheme:
+        raise StoreError(
+            "TRUNKLINE_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE. "
+            "Leave it unset for SQLite."
+        )
+    settings = {"application_name": APPLICATION, "idle_in_transaction_session_timeout": "60s"}
+    # The driver reads the URL itself, so that `sslmode` and the like mean what they do to psql.
+    dsn = f"postgresql://{url[scheme.end() :]}"
+    engine = create_async_engine(
+        "postgresql+asyncpg://",
+        connect_args={"dsn": dsn, "timeout": 10, "server_settings": settings},
+        pool_pre_ping=True,
+        pool_size=24,
+        max_overflow=8,
+        hide_parameters=True,
+    )
+    event.listen(engine.sync_engine, "handle_error", _as_operational)
+    return engine
+
+
+def _as_operational(context: ExceptionContext) -> Exception | None:
+    """The server's own trouble must not pass for a fault of whatever step met it."""
+    error = context.original_exception
+    if not context.is_pre_ping and str(getattr(error, "sqlstate", "")).startswith(SERVER_TROUBLE):
+        return OperationalError(None, None, error)
+    return None
+
+
+def _prepare(connection: Connection, may_upgrade: bool) -> None:
+    version = connection.dialect.server_version_info or ()
+    if connection.dialect.name == "postgresql" and version < (OLDEST_POSTGRESQL,):
+        raise StoreError(f"Trunkline needs PostgreSQL {OLDEST_POSTGRESQL} or later.")
+    revision = _revision(connection)
+    if revision == HEAD:
+        return
+    if revision and revision > HEAD:
+        raise StoreError(
+            "The database is from a newer release of Trunkline, and was left untouched."
+        )
+    if not may_upgrade:
+        raise StoreError(
+            "The database is not at this release's version. Run `trunkline db upgrade`."
+        )
+    from bot.store.migrate import upgrade
+
+    upgrade(connection)
+
+
+def _why_not_opened(location: str | Path, error: Exception) -> str:
+    cause = error.orig if isinstance(error, DBAPIError) else error
+    if isinstance(location, Path):
+        return f"The database {location} cannot be opened: {cause}"
+    # In a malformed URL, any part that the driver quotes could be a piece of the password.
+    if isinstance(cause, ValueError) or isinstance(cause and cause.__cause__, ValueError):
+        cause = ValueError("the URL is malformed. Percent-encode any of @:/?# in the password.")
+    why = str(cause) or "the server does not answer"
+    return f"The database of TRUNKLINE_DATABASE_URL cannot be opened: {why}"
 
 
 def _make_durable(connection: Any, _: object) -> None:

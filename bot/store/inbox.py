@@ -3,49 +3,77 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any
+from functools import cache
+from itertools import chain
 from uuid import uuid4
 
+from sqlalchemy import Connection, event
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.store.database import Database
 from bot.store.tables import Delivery
 
+CHANNEL = "deliveries"
+MOST_ROWS = 128  # in one statement
+WRITE_SECONDS = 30  # GitHub has given up by then
+
+Row = tuple[str, str, int, bytes, float]
+
+
+class NotStored(Exception):
+    """The delivery must not be acknowledged."""
+
 
 class Inbox:
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._insert = database.insert_new(Delivery)
-        self._waiting: list[tuple[dict[str, Any], asyncio.Future[None]]] = []
+        self._waiting: list[tuple[Row, asyncio.Future[None]]] = []
         self._writer: asyncio.Task[None] | None = None
 
     async def put(self, guid: str, event: str, repo_id: int, payload: bytes, at: float) -> None:
         """Returns once the delivery is on disk. A repeated one changes nothing."""
-        row = {
-            "guid": guid,
-            "event": event,
-            "repo_id": repo_id,
-            "payload": payload,
-            "received_at": at,
-        }
         stored = asyncio.get_running_loop().create_future()
-        self._waiting.append((row, stored))
+        self._waiting.append(((guid, event, repo_id, payload, at), stored))
         if self._writer is None or self._writer.done():
             self._writer = asyncio.create_task(self._write())
-        await asyncio.shield(stored)
+        await stored
 
     async def _write(self) -> None:
         while self._waiting:
-            batch, self._waiting = self._waiting, []
+            batch, self._waiting = self._waiting[:MOST_ROWS], self._waiting[MOST_ROWS:]
+            why = None
             try:
-                async with self._database.engine.begin() as connection:
-                    await connection.execute(self._insert, [row for row, _ in batch])
+                await self._insert([row for row, _ in batch])
             except Exception as error:
-                for _, stored in batch:
-                    stored.set_exception(error)
-            else:
-                for _, stored in batch:
+                why = repr(error.orig if isinstance(error, DBAPIError) else error)
+            for _, stored in batch:
+                if stored.cancelled():
+                    continue
+                if why:
+                    stored.set_exception(NotStored(why))
+                else:
                     stored.set_result(None)
+
+    async def _insert(self, rows: list[Row]) -> None:
+        statement = _statement(len(rows), self._database.is_shared)
+        async with asyncio.timeout(WRITE_SECONDS), self._database.autocommit.connect() as link:
+            await link.exec_driver_sql(statement, tuple(chain.from_iterable(rows)))
+
+
+@cache
+def _statement(rows: int, is_shared: bool) -> str:
+    """One statement is one round trip and one commit, where `executemany` takes a step a row."""
+    sign = "$" if is_shared else "?"
+    values = ", ".join(
+        "({}, 'new')".format(", ".join(f"{sign}{row * 5 + n}" for n in range(1, 6)))
+        for row in range(rows)
+    )
+    insert = (
+        "INSERT INTO deliveries (guid, event, repo_id, payload, received_at, state) "
+        f"VALUES {values} ON CONFLICT DO NOTHING"
+    )
+    return f"WITH stored AS ({insert}) SELECT pg_notify('{CHANNEL}', '')" if is_shared else insert
 
 
 def nudge(session: AsyncSession, repo_id: int, now: float, event: str = "nudge") -> None:
@@ -53,3 +81,9 @@ def nudge(session: AsyncSession, repo_id: int, now: float, event: str = "nudge")
     session.add(
         Delivery(guid=str(uuid4()), event=event, repo_id=repo_id, payload=b"{}", received_at=now)
     )
+
+
+@event.listens_for(Delivery, "after_insert")
+def _announce(_: object, connection: Connection, __: object) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"NOTIFY {CHANNEL}")

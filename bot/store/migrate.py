@@ -35,7 +35,5 @@ def upgrade(connection: Connection) -> None:
     try:
         command.upgrade(alembic_config(connection), "head")
     except CommandError as error:
-        raise StoreError(
-            f"The database is from a newer release of Trunkline, and was left untouched. ({error})"
-        ) from error
+        raise StoreError(f"The database cannot be upgraded, and is untouched: {error}") from error
     connection.commit()

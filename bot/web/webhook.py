@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 from urllib.parse import unquote_to_bytes
 
 import msgspec
 import structlog
 from aiohttp import web
-from sqlalchemy.exc import SQLAlchemyError
 
 from bot.facts import Clock
 from bot.github import events
-from bot.store.inbox import Inbox
+from bot.store.inbox import Inbox, NotStored
 from bot.store.tables import NO_REPOSITORY
 
 MAX_BYTES = 25 * 1024 * 1024  # GitHub sends nothing larger
+LARGE_BYTES = 1024 * 1024
+LARGE_AT_ONCE = 4  # a body must be read whole before it is known who sent it
+READ_SECONDS = 30  # GitHub has given up by then
 MAX_GUID_LENGTH = 200
+MAX_REPOSITORY_ID = 2**62 - 1  # its locks must fit 64 bits
 log = structlog.get_logger()
 
 
@@ -28,17 +32,21 @@ class Webhook:
         self._inbox = inbox
         self._clock = clock
         self._rouse = rouse
+        self._large = asyncio.Semaphore(LARGE_AT_ONCE)
 
     async def receive(self, request: web.Request) -> web.Response:
         headers = request.headers
         if (request.content_length or 0) > MAX_BYTES:
             return web.Response(status=413, text="A delivery may be 25 MB at most.\n")
         signature = headers.get("X-Hub-Signature-256")
-        body = await request.read() if signature else b""
+        try:
+            body = await self._read(request) if signature else b""
+        except TimeoutError:
+            return web.Response(status=408, text=f"The body took over {READ_SECONDS} seconds.\n")
         if not signature or not events.is_signed(self._secret, body, signature):
             return web.Response(status=401, text="The signature is missing or wrong.\n")
         name, guid = headers.get("X-GitHub-Event"), headers.get("X-GitHub-Delivery")
-        if not name or not guid or len(guid) > MAX_GUID_LENGTH:
+        if not name or not guid or len(guid) > MAX_GUID_LENGTH or not guid.isprintable():
             return web.Response(
                 status=400, text="X-GitHub-Event and X-GitHub-Delivery are needed.\n"
             )
@@ -54,10 +62,23 @@ class Webhook:
 
         about = None if name in events.SURVEY_EVENTS else event.repository
         repo_id = about.id if about else NO_REPOSITORY
+        if not 0 <= repo_id <= MAX_REPOSITORY_ID:
+            return web.Response(status=400, text="The repository's id is out of range.\n")
         try:
             await self._inbox.put(guid, name, repo_id, events.encode(event), self._clock())
-        except (SQLAlchemyError, OSError) as error:
-            log.error("webhook not stored", delivery=guid, why=type(error).__name__)
+        except NotStored as error:
+            log.error("webhook not stored", delivery=guid, repo=repo_id, why=str(error))
             return web.Response(status=503, text="The delivery could not be stored.\n")
+        if subject := event.issue or event.pull_request:  # checks and pushes would flood the log
+            log.info("webhook stored", delivery=guid, name=name, repo=repo_id, pr=subject.number)
         self._rouse()
         return web.Response(status=202)
+
+    async def _read(self, request: web.Request) -> bytes:
+        if request.content.is_eof():  # it came with the headers
+            return await request.read()
+        async with asyncio.timeout(READ_SECONDS):
+            if (request.content_length or MAX_BYTES) <= LARGE_BYTES:
+                return await request.read()
+            async with self._large:
+                return await request.read()

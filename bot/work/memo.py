@@ -25,6 +25,11 @@ class Memo:
         """Pass this as `since` to accept only answers asked for from now on."""
         return next(self._marks)
 
+    def forget(self, repo_id: int) -> None:
+        """Drop each answer whose key names the repository: another replica may know better."""
+        for key in [key for key in self._answers if isinstance(key, tuple) and repo_id in key]:
+            self._answers.pop(key, None)
+
     async def recall(
         self, key: Hashable, ask: Callable[[], Coroutine[Any, Any, T]], since: int = ANY_AGE
     ) -> T:

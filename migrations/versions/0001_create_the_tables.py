@@ -90,6 +90,7 @@ def upgrade() -> None:
         sa.Column("stacked_on", sa.Text(), nullable=False),
         sa.Column("request_id", sa.BigInteger(), nullable=True),
         sa.Column("ignored", sa.Text(), nullable=False),
+        sa.Column("labelled_at", sa.Double(), nullable=True),
         sa.Column("awaits_reviews", sa.Boolean(), nullable=False),
         sa.Column("commander", sa.Text(), nullable=False),
         sa.Column("options", sa.Text(), nullable=False),
@@ -226,6 +227,7 @@ def upgrade() -> None:
         sa.Column("base", sa.Text(), nullable=False),
         sa.Column("commit", sa.Text(), nullable=False),
         sa.Column("number", sa.BigInteger(), nullable=True),
+        sa.Column("refusals", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("request_id", "kind", "landed_as", name=op.f("pk_proposals")),
     )
     with op.batch_alter_table("proposals", schema=None) as batch_op:
@@ -346,6 +348,7 @@ def upgrade() -> None:
         sa.Column("policy", sa.Text(), nullable=False),
         sa.Column("commit", sa.Text(), nullable=False),
         sa.Column("tree", sa.Text(), nullable=False),
+        sa.Column("onto", sa.Text(), nullable=False),
         sa.Column("trunk_move", sa.BigInteger(), nullable=False),
         sa.Column("holds_on", sa.Text(), nullable=True),
         sa.Column("ref", sa.Text(), nullable=True),

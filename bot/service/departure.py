@@ -1,0 +1,37 @@
+"""Gives an outcome to all that was under way in a repository when the App lost it."""
+
+from __future__ import annotations
+
+from sqlalchemy import delete, select
+
+from bot.actions.dispatch import give_up
+from bot.gate.reasons import GitHubRefused
+from bot.queue import candidates, outcomes
+from bot.store.inbox import nudge
+from bot.store.queries import active_entries, pending_requests
+from bot.store.queue_tables import Landing, Run
+from bot.store.replica_tables import Removal
+from bot.store.tables import NO_REPOSITORY
+from bot.work.context import Work
+
+GONE = "the App is no longer installed here"
+
+
+async def close_out(work: Work) -> None:
+    """The comments wait, and are posted if the App comes back."""
+    db, repo = work.db, work.repo
+    removal = await db.get(Removal, repo.id)
+    if removal is None:
+        return
+    repo.trouble = GONE
+    for entry in await active_entries(db, repo.id):
+        await outcomes.fail(work, entry, [GitHubRefused("show the repository", GONE)])
+    for run in await db.scalars(select(Run).where(Run.repo_id == repo.id, Run.state == "running")):
+        candidates.stop(work, run, "cancelled")
+    for request in await pending_requests(db, repo.id):
+        if request.at <= removal.confirmed_at:
+            await give_up(work, request, GONE)
+        elif repo.due_at is None:  # a later command may mean that the App is back
+            nudge(db, NO_REPOSITORY, work.now())
+            repo.due_at = work.now() + work.services.settings.sweep_seconds
+    await db.execute(delete(Landing).where(Landing.repo_id == repo.id))
