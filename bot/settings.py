@@ -110,7 +110,8 @@ class Settings(BaseSettings):
         if self.app_id is None:
             raise SettingsError("TRUNKLINE_APP_ID is not set.")
         if self.private_key:
-            return self.app_id, self.private_key.get_secret_value().encode()
+            # Many hosts take only one line for a variable.
+            return self.app_id, self.private_key.get_secret_value().replace("\\n", "\n").encode()
         if self.private_key_file is None:
             raise SettingsError("TRUNKLINE_PRIVATE_KEY_FILE is not set.")
         try:

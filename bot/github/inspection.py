@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from urllib.parse import quote
 
+from bot.config.merge_rules import MERGE_RULES_PATH
 from bot.config.model import CONFIG_PATH
 from bot.config.yaml_tree import MAX_BYTES
 from bot.facts import CANDIDATE_PREFIX, Method, Rules
@@ -61,6 +62,7 @@ class Layout:
     rules: Rules
     candidate_rules: tuple[str, ...]  # kinds of rule that bind the App on candidate branches
     config: bytes | None
+    merge_rules: bytes | None
     workflows: dict[str, bytes]
 
 
@@ -120,6 +122,7 @@ async def read_layout(api: Api, app_id: int, repository: str, branch: str | None
         rules=await read_rules(api, repository, branch, app_id) if exists else Rules(),
         candidate_rules=await _candidate_rules(api, base),
         config=await read_file(api, base, CONFIG_PATH),
+        merge_rules=await read_file(api, base, MERGE_RULES_PATH),
         workflows={path: text or b"" for path, text in zip(paths, texts, strict=True)},
     )
 

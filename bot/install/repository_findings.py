@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.commands.model import Merge
 from bot.config.load import ConfigError, parse_config
+from bot.config.merge_rules import MERGE_RULES_PATH, merge_rule_warnings, parse_merge_rules
 from bot.config.model import CONFIG_PATH, Config
 from bot.facts import CANDIDATE_PREFIX
 from bot.gate.check_policy import for_pull_request
@@ -43,6 +44,8 @@ def judge_repository(layout: Layout) -> Iterator[Finding]:
         yield _worded("warning", "config", RepositoryFault("merging is off"))
         return
 
+    if layout.merge_rules is not None:
+        yield from _judge_merge_rules(layout.merge_rules)
     route, obstacles = choose_route(config, layout.rules, layout.methods)
     yield from (_worded("fault", "landing", obstacle) for obstacle in obstacles)
     if not obstacles:
@@ -64,6 +67,19 @@ def judge_repository(layout: Layout) -> Iterator[Finding]:
 def _worded(level: Level, check: str, reason: Reason) -> Finding:
     """The bot's own wording, which holds the way forward too."""
     return Finding(level, check, explain(reason, "merge").replace("**", ""))
+
+
+def _judge_merge_rules(data: bytes) -> Iterator[Finding]:
+    try:
+        doubts = merge_rule_warnings(parse_merge_rules(data))
+    except ConfigError as error:
+        yield _worded("fault", "config", InvalidConfig(MERGE_RULES_PATH, tuple(error.problems)))
+        return
+    yield Finding("ok", "config", f"{MERGE_RULES_PATH} is valid.")
+    for doubt in doubts:
+        yield Finding(
+            "warning", "config", f"{MERGE_RULES_PATH}: {doubt}.", "Change that, unless you mean it."
+        )
 
 
 def _judge_checks(config: Config, layout: Layout) -> Finding:

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from bot.config.merge_rules import MERGE_RULES_PATH
 from bot.install.examine import examine
 from bot.install.findings import exit_code
 from bot.sandbox import auth
@@ -106,6 +107,7 @@ FAULTS = {
     "suspended": (lambda s: s.github.suspend(), "installation", "suspended"),
     "git refused": (lambda s: s.github.faults.fail("git fetch", 502), "fetch", "git cannot read"),
     "config": (lambda s: s.commit({CONFIG: "queue: {slot: 2}"}), "config", "slot"),
+    "merge rules": (lambda s: s.commit({MERGE_RULES_PATH: "- nme: a"}), "config", "merge_rules"),
     "signatures": (lambda s: s.repo.ruleset({"type": "required_signatures"}), "landing", "signed"),
     "no push": (push_is_ruled_out, "landing", "do not let me push"),
     "no new branches": (
@@ -160,6 +162,15 @@ async def test_it_names_what_is_wrong_and_nothing_else(site, name):
     assert (finding.level, finding.check) == ("fault" if name in FAULTS else "warning", check)
     assert words in finding.text + finding.fix
     assert exit_code(findings) == (name in FAULTS)
+
+
+async def test_a_key_works_as_people_save_or_paste_it(site):
+    pem = auth.app_key_pem(0)
+    (site.github.folder / "app-key.pem").write_text(pem, "utf-8-sig", newline="\r\n")
+    assert exit_code(await site.doctor()) == 0
+
+    site.change(private_key=pem.replace("\n", "\\n"), private_key_file="")
+    assert exit_code(await site.doctor()) == 0
 
 
 async def test_the_modes_follow_the_rules_and_the_workflows(site):

@@ -48,7 +48,7 @@ async def read_until(process, pattern):
     raise AssertionError(seen)
 
 
-async def test_from_an_empty_folder_to_a_first_merge(folder, github, repo, monkeypatch):
+async def test_from_an_empty_folder_to_a_first_merge(folder, github, repo, trunkline, monkeypatch):
     async with (
         running("setup", "--org", "demo", "--github-url", github.web_url, "--no-browser") as setup,
         async_playwright() as playwright,
@@ -74,10 +74,10 @@ async def test_from_an_empty_folder_to_a_first_merge(folder, github, repo, monke
     pr = repo.open_pr({"hello.py": "print('hello')\n"})
     repo.check(pr.head)
 
-    async with running("doctor") as doctor, running("serve") as serve:
-        await read_until(doctor, r"(?s)the bot polls GitHub.*0 faults, 0 warnings")
-        assert await doctor.wait() == 0
-        await read_until(serve, "listening")
+    async with running("serve") as serve:
+        report = (await trunkline("doctor")).output
+        assert "the bot polls GitHub" in report and "0 faults, 0 warnings" in report
+        await read_until(serve, "polling GitHub")
         pr.comment(command)
         async with asyncio.timeout(60):
             while pr.state != "merged":
