@@ -73,6 +73,10 @@ async def _join(call: Call, options: Merge, sha: str | None) -> None:
     verdicts: list[Verdict] = []
     for layer in stack.layers:
         entry = _draft_entry(call, options, stack, layer, entries)
+        lacking = {n.lower() for n in line.config.labels.add_on_merge} - {
+            n.lower() for n in layer.pr.labels
+        }
+        entry.labelled_at = work.now() if lacking and not options.force else None
         verdicts.append(await look(line, entry, layer.pr, work.visit.began, entries))
         entries.append(entry)
         is_top = layer is stack.layers[-1]
@@ -116,6 +120,8 @@ async def _admit(call: Call, line: Line, drafts: list[tuple[Entry, Entry | None,
         entry.below = joined[-1].id if joined else None
         accept(work, entry, verdict)
         work.db.add(entry)
+        if entry.labelled_at:
+            work.errand("merge labels", entry.number)
         await work.db.flush()
         line.entries[entry.id] = entry
         joined.append(entry)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
 
 from bot.commands.model import Merge
 from bot.config.known_checks import CONTRIBUTOR_AGREEMENTS
 from bot.config.model import Config
-from bot.facts import OWN_CHECK, Access, PullRequest, Rules
+from bot.facts import OWN_CHECK, Access, Check, PullRequest, Rules
 from bot.gate.checks import CheckPolicy, Names, Tally, Wanted, current, is_named, tally
+from bot.gate.policy import Policy
 from bot.patterns import matches_name
 
 # Other events (a review, a label on a fork) start workflows that a candidate never sees.
@@ -21,23 +24,48 @@ def of_rules(rules: Rules) -> CheckPolicy:
     return CheckPolicy(tuple(Wanted(check.name, app_id=check.app_id) for check in required))
 
 
-def for_pull_request(config: Config, rules: Rules, options: Merge) -> CheckPolicy:
-    wanted = (
-        *of_rules(rules).wanted,
-        *(Wanted(pattern, glob=True) for pattern in config.checks.required),
-    )
+def for_pull_request(
+    config: Config,
+    rules: Rules,
+    options: Merge,
+    policy: Policy | None = None,
+    unstable: tuple[str, ...] = (),
+) -> CheckPolicy:
+    held = policy.held_by if policy else ()  # the policy itself waits for these
+    wanted = (*_firm(config, rules).wanted, *(policy.wanted if policy else ()))
     return CheckPolicy(
         wanted,
-        ignored=() if options.green else config.checks.optional,
-        quiet=not _less_pr_only(wanted, config),
+        ignored=held if options.green else (*config.checks.optional, *unstable, *held),
+        most_excuses=0 if options.green or not policy else policy.most_excuses,
+        quiet=not _less_pr_only(wanted, config.checks.pr_only),
     )
 
 
-def forced(usual: CheckPolicy, rules: Rules, access: Access) -> CheckPolicy:
+def open_to_excuse(
+    pr: PullRequest, failed: Iterable[Check], config: Config, rules: Rules
+) -> list[Check]:
+    """Evidence excuses no check that the branch or the config requires."""
+    firm = tally(pr.checks, _firm(config, rules)).required
+    return [check for check in failed if check not in firm]
+
+
+def with_excuses(
+    policy: CheckPolicy, failed: Iterable[Check], excused: Collection[Check]
+) -> CheckPolicy:
+    """Past the allowance, every failure counts. So does one that only shares an excused name."""
+    if policy.most_excuses is not None and len(excused) > policy.most_excuses:
+        return policy
+    unexcused = {check.label for check in failed if check not in excused}
+    labels = {check.label for check in excused} - unexcused
+    return replace(policy, excused=policy.excused | labels)
+
+
+def forced(usual: CheckPolicy, rules: Rules, policy: Policy, access: Access) -> CheckPolicy:
     """Never skips a CLA, and the branch's own checks only for an admin, with the App's bypass."""
     binding = of_rules(rules).wanted if rules.checks_bind_app or access != "admin" else ()
     wanted = (
         *binding,
+        *(replace(one, name=f"*{one.name}*", substring=False, glob=True) for one in policy.wanted),
         *(w for w in usual.wanted if any(matches_name(p, w.name) for p in CONTRIBUTOR_AGREEMENTS)),
         *(Wanted(pattern, glob=True, may_be_absent=True) for pattern in CONTRIBUTOR_AGREEMENTS),
     )
@@ -59,10 +87,11 @@ def excusable(pr: PullRequest, labels: frozenset[str], rules: Rules) -> frozense
 
 def for_candidate(config: Config, own: CheckPolicy, results: Tally) -> CheckPolicy:
     """`results` are the PR's own, under the policy `own`."""
+    pr_only = (*config.checks.pr_only, config.chores.template_check)
     chosen = config.checks.queue
     listed = [Wanted(pattern, glob=True) for pattern in chosen] if chosen else own.wanted
-    wanted = _less_pr_only(listed, config)
-    passed = [check for check in results.passed if not is_named(check, config.checks.pr_only)]
+    wanted = _less_pr_only(listed, pr_only)
+    passed = [check for check in results.passed if not is_named(check, pr_only)]
     if wanted:
         names = Names(passed)
         repeated = [check for one in wanted for check in names.find(one)]
@@ -76,17 +105,23 @@ def for_candidate(config: Config, own: CheckPolicy, results: Tally) -> CheckPoli
         Wanted(check.name, workflow=check.workflow, must_succeed=True, may_be_absent=bool(chosen))
         for check in repeated
     ]
-    ignored = (*own.ignored, *config.checks.pr_only)
-    return CheckPolicy(tuple(dict.fromkeys(wanted)), ignored, own.excused, quiet=not wanted)
+    return replace(
+        own, wanted=tuple(dict.fromkeys(wanted)), ignored=(*own.ignored, *pr_only), quiet=not wanted
+    )
 
 
 def combined(policies: Iterable[CheckPolicy]) -> CheckPolicy:
     """The strictest of several PRs' policies, for a candidate that holds them all."""
-    first, *others = dict.fromkeys(policies)
-    wanted = dict.fromkeys(one for policy in (first, *others) for one in policy.wanted)
-    ignored = (name for name in first.ignored if all(name in other.ignored for other in others))
-    excused = first.excused.intersection(*(other.excused for other in others))
-    return CheckPolicy(tuple(wanted), tuple(ignored), excused, quiet=not wanted)
+    first, *others = every = list(dict.fromkeys(policies))
+    wanted = tuple(dict.fromkeys(one for policy in every for one in policy.wanted))
+    allowances = (policy.most_excuses for policy in every if policy.most_excuses is not None)
+    return CheckPolicy(
+        wanted,
+        ignored=tuple(name for name in first.ignored if all(name in p.ignored for p in others)),
+        excused=first.excused.intersection(*(policy.excused for policy in others)),
+        most_excuses=min(allowances, default=None),
+        quiet=not wanted,
+    )
 
 
 def own_checks_suffice(pr: PullRequest, candidate: CheckPolicy) -> bool:
@@ -97,5 +132,10 @@ def own_checks_suffice(pr: PullRequest, candidate: CheckPolicy) -> bool:
     return results.complete and not candidate.quiet and all(map(succeeded.find, candidate.wanted))
 
 
-def _less_pr_only(wanted: Iterable[Wanted], config: Config) -> list[Wanted]:
-    return [w for w in wanted if not any(matches_name(p, w.name) for p in config.checks.pr_only)]
+def _firm(config: Config, rules: Rules) -> CheckPolicy:
+    listed = (Wanted(pattern, glob=True) for pattern in config.checks.required)
+    return CheckPolicy((*of_rules(rules).wanted, *listed))
+
+
+def _less_pr_only(wanted: Iterable[Wanted], pr_only: tuple[str, ...]) -> list[Wanted]:
+    return [one for one in wanted if not any(matches_name(p, one.name) for p in pr_only)]

@@ -19,6 +19,7 @@ class Wanted(Struct, frozen=True, omit_defaults=True):
 
     name: str
     glob: bool = False
+    substring: bool = False  # as in pytorchbot's rules; it never takes in an ignored check
     app_id: int | None = None
     workflow: str = ""  # tells apart jobs of the same name
     must_succeed: bool = False  # skipping it is not enough
@@ -29,6 +30,7 @@ class CheckPolicy(Struct, frozen=True, omit_defaults=True):
     wanted: tuple[Wanted, ...] = ()
     ignored: tuple[str, ...] = ()  # patterns; a wanted check is never ignored
     excused: frozenset[str] = frozenset()  # labels of checks that may fail, wanted or not
+    most_excuses: int | None = 0  # how many failures evidence may excuse; None for any number
     quiet: bool = False  # nothing says when CI is complete: wait for one success, then for silence
 
 
@@ -70,6 +72,8 @@ class Names:
             )
 
     def find(self, wanted: Wanted) -> list[Check]:
+        if wanted.substring:
+            return [check for check in self._jobs if wanted.name in check.label]
         if wanted.glob:
             return [check for check in self._jobs if is_named(check, (wanted.name,))]
         found = [c for c in self._by_name.get(wanted.name, ()) if c.kind == "run"]
@@ -102,7 +106,10 @@ def current(checks: Sequence[Check]) -> list[Check]:
 def tally(checks: Sequence[Check], policy: CheckPolicy) -> Tally:
     latest = current(checks)
     names = Names(latest)
-    matches = [(wanted, names.find(wanted)) for wanted in policy.wanted]
+    matches = [
+        (w, [c for c in names.find(w) if not (w.substring and is_named(c, policy.ignored))])
+        for w in policy.wanted
+    ]
     required = frozenset(check for _, found in matches for check in found)
     jobs = [check for check in latest if check.kind != "workflow"]
     counted = [check for check in jobs if check in required or not is_named(check, policy.ignored)]

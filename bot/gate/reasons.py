@@ -141,6 +141,10 @@ class QuietMinute(Reason, frozen=True):
     until: float
 
 
+class LabelsAdded(Reason, frozen=True):
+    until: float
+
+
 class ChecksTimedOut(Reason, frozen=True):
     missing: tuple[str, ...]
     pending: tuple[str, ...]

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from bot.commands.model import Merge
 from bot.config.model import Config
-from bot.facts import CANDIDATE_PREFIX, OWN_CHECK, Access, PullRequest, Rules, User
+from bot.facts import CANDIDATE_PREFIX, OWN_CHECK, Access, Check, PullRequest, Rules, User
 from bot.gate import check_policy
-from bot.gate.checks import CheckPolicy, Tally, tally
+from bot.gate.checks import QUIET_SECONDS, CheckPolicy, Tally, tally
+from bot.gate.policy import Policy
 from bot.gate.reasons import (
     AwaitingApproval,
     ChecksFailed,
@@ -23,6 +24,7 @@ from bot.gate.reasons import (
     Draft,
     HeadNotApproved,
     IsCandidate,
+    LabelsAdded,
     LastPushUnapproved,
     NotAllowed,
     NotAmongPushers,
@@ -39,6 +41,7 @@ from bot.gate.reviews import Membership, judge_reviews, standing, stands_for
 from bot.gate.route import Route, choose_route, missing_permissions
 from bot.gate.stacks import Ghstack
 
+LABEL_PATIENCE = 300  # seconds
 UNAPPROVED = (TooFewApprovals, OwnersMissing, LastPushUnapproved)
 
 
@@ -66,6 +69,10 @@ class Case:
     conflicts: tuple[str, ...] | None
     is_empty: bool
     holds_trunk: bool
+    policy: Policy
+    unstable: tuple[str, ...]
+    labelled_at: float | None  # when labels that start more CI were added
+    excused: frozenset[Check] = frozenset()  # failures that evidence shows to be none of the PR's
 
 
 class Terms(Struct, frozen=True):
@@ -123,20 +130,35 @@ def judge(case: Case) -> Verdict:
     ]
     refusals += [reason for reason in reviews if reason not in awaited]
 
-    own = check_policy.for_pull_request(config, rules, case.options)
-    own = replace(own, excused=check_policy.excusable(pr, case.ignored, rules))
+    asked = check_policy.for_pull_request(config, rules, case.options, case.policy, case.unstable)
+    asked = replace(asked, excused=check_policy.excusable(pr, case.ignored, rules))
     if case.options.force:
-        own = check_policy.forced(own, rules, case.access)
+        asked = check_policy.forced(asked, rules, case.policy, case.access)
+    own = (
+        check_policy.with_excuses(asked, tally(pr.checks, asked).failed, case.excused)
+        if case.excused
+        else asked
+    )
     results = tally(pr.checks, own)
     checks = judge_checks(results, config, case.checks_since, case.now)
-    candidate = check_policy.for_candidate(config, own, results)
-    suffice = (
-        pr.base == case.trunk
-        and not case.ghstack
-        and check_policy.own_checks_suffice(pr, candidate)
+    checks = _more_ci(case) if checks.ready else checks
+
+    # What evidence excused on the PR is judged anew on the candidate.
+    candidate = check_policy.for_candidate(config, asked, results)
+    direct = pr.base == case.trunk and not case.ghstack
+    terms = Terms(
+        route,
+        own,
+        candidate,
+        own_checks_suffice=direct and check_policy.own_checks_suffice(pr, candidate),
+        own_check_required=any(check.name == OWN_CHECK for check in rules.checks),
     )
-    terms = Terms(route, own, candidate, suffice, any(c.name == OWN_CHECK for c in rules.checks))
-    return Verdict((*refusals, *checks.refusals), (*awaited, *checks.waits), checks.look_at, terms)
+    return Verdict(
+        (*refusals, *case.policy.refusals, *checks.refusals),
+        (*awaited, *case.policy.waits, *checks.waits),
+        checks.look_at,
+        terms,
+    )
 
 
 def judge_checks(results: Tally, config: Config, since: float, now: float) -> Verdict:
@@ -168,6 +190,15 @@ def timed_out(results: Tally, *, on_candidate: bool = False) -> ChecksTimedOut:
     pending = tuple(check.label for check in results.pending)
     seen = tuple(check.label for check in results.seen)
     return ChecksTimedOut(results.missing, pending, seen, on_candidate)
+
+
+def _more_ci(case: Case) -> Verdict:
+    """Nothing says how much CI a label starts, or whether it starts any."""
+    if case.labelled_at is None:
+        return Verdict()
+    begun = any(c.started_at >= int(case.labelled_at) and not c.is_own for c in case.pr.checks)
+    until = case.labelled_at + (QUIET_SECONDS if begun else LABEL_PATIENCE)
+    return Verdict() if case.now >= until else Verdict(waits=(LabelsAdded(until),), look_at=until)
 
 
 def _rights(case: Case) -> list[Reason]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from bot.facts import Check
 from bot.gate import reasons as why
 from bot.gate.stacks import MOST_ENTRIES
+from bot.messages.policy import explain_policy
 from bot.messages.text import code, duration, link, listed, moment, short
 
 CONFIG = "`.github/trunkline.yml`"
@@ -72,7 +73,14 @@ STACK_FAULTS = {
 
 def explain(reason: why.Reason, command: str) -> str:
     """`command` is the line that would run this again, such as `@trunkline merge -g`."""
-    for part in _of_command, _of_pull_request, _of_checks, _of_repository, _of_queue:
+    for part in (
+        _of_command,
+        _of_pull_request,
+        _of_checks,
+        _of_repository,
+        _of_queue,
+        explain_policy,
+    ):
         if text := part(reason, command):
             return text
     raise ValueError(f"no wording for {reason!r}")
@@ -179,6 +187,8 @@ def _of_checks(reason: why.Reason, command: str) -> str | None:
             )
         case why.QuietMinute():
             return "No check is marked as required, so I wait a minute for others to appear."
+        case why.LabelsAdded(until):
+            return f"Waiting for the CI that the merge's labels start. {_limit(until)}"
         case why.ChecksTimedOut():
             return _timed_out(reason)
         case why.CandidateFailed(job, runs, other):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bot.facts import Check
+from bot.gate.policy_reasons import MergeBlocked
 from bot.gate.reasons import Paused, Reason
 from bot.messages.reasons import explain
 from bot.queue import candidates
@@ -13,6 +14,7 @@ from bot.queue.results import observe_runs
 from bot.queue.steps import drive
 from bot.queue.trunk import follow_trunk
 from bot.store.queries import pauses
+from bot.work.blocks import merge_block
 from bot.work.context import Work
 
 
@@ -28,14 +30,16 @@ async def standing_hold(line: Line) -> Reason | None:
     for pause in await pauses(work.db, work.repo.id, line.branch, work.now()):
         work.wake_at(pause.until)
         return Paused(pause.reason, pause.until)
-    return line.loaded.fault
+    return line.loaded.fault or (await merge_block(work, line.config) if line.active else None)
 
 
 async def advance(work: Work, branch: str, hinted: dict[str, tuple[Check, ...]]) -> None:
     line = await current_line(work, branch)
     await review_entries(line, hinted)
     await observe_runs(line, hinted)
-    hold = await standing_hold(line) or await drive(line)
+    hold = await standing_hold(line)
+    if hold is None or isinstance(hold, MergeBlocked):
+        hold = await drive(line, forced_only=hold is not None) or hold
     for run in line.running:
         if run.purpose == "queue" and not line.active:
             candidates.stop(work, run, "cancelled")

@@ -1,4 +1,4 @@
-"""Errands that follow a landing or a dropped run. Each is safe to repeat."""
+"""Errands that follow a command, a landing or a dropped run. Each is safe to repeat."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from bot.queue.steps import run_trunk_alone
 from bot.store.queries import active_entries, latest_entry
 from bot.store.queue_tables import Entry
 from bot.store.tables import Errand
+from bot.work import lookups
+from bot.work.blocks import add_merge_labels
 from bot.work.context import Work
 from bot.work.outbox import say
 from bot.work.pulls import read_pull
@@ -39,6 +41,11 @@ async def after_landing(work: Work, errand: Errand) -> float | None:
     if not pr.from_fork and not entry.ghstack:
         await _free_branch(work, entry, pr)
     return None
+
+
+async def merge_labels(work: Work, errand: Errand) -> None:
+    config = (await lookups.config(work)).config
+    await add_merge_labels(work, config, await work.github.read.pull_request(errand.number))
 
 
 async def retest_trunk(work: Work, errand: Errand) -> None:

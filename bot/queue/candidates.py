@@ -39,6 +39,7 @@ def new_run(
         policy=policy,
         commit=commit,
         tree=tree,
+        onto=line.queue.tip,
         trunk_move=line.queue.moves,
         holds_on=line.queue.tip,
         trigger="push",

@@ -22,6 +22,7 @@ from bot.queue.trial import build
 from bot.queue.trunk import conclude, follow_trunk
 from bot.store.queries import pauses, pending_requests
 from bot.store.queue_tables import Entry, Landing, Run
+from bot.work.blocks import merge_block
 from bot.work.watch import stored_checks
 
 MOST_REFUSALS = 3  # GitHub can refuse for a moment what it has just come to allow
@@ -50,7 +51,7 @@ async def land(line: Line, entries: Sequence[Entry], run: Run | None) -> bool:
             await outcomes.fail(work, entries[0], [Conflicts(line.branch, built.files)])
         work.wake_at(work.now())
         return False
-    if not await _still_wanted(line, pulls):
+    if not await _still_wanted(line, pulls, forced=bool(entries[0].options.force)):
         return False
     for entry in entries[:1] if by_api else entries:
         await _make_way(line, entry)
@@ -99,9 +100,12 @@ async def _last_look(
     return {pr.number: pr for pr in pulls} if unchanged else None
 
 
-async def _still_wanted(line: Line, numbers: Collection[int]) -> bool:
-    """A command or a pause that has not been acted on yet goes first."""
+async def _still_wanted(line: Line, numbers: Collection[int], *, forced: bool) -> bool:
+    """A block, a command or a pause that has not been acted on yet goes first."""
     work = line.work
+    if not forced and await merge_block(work, line.config, fresh=True):
+        work.wake_at(work.now())
+        return False
     if any(r.number in numbers for r in await pending_requests(work.db, work.repo.id)):
         return False
     return not await pauses(work.db, work.repo.id, line.branch, work.now())

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.facts import PullRequest, Rules
+from bot.facts import Check, PullRequest, Rules
 from bot.gate import check_policy
 from bot.gate.pin import pin_broken
-from bot.gate.reasons import BranchGone
+from bot.gate.reasons import BranchGone, ChecksFailed
 from bot.gate.reviews import reviewers, standing
 from bot.gate.route import Route, choose_route
 from bot.gate.verdict import Case, Verdict, judge, judge_state
@@ -21,6 +22,8 @@ from bot.queue.trial import as_change, build
 from bot.store.queue_tables import Entry
 from bot.work import lookups
 from bot.work.context import Work
+from bot.work.excuses import find_excuses, unstable_patterns
+from bot.work.policy import policy_for
 from bot.work.pulls import absorb_pull
 from bot.work.watch import identify, keep_checks
 
@@ -70,31 +73,51 @@ async def look(
         memberships |= await lookups.memberships(
             work, rules.pushers.teams, [entry.commander], since
         )
-    return judge(
-        Case(
-            now=work.now(),
-            checks_since=entry.checks_since,
-            pr=pr,
-            trunk=entry.branch,
-            ghstack=entry.ghstack,
-            options=entry.options,
-            ignored=entry.ignored,
-            awaits_reviews=bool(entry.awaits_reviews),
-            commander=entry.commander,
-            access=access,
-            config=config,
-            rules=rules,
-            app_permissions=await work.github.api.permissions(),
-            files=files,
-            owners=owners,
-            memberships=memberships,
-            last_push_approved=rules.last_push_approval
-            and (await trace_head(work, pr, since)).approved_by_another,
-            conflicts=conflicts,
-            is_empty=is_empty,
-            holds_trunk=not beneath and await work.mirror.is_ancestor(tip, pr.head),
-        )
+    case = Case(
+        now=work.now(),
+        checks_since=entry.checks_since,
+        pr=pr,
+        trunk=entry.branch,
+        ghstack=entry.ghstack,
+        options=entry.options,
+        ignored=entry.ignored,
+        awaits_reviews=bool(entry.awaits_reviews),
+        commander=entry.commander,
+        access=access,
+        config=config,
+        rules=rules,
+        app_permissions=await work.github.api.permissions(),
+        files=files,
+        owners=owners,
+        memberships=memberships,
+        last_push_approved=rules.last_push_approval
+        and (await trace_head(work, pr, since)).approved_by_another,
+        conflicts=conflicts,
+        is_empty=is_empty,
+        holds_trunk=not beneath and await work.mirror.is_ancestor(tip, pr.head),
+        policy=await policy_for(work, config, pr, files, entry.options, since),
+        unstable=await unstable_patterns(work, config),
+        labelled_at=entry.labelled_at,
     )
+    verdict = judge(case)
+    excused = await _excused(work, case, verdict, tip)
+    return judge(dataclasses.replace(case, excused=excused)) if excused else verdict
+
+
+async def _excused(work: Work, case: Case, verdict: Verdict, tip: str) -> frozenset[Check]:
+    """Evidence is gathered only once something has failed that it could excuse."""
+    failed = [c for why in verdict.refusals if isinstance(why, ChecksFailed) for c in why.checks]
+    if not failed or not verdict.terms or verdict.terms.own.most_excuses == 0:
+        return frozenset()
+    pr, config = case.pr, case.config
+    failed = check_policy.open_to_excuse(pr, failed, config, case.rules)
+    base = await work.mirror.merge_base(tip, pr.head)
+    if not failed or not base:
+        return frozenset()
+    found = await find_excuses(
+        work, config, failed, base=base, labels=pr.labels, on_candidate=False
+    )
+    return frozenset(excuse.check for excuse in found)
 
 
 async def _fit(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from bot.facts import Check
+from bot.gate.check_policy import with_excuses
 from bot.gate.checks import Tally, tally
 from bot.gate.hints import unidentified
 from bot.gate.verdict import checks_deadline, timed_out
@@ -13,6 +14,7 @@ from bot.queue import candidates, outcomes
 from bot.queue.entries import API_LAG
 from bot.queue.line import Line
 from bot.store.queue_tables import Run
+from bot.work.excuses import find_excuses
 from bot.work.watch import identify, keep_checks
 
 # The trunk alone changes no path, so a workflow with a path filter never starts on it.
@@ -43,6 +45,9 @@ async def read_checks(line: Line, run: Run) -> tuple[Check, ...]:
 
 async def judge_run(line: Line, run: Run, checks: tuple[Check, ...]) -> None:
     work, results = line.work, tally(checks, run.policy)
+    if excused := await _excused(line, run, results):
+        run.policy = with_excuses(run.policy, results.failed, excused)
+        results = tally(checks, run.policy)
     _note_progress(line, run, results)
     if results.failed:
         await _finish(line, run, results.failed)
@@ -60,6 +65,22 @@ async def judge_run(line: Line, run: Run, checks: tuple[Check, ...]) -> None:
         candidates.stop(work, run, "cancelled")
     else:
         await candidates.abandon(line, run, timed_out(results, on_candidate=True))
+
+
+async def _excused(line: Line, run: Run, results: Tally) -> list[Check]:
+    """Jobs that are not required, and fail the same way on the trunk under the candidate."""
+    failed = results.failed
+    if not failed or not run.numbers or run.policy.most_excuses == 0:
+        return []
+    if any(check in results.required for check in failed):
+        return []
+    # Where CI does not run on the trunk itself, a run of the trunk alone is the evidence.
+    alone = [
+        r for r in line.runs if _tests_the_trunk(r) and r.failed and r.trunk_move == run.trunk_move
+    ]
+    base = alone[-1].commit if alone else run.onto
+    found = await find_excuses(line.work, line.config, failed, base=base, on_candidate=True)
+    return [excuse.check for excuse in found]
 
 
 def _hints_matter(line: Line, run: Run, checks: tuple[Check, ...]) -> bool:

@@ -24,7 +24,7 @@ from bot.store.queue_tables import Entry, Run
 MOST_ROUNDS = 25  # then new commands and results get their turn
 
 
-async def drive(line: Line) -> Reason | None:
+async def drive(line: Line, *, forced_only: bool) -> Reason | None:
     """Take steps until there are none. Gives the reason if the queue has to hold."""
     work = line.work
     for _ in range(MOST_ROUNDS):
@@ -32,13 +32,14 @@ async def drive(line: Line) -> Reason | None:
             break
         await rebuild_runs(line)
         waiting = await _eligible(line)
+        waiting = [entry for entry in waiting if entry.options.force or not forced_only]
         untested = [e for e in waiting if e.options.force or line.config.queue.verify == "pr"]
         if bottom := next((entry for entry in untested if not line.beneath(entry)), None):
             if not await land(line, [bottom], None):
                 return None
             continue
         waiting = [entry for entry in waiting if entry not in untested]
-        if not waiting and not line.running:
+        if forced_only or not (waiting or line.running):
             return None
         await _borrow_own_checks(line, waiting)
         view = snapshot(line, waiting)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 from sqlalchemy import select
 
 from bot.gate.reasons import BranchGone
@@ -11,7 +13,8 @@ from bot.messages import merging
 from bot.queue import outcomes
 from bot.queue.line import Line
 from bot.queue.trial import trial
-from bot.store.queue_tables import Entry, Landing, Run
+from bot.store.queue_tables import ACTIVE, Entry, Landing, Run
+from bot.work.landed_outside import note_outside_commits
 from bot.work.outbox import say
 
 
@@ -29,6 +32,7 @@ async def follow_trunk(line: Line) -> None:
         if tip != landing.onto:
             commits = await _outcome(line, landing, tip)
             await (conclude(line, landing, commits) if commits else work.db.delete(landing))
+    await _drop_landed_outside(line, tip)
     await moved_to(line, tip, tested=False)
     queue.tip_stale = False
     await work.db.commit()
@@ -76,6 +80,17 @@ async def rebuild_runs(line: Line) -> None:
     for run in line.runs:
         if run.holds_on not in (None, line.queue.tip):
             run.holds_on = line.queue.tip if await _same_tree(line, run) else None
+
+
+async def _drop_landed_outside(line: Line, tip: str) -> None:
+    if line.queue.tip and line.active:
+        with suppress(NotFetched):  # the old tip was pushed away, and the mirror is new
+            numbers = await note_outside_commits(
+                line.work, line.config, line.branch, line.queue.tip, tip
+            )
+            for entry in line.active:
+                if entry.number in numbers and entry.state in ACTIVE:
+                    await outcomes.merged_elsewhere(line.work, entry)
 
 
 async def _same_tree(line: Line, run: Run) -> bool:

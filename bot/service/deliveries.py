@@ -14,6 +14,7 @@ from bot.github.events import Event
 from bot.queue.outcomes import wake_errands
 from bot.store.queue_tables import ACTIVE, Entry, Queue
 from bot.store.tables import CommitChecks, Delivery
+from bot.work.blocks import issues_changed
 from bot.work.context import Work
 from bot.work.pulls import note_commands, sight
 
@@ -38,6 +39,8 @@ async def absorb(work: Work, deliveries: Sequence[Stored]) -> None:
         event = events.decode(payload)
         if reported := events.check_of(event):
             hints[reported[0]].append(reported[1])
+        elif name == "issues":
+            await issues_changed(work)
         elif name == SWEEP:
             work.repo.sweep_wanted = True
         elif name == "push" and event.ref.startswith("refs/heads/"):

@@ -9,6 +9,7 @@ from bot.work.context import ErrandHandler
 
 ERRANDS: dict[str, ErrandHandler] = {
     "after landing": aftercare.after_landing,
+    "merge labels": aftercare.merge_labels,
     "retest trunk": aftercare.retest_trunk,
     "cancel ci": aftercare.cancel_ci,
     check_run.ERRAND: check_run.bring_up_to_date,

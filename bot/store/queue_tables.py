@@ -57,6 +57,7 @@ class Entry(Table):
     stacked_on: Mapped[tuple[int, ...]] = mapped_column(Packed(tuple[int, ...]))  # PR numbers
     request_id: Mapped[int | None]  # entries that share one stop together
     ignored: Mapped[frozenset[str]] = mapped_column(Packed(frozenset[str]))
+    labelled_at: Mapped[float | None]  # when labels that start more CI were asked for
     awaits_reviews: Mapped[bool] = mapped_column(default=False)
     commander: Mapped[User] = mapped_column(Packed(User))
     options: Mapped[Merge] = mapped_column(Packed(Merge))
@@ -111,6 +112,7 @@ class Run(Table):
     policy: Mapped[CheckPolicy] = mapped_column(Packed(CheckPolicy))
     commit: Mapped[str]
     tree: Mapped[str]
+    onto: Mapped[str]
     trunk_move: Mapped[int]
     holds_on: Mapped[str | None]  # the trunk commit on which a rebuild last gave the same tree
 
