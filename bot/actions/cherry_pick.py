@@ -1,6 +1,125 @@
-from bot.actions.call import Call
+"""`cherry-pick`: open a backport of the PR, now or once it has landed."""
+
+from __future__ import annotations
+
+from sqlalchemy import select
+
+from bot.actions.call import Call, who_gave
+from bot.actions.landings import Found, author_of, newest_landing
+from bot.actions.proposals import Purpose, committer_for, opened, propose
+from bot.actions.reverted import LOOK_EVERY, look_again
 from bot.commands.model import CherryPick
+from bot.facts import CANDIDATE_PREFIX, PullRequest
+from bot.gate import fixups as why
+from bot.gate.reasons import NotAllowed, Reason
+from bot.git.model import Conflict
+from bot.git.pick import pick, replay
+from bot.github.fixups import release_trackers
+from bot.messages import copies, fixups
+from bot.store.fixup_tables import Proposal
+from bot.store.tables import Errand, Request
+from bot.work import lookups
+from bot.work.context import Work
+from bot.work.outbox import say
+
+AWAIT = "await landing"
+PATIENCE = 30 * 86_400  # seconds for which a backport waits for its PR to land
 
 
 async def cherry_pick(call: Call, options: CherryPick) -> None:
-    raise NotImplementedError
+    work, request = call.work, call.request
+    outcome: str | Reason | None = NotAllowed(request.actor.login)
+    if call.is_writer:
+        outcome = await _backport(work, request, options, call.pr)
+    if isinstance(outcome, Reason):
+        body = fixups.failed("Cherry-pick", [outcome], work.handle)
+        return await call.answer("refused", body, body.partition("\n")[2])
+    if outcome is None:
+        work.errand(AWAIT, call.pr.number, delay=LOOK_EVERY, request=request.id)
+        outcome = fixups.backport_waits(options.onto, request.at + PATIENCE)
+    await call.answer("accepted", outcome, f"onto {options.onto}, {options.classification}")
+
+
+async def await_landing(work: Work, errand: Errand) -> float | None:
+    request = await work.db.get_one(Request, errand.details["request"])
+    options = request.command
+    assert isinstance(options, CherryPick)
+    outcome: str | Reason | None = NotAllowed(request.actor.login)
+    if await lookups.access(work, request.actor, work.visit.began) != "none":
+        pr = await work.github.read.pull_request(request.number)
+        outcome = await _backport(work, request, options, pr)
+    if outcome is None:
+        if work.now() < request.at + PATIENCE:
+            return look_again(work, errand)
+        outcome = why.NeverLanded(PATIENCE)
+    if isinstance(outcome, Reason):
+        outcome = fixups.failed("Cherry-pick", [outcome], work.handle)
+        work.audit(who_gave(request), "cherrypick failed", request.number, None, outcome)
+    await say(work, request.number, f"request {request.id} end", outcome)
+    return None
+
+
+async def _backport(
+    work: Work, request: Request, options: CherryPick, pr: PullRequest
+) -> str | Reason | None:
+    """What to tell, or what is in the way. None while the PR has yet to land."""
+    onto = options.onto
+    tip = None if onto.startswith(CANDIDATE_PREFIX) else await work.mirror.fetch_branch(onto)
+    if tip is None:
+        return why.NoSuchBranch(onto)
+    found = await newest_landing(work, pr)
+    if pr.state == "open" and (found is None or found.reverted_as):
+        return None
+    if found is None:
+        return why.NotLanded(is_open=False)
+    purpose = Purpose(request, "backport", pr.number, found.landed.after)
+    proposal: Proposal | Reason | None = await opened(work, purpose)
+    if proposal is None:
+        if found.reverted_as:
+            return why.AlreadyReverted(found.reverted_as)
+        if twin := await _open_twin(work, purpose, onto):
+            return fixups.backport_exists(twin, onto)
+        commit = await _copy(work, request, found, tip)
+        if isinstance(commit, Conflict):
+            return why.PickConflicts(commit.files, found.landed, onto)
+        if commit == tip:
+            return why.AlreadyHeld(onto)
+        text = copies.backport_pull(pr, who_gave(request), options)
+        proposal = await propose(work, purpose, onto, commit, text)
+    if isinstance(proposal, Reason):
+        return proposal
+    assert proposal.number
+    titles = await release_trackers(work.github) if onto.startswith("release/") else {}
+    if tracker := why.tracker_of(onto, titles):
+        note = copies.tracker_note(pr.number, proposal.number, who_gave(request), options)
+        await say(work, tracker, f"request {request.id} tracker", note)
+    return fixups.backport_opened(proposal.number, onto, tracker)
+
+
+async def _open_twin(work: Work, purpose: Purpose, onto: str) -> int | None:
+    earlier = select(Proposal.number).where(
+        Proposal.repo_id == work.repo.id,
+        Proposal.landed_as == purpose.landed_as,
+        Proposal.kind == purpose.kind,
+        Proposal.base == onto,
+    )
+    for number in filter(None, await work.db.scalars(earlier)):
+        if (await work.github.read.pull_request(number)).state == "open":
+            return number
+    return None
+
+
+async def _copy(work: Work, request: Request, found: Found, tip: str) -> str | Conflict:
+    """Plain commits are copied one by one; a merge becomes a single commit."""
+    mirror, landed, committer = work.mirror, found.landed, committer_for(work, request)
+    if landed.shape in ("merge", "tangle"):
+        message = copies.picked_commit((await mirror.commit(landed.after)).message, landed.after)
+        author = await author_of(mirror, landed)
+        return await replay(mirror, tip, landed.before, landed.after, message, author, committer)
+    for commit in await mirror.commits(landed.before, landed.after):
+        message = copies.picked_commit(commit.message, commit.sha)
+        copy = await pick(mirror, tip, commit.sha, committer, message=message)
+        if isinstance(copy, Conflict):
+            return copy
+        tip = copy
+    return tip

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from sqlalchemy import select
 
 from bot.actions.call import Call
+from bot.actions.proposals import committer_for
 from bot.commands.model import Merge, Rebase
 from bot.facts import PullRequest
 from bot.gate import fixups as why
 from bot.gate.reasons import BaseChanged, GitHubRefused, NotAllowed, NothingToMerge, Reason
+from bot.gate.stacks import ghstack_mode
 from bot.gate.verdict import judge_state
 from bot.git import pick
 from bot.git.errors import LeaseLost, PushRefused
@@ -19,6 +20,7 @@ from bot.git.model import Conflict
 from bot.github.fixups import has_taken_merges
 from bot.messages import fixups, merging
 from bot.queue.provenance import pin
+from bot.queue.stack_finding import is_long_lived
 from bot.store.fixup_tables import Rebasing
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE, Entry
@@ -76,7 +78,7 @@ async def _obstacles(call: Call) -> list[Reason]:
     pr = call.pr
     if not call.is_writer:
         return [NotAllowed(call.request.actor.login)]
-    if why.is_ghstack(pr):
+    if ghstack_mode(pr):
         trunk = pr.default_branch.name if pr.base.startswith("gh/") else pr.base
         return [why.IsGhstack(pr.url, trunk)]
     return judge_state(pr)
@@ -98,8 +100,7 @@ async def _rewrite(call: Call, onto: str) -> str | list[Reason]:
         return pr.head
     if reasons := await _against_the_push(call, onto, tip):
         return reasons
-    committer = replace(work.committer, when=f"{int(call.request.at)} +0000")
-    head = await pick.rebase(mirror, tip, pr.head, committer)
+    head = await pick.rebase(mirror, tip, pr.head, committer_for(work, call.request))
     if isinstance(head, Conflict):
         remote = work.services.git_url(work.repo.full_name)
         return [why.RebaseConflicts(head.files, pr.number, remote, onto)]
@@ -136,15 +137,14 @@ async def _against_the_push(call: Call, onto: str, tip: str) -> list[Reason]:
 
 
 async def _is_shared(work: Work, pr: PullRequest) -> bool:
-    """Long-lived: the default branch, a protected one, or one that PRs land on."""
+    """Whatever its name, a branch that PRs land on is not one PR's to rewrite."""
     branch = pr.head_branch
     landings = select(Entry.id).where(
         Entry.repo_id == work.repo.id, Entry.branch == branch, Entry.state.in_([*ACTIVE, "landed"])
     )
     return (
-        branch == pr.default_branch.name
+        await is_long_lived(work, branch, pr.default_branch.name)
         or await work.db.scalar(landings.limit(1)) is not None
-        or (await lookups.rules(work, branch, work.visit.began)).protected
         or await has_taken_merges(work.github, branch)
     )
 

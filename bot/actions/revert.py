@@ -1,6 +1,178 @@
+"""`revert`: undo a landing, by a direct push or through a PR at the front of the queue."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlalchemy import select, update
+
+from bot.actions import reverted
 from bot.actions.call import Call
+from bot.actions.landings import Found, holds, landed_above, newest_landing
+from bot.actions.proposals import Purpose, committer_for, opened, propose
 from bot.commands.model import Revert
+from bot.gate import fixups as why
+from bot.gate.reasons import GitHubRefused, NotAllowed, Reason
+from bot.git import pick
+from bot.git.errors import LeaseLost, PushRefused
+from bot.git.model import Conflict
+from bot.github.errors import Unavailable
+from bot.github.fixups import barred_from_pushing
+from bot.messages import copies, fixups
+from bot.queue.joining import FRONT, enqueue_own
+from bot.store.fixup_tables import Proposal, Reversal
+from bot.store.queue_tables import Queue
+from bot.work import lookups
+
+MOST_RACES = 3  # lost to other pushes, before other work gets its turn
 
 
 async def revert(call: Call, options: Revert) -> None:
-    raise NotImplementedError
+    for _ in range(MOST_RACES):
+        try:
+            if not await _resume(call) and (reason := await _attempt(call, options)):
+                await reverted.forget(call.work, call.request.id)
+                body = fixups.failed("Revert", [reason], call.work.handle)
+                await call.answer("refused", body, body.partition("\n")[2])
+        except LeaseLost:
+            continue
+        return
+    raise Unavailable("the trunk keeps moving")
+
+
+async def _resume(call: Call) -> bool:
+    """Finish an attempt that took effect and was cut short."""
+    work = call.work
+    if not (rows := await reverted.reversals(work, call.request.id)):
+        return False
+    last = rows[-1]
+    if proposal := await opened(work, Purpose(call.request, "revert", last.number, last.after)):
+        await _queue(call, rows, proposal)
+        return True
+    tip = await work.mirror.fetch_branch(last.landed.branch)
+    if tip and await holds(work.mirror, tip, last.commit):
+        await _pushed(call, rows)
+        return True
+    return False
+
+
+async def _attempt(call: Call, options: Revert) -> Reason | None:
+    work = call.work
+    if not call.is_writer:
+        return NotAllowed(call.request.actor.login)
+    named = await newest_landing(work, call.pr)
+    if named is None:
+        return why.NotLanded(is_open=call.pr.state == "open")
+    if named.reverted_as:
+        return why.AlreadyReverted(named.reverted_as)
+    stack, branch = [*await landed_above(work, named), named], named.landed.branch
+    rows = await _build(call, options, stack)
+    if isinstance(rows, Reason):
+        return rows
+    if await _may_push(call, branch) and await _push(call, rows, named.tip):
+        await _pushed(call, rows)
+        return None
+
+    pending = select(Reversal.pull).where(
+        Reversal.repo_id == work.repo.id,
+        Reversal.after.in_([row.after for row in rows]),
+        Reversal.pull.is_not(None),
+    )
+    if pull := await work.db.scalar(pending):
+        return why.BeingReverted(pull)
+    pulls = [found.pr for found in stack if found.pr.number in {row.number for row in rows}]
+    text = copies.revert_pull(pulls, call.who, options, _source(call))
+    purpose = Purpose(call.request, "revert", named.pr.number, named.landed.after)
+    proposal = await propose(work, purpose, branch, rows[-1].commit, text)
+    if isinstance(proposal, GitHubRefused):
+        return proposal
+    await _queue(call, rows, proposal)
+    return None
+
+
+async def _build(call: Call, options: Revert, stack: Sequence[Found]) -> list[Reversal] | Reason:
+    """One commit for each PR, from the top down. They are recorded before any is pushed."""
+    work, bot = call.work, committer_for(call.work, call.request)
+    by = f"{work.services.settings.web_url}/{call.request.actor.login}"
+    tip, rows = stack[-1].tip, []
+    for place, found in enumerate(stack):
+        landed = found.landed
+        message = copies.revert_commit(found.pr, landed, by, options, _source(call))
+        commit = await pick.revert(work.mirror, tip, landed.before, landed.after, message, bot, bot)
+        if isinstance(commit, Conflict):
+            return why.RevertConflicts(commit.files, tuple(each.landed for each in stack))
+        if commit != tip:
+            tip = commit
+            rows.append(
+                Reversal(
+                    request_id=call.request.id,
+                    number=landed.number,
+                    repo_id=work.repo.id,
+                    place=place,
+                    landed=landed,
+                    after=landed.after,
+                    commit=commit,
+                )
+            )
+        elif found is stack[-1]:
+            return why.AlreadyReverted(None)
+    await reverted.forget(work, call.request.id)
+    work.db.add_all(rows)
+    await work.db.commit()
+    return rows
+
+
+async def _may_push(call: Call, branch: str) -> bool:
+    work = call.work
+    if not why.may_skip_the_queue(call.access, (await lookups.config(work)).config):
+        return False
+    rules = await lookups.rules(work, branch, work.visit.began)
+    barred = await barred_from_pushing(work.github, branch) if rules.protected else "nobody"
+    return why.could_push(call.access, rules, barred)
+
+
+async def _push(call: Call, rows: Sequence[Reversal], tip: str) -> bool:
+    work, branch = call.work, rows[-1].landed.branch
+    queue = update(Queue).where(Queue.repo_id == work.repo.id, Queue.branch == branch)
+    await work.db.execute(queue.values(tip_stale=True))
+    work.repo.default_tip = None
+    await work.record()
+    try:
+        await work.mirror.push(branch, rows[-1].commit, expected=tip)
+    except PushRefused:  # by a rule that the App cannot read; a PR may still do
+        return False
+    return True
+
+
+async def _pushed(call: Call, rows: Sequence[Reversal]) -> None:
+    work, last = call.work, rows[-1]
+    for row in rows:
+        row.reverted_as = row.commit
+    await reverted.conclude(work, call.request, rows)
+    numbers, url = [row.number for row in rows], work.url(f"commit/{last.commit}")
+    body = fixups.revert_pushed(numbers, last.landed.branch, last.commit, url)
+    # A PR that was itself reverted hears of it together with its author.
+    await call.answer("accepted", None if call.pr.number in numbers else body, "pushed without CI")
+
+
+async def _queue(call: Call, rows: Sequence[Reversal], proposal: Proposal) -> None:
+    work, pull = call.work, proposal.number
+    assert pull
+    config = (await lookups.config(work)).config
+    if queued := config.queue.enabled:
+        await enqueue_own(work, pull, call.request.actor, priority=FRONT, head=proposal.commit)
+    for row in rows:
+        row.pull = pull
+    work.errand(reverted.AWAIT, pull, delay=reverted.LOOK_EVERY, request=call.request.id)
+    body = fixups.revert_proposed(
+        pull,
+        [row.number for row in rows],
+        queued=queued,
+        by_rules=why.may_skip_the_queue(call.access, config),
+    )
+    await call.answer("accepted", body, f"through #{pull}")
+
+
+def _source(call: Call) -> str:
+    anchor = {"comment": "#issuecomment-", "review": "#pullrequestreview-"}.get(call.request.source)
+    return f"{call.pr.url}{anchor}{call.request.source_id}" if anchor else call.pr.url

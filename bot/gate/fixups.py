@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -12,11 +13,17 @@ from bot.facts import Access, PullRequest, Rules
 from bot.gate.reasons import Reason
 from bot.gate.reviews import standing
 from bot.gate.route import branch_faults
+from bot.gate.stacks import MOST_ENTRIES, ghstack_mode
 
 # Whom a branch's rules keep from pushing a commit that has had no review and no CI.
 Barred = Literal["nobody", "writers", "everyone"]
 
-_GHSTACK_HEAD = re.compile(r"gh/[^/]+/\d+/head")
+_STACK_ROW = re.compile(r"^[*-] (?:__->__ |\*\*)?#(\d{1,9})\b", re.MULTILINE)
+# The link may share its line with Phabricator's `Summary:`.
+_TRAILER = re.compile(
+    r"^(?:Summary: *)?Pull[ -]Request(?:[ -]resolved)?:[ \t]*(\S+)[ \t\r]*$",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 class Landed(Struct, frozen=True):
@@ -26,7 +33,8 @@ class Landed(Struct, frozen=True):
     branch: str
     before: str
     after: str
-    shape: Literal["line", "merge", "tangle"]  # plain commits, one merge commit, or anything else
+    # One plain commit, several, one merge commit, or a fast-forward over the PR's own merges.
+    shape: Literal["commit", "line", "merge", "tangle"]
 
 
 class FixupReason(Reason, frozen=True):
@@ -105,9 +113,22 @@ class NeverLanded(FixupReason, frozen=True):
     waited: float
 
 
-def is_ghstack(pr: PullRequest) -> bool:
-    """By the branch alone: a backport may carry the trailers of a stack."""
-    return not pr.from_fork and bool(_GHSTACK_HEAD.fullmatch(pr.head_branch))
+def resolves(message: str, url: str) -> bool:
+    """Only the last such line counts, as any before it may come from a PR's description."""
+    return [link.lower() for link in _TRAILER.findall(message)[-1:]] == [url.lower()]
+
+
+def listed_above(pr: PullRequest, number: int) -> list[int]:
+    """The PRs above `number` in the list that ghstack keeps in a description."""
+    stack = [int(row) for row in _STACK_ROW.findall(pr.body)[:MOST_ENTRIES]]
+    return stack[: stack.index(number)] if ghstack_mode(pr) and number in stack else []
+
+
+def tracker_of(branch: str, titles: Mapping[int, str]) -> int | None:
+    """The issue that tracks `release/X`. 2.1 is neither 2.10 nor 12.1, but may be 2.1.3."""
+    version = re.escape(branch.removeprefix("release/").removeprefix("v"))
+    named = re.compile(rf"(?<!\d)(?<!\d\.){version}(?!\w)", re.IGNORECASE)
+    return max((number for number, title in titles.items() if named.search(title)), default=None)
 
 
 def rebase_voids_approval(pr: PullRequest, rules: Rules) -> bool:

@@ -15,7 +15,7 @@ async def pick(
         original = await mirror.commit(commit)
         parent = next(iter(original.parents), None)
         text = original.message if message is None else message
-        return await _replay(mirror, onto, parent, commit, text, original.author, committer)
+        return await replay(mirror, onto, parent, commit, text, original.author, committer)
 
 
 async def revert(
@@ -29,7 +29,7 @@ async def revert(
 ) -> str | Conflict:
     """Undo before..after as one commit. Gives `onto` if nothing changes."""
     async with mirror.in_use():
-        return await _replay(mirror, onto, after, before, message, author, committer)
+        return await replay(mirror, onto, after, before, message, author, committer)
 
 
 async def rebase(mirror: Mirror, onto: str, head: str, committer: Identity) -> str | Conflict:
@@ -56,7 +56,7 @@ async def pick_each(
             tip = commit.sha
         elif len(commit.parents) < 2:
             parent = next(iter(commit.parents), None)
-            copy = await _replay(
+            copy = await replay(
                 mirror, tip, parent, commit.sha, commit.message, commit.author, committer
             )
             if isinstance(copy, Conflict):
@@ -72,7 +72,7 @@ async def holding(mirror: Mirror, commit: str, tree: str) -> str | Conflict:
     return Conflict(0, await mirror.differing_files(commit, tree))
 
 
-async def _replay(
+async def replay(
     mirror: Mirror,
     onto: str,
     old: str | None,
@@ -81,6 +81,7 @@ async def _replay(
     author: Identity,
     committer: Identity,
 ) -> str | Conflict:
+    """Apply the difference from `old` to `new` as one commit. Gives `onto` if nothing changes."""
     tree = await replayed_tree(mirror, onto, old, new)
     if isinstance(tree, Conflict):
         return tree

@@ -55,7 +55,11 @@ def _replay(landed: Landed, verb: str) -> list[str]:
             f"git diff --binary {'-R ' * (verb == 'revert')}{ends} | git apply --3way",
             "# resolve the conflicts, `git add` the files, then: git commit",
         ]
-    what = f"-m 1 {landed.after}" if landed.shape == "merge" else f"{landed.before}..{landed.after}"
+    what = {
+        "commit": landed.after,
+        "line": f"{landed.before}..{landed.after}",
+        "merge": f"-m 1 {landed.after}",
+    }[landed.shape]
     return [f"git {verb} {'-x ' * (verb == 'cherry-pick')}{what}", _resolve(verb)]
 
 

@@ -88,7 +88,10 @@ def reopened(handle: str) -> str:
 
 
 def reland_opened(pull: int) -> str:
-    return f"GitHub cannot reopen it, so the draft #{pull} holds the change. Push a fix there."
+    return (
+        f"It cannot be reopened, so #{pull} holds the change, ready to land again. "
+        "Push a fix there, or start a new PR from its branch."
+    )
 
 
 def no_reland(reason: Reason, handle: str) -> str:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from bot.store.base import Key, Table
+from bot.gate.fixups import Landed
+from bot.store.base import Key, Packed, Table
 
 
 class Rebasing(Table):
@@ -31,9 +32,8 @@ class Reversal(Table):
     number: Mapped[Key]
     repo_id: Mapped[int]
     place: Mapped[int]  # 0 for the top of the stack, which is undone first
-    branch: Mapped[str]
-    before: Mapped[str]
-    after: Mapped[str]
+    landed: Mapped[Landed] = mapped_column(Packed(Landed))
+    after: Mapped[str]  # the landing's last commit, by which it is looked up
     commit: Mapped[str]  # the revert as the bot built it
     pull: Mapped[int | None]  # the revert PR; None for a direct push
     reverted_as: Mapped[str | None]  # set once the trunk holds it
@@ -53,3 +53,4 @@ class Proposal(Table):
     base: Mapped[str]
     commit: Mapped[str]
     number: Mapped[int | None]
+    refusals: Mapped[int] = mapped_column(default=0)
