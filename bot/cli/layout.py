@@ -84,7 +84,7 @@ def pull(view: views.PullView, now: float) -> Parts:
         yield _runs(view.runs, now)
     if view.events:
         yield ""
-        yield table(["WHEN", "WHO", "WHAT", "COMMIT", "DETAIL*"], map(_event, view.events))
+        yield table(["WHEN", "WHO*", "WHAT*", "COMMIT", "DETAIL*"], map(_event, view.events))
 
 
 def pause(view: views.PauseView) -> str:
@@ -140,7 +140,7 @@ def history(entries: Sequence[views.EntryView]) -> Parts:
         )
         for entry in entries
     )
-    headings = ["WHEN", "PR", "OUTCOME", "TOOK", "TITLE*", "DETAIL*"]
+    headings = ["WHEN", "PR*", "OUTCOME", "TOOK", "TITLE*", "DETAIL*"]
     yield table(headings, rows) if entries else "No merge has ended yet."
 
 
@@ -149,7 +149,7 @@ def audit(events: Sequence[views.AuditView]) -> Parts:
         (f"{event.repository}{f'#{event.number}' if event.number else ''}", *_event(event))
         for event in events
     )
-    headings = ["WHERE", "WHEN", "WHO*", "WHAT*", "COMMIT", "DETAIL*"]
+    headings = ["WHERE*", "WHEN", "WHO*", "WHAT*", "COMMIT", "DETAIL*"]
     yield table(headings, rows) if events else "Nothing has been audited yet."
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
+from msgspec.structs import replace
 from sqlalchemy import ColumnElement, func, or_, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import InstrumentedAttribute
@@ -69,10 +70,11 @@ async def repositories(db: AsyncSession, scope: Scope, now: float) -> list[views
             _queue(
                 repo,
                 branch,
-                None if paused & {"", branch} else holds.get((repo.id, branch)),
+                holds.get((repo.id, branch)),
                 [entry for entry in entries[repo.id] if entry.branch == branch],
                 [run for run in runs[repo.id] if run.branch == branch],
                 cancels,
+                paused=bool(paused & {"", branch}),
             )
             for branch in sorted({row.branch for row in rows})
         )
@@ -84,7 +86,7 @@ async def repositories(db: AsyncSession, scope: Scope, now: float) -> list[views
             active=repo.active,
             trouble=repo.trouble,
             unattended_since=due if repo.active and now - due > UNATTENDED_AFTER else None,
-            pauses=tuple(map(pause_view, pauses[repo.id])),
+            pauses=tuple(map(_pause_view, pauses[repo.id])),
             pending=tuple(
                 views.RequestView(r.number, r.actor.login, _verb(r), r.command, r.at)
                 for r in requests
@@ -96,9 +98,7 @@ async def repositories(db: AsyncSession, scope: Scope, now: float) -> list[views
     return [describe(repo) for repo in sorted(repos, key=lambda repo: repo.full_name.lower())]
 
 
-def entry_view(
-    entry: Entry, repository: str, state: str | None = None, position: int | None = None
-) -> views.EntryView:
+def entry_view(entry: Entry, repository: str) -> views.EntryView:
     return views.EntryView(
         id=entry.id,
         repository=repository,
@@ -108,14 +108,12 @@ def entry_view(
         head=entry.head,
         commander=entry.commander.login,
         priority=entry.priority,
-        state=state or entry.state,
+        state=entry.state,
         reason=entry.reason,
         commanded_at=entry.commanded_at,
         ready_at=entry.ready_at,
         ended_at=entry.ended_at,
-        eta=entry.eta if entry.state in ACTIVE else None,
         landed_as=entry.landed_as,
-        place=position,
     )
 
 
@@ -133,7 +131,7 @@ def run_view(run: Run) -> views.RunView:
     )
 
 
-def pause_view(pause: Pause) -> views.PauseView:
+def _pause_view(pause: Pause) -> views.PauseView:
     return views.PauseView(pause.branch or None, pause.reason, pause.by, pause.at, pause.until)
 
 
@@ -149,6 +147,8 @@ def _queue(
     entries: Iterable[Entry],
     runs: Sequence[Run],
     cancels: dict[int, float],
+    *,
+    paused: bool,
 ) -> views.QueueView:
     in_ci = {entry_id for run in runs if run.state == "running" for entry_id in run.entries}
 
@@ -156,13 +156,16 @@ def _queue(
         state = "testing" if entry.id in in_ci else entry.state
         if cancels.get(entry.number, 0) >= entry.commanded_at:
             state = "cancelling"
-        return entry_view(
-            entry, repo.full_name, state, position if entry.state == "queued" else None
+        return replace(
+            entry_view(entry, repo.full_name),
+            state=state,
+            place=position if entry.state == "queued" else None,
+            eta=None if paused or hold else entry.eta,
         )
 
     listed = (describe(entry, n) for n, entry in enumerate(sorted(entries, key=place), 1))
     shown = sorted(map(run_view, runs), key=lambda run: run.id)
-    return views.QueueView(branch, hold, tuple(listed), tuple(shown))
+    return views.QueueView(branch, None if paused else hold, tuple(listed), tuple(shown))
 
 
 async def _by_repository(

@@ -24,8 +24,8 @@ class EntryView(Struct, frozen=True):
     commanded_at: float
     ready_at: float | None
     ended_at: float | None
-    eta: float | None
     landed_as: str | None
+    eta: float | None = None  # the moment; unknown while its queue is paused or held
     place: int | None = None  # from 1, once its own checks have passed
 
 
