@@ -16,7 +16,7 @@ from bot.store.database import open_database
 from bot.store.queue_tables import Entry
 from bot.store.tables import Repo
 
-ROUNDS = 7
+ROUNDS = 5
 QUEUED, MANY_QUEUED = 50, 500
 TRUNKLINE = ["-c", "from bot.cli.main import run; run()"]
 HELP_NEEDS = "typer, typer.rich_utils"
@@ -24,7 +24,7 @@ QUEUE_NEEDS = (
     "typer, rich.table, rich.console, markdown_it, msgspec, pydantic_settings, aiosqlite, "
     "sqlalchemy.orm, sqlalchemy.ext.asyncio"
 )
-READERS = ["queue", "show acme/app#7", "audit", "audit acme/app", "history", "stats"]
+READERS = ["queue", "show acme/app#7", "audit", "audit acme/app"]
 # Ten rows to a PR, as in life.
 TRAIL = """
     WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :rows)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from bot.cli.terminal import line, plain, table
+from bot.cli.terminal import Columns, line, plain
 from bot.messages.text import duration, listed, moment
 from bot.store import views
 from bot.store.stats import Spread, Stats
@@ -59,7 +59,7 @@ def _queue(queue: views.QueueView, now: float) -> Parts:
     ]
     if rows:
         waits = "WAITS FOR*" if any(row[-1] for row in rows) else ""
-        yield table(["PLACE", "PR", "STATE", "BY", "AGE", "ETA", "TITLE*", waits], rows)
+        yield Columns(["PLACE", "PR", "STATE", "BY", "AGE", "ETA", "TITLE*", waits], rows)
     if queue.runs:
         yield ""
         yield _runs(queue.runs, now)
@@ -84,7 +84,7 @@ def pull(view: views.PullView, now: float) -> Parts:
         yield _runs(view.runs, now)
     if view.events:
         yield ""
-        yield table(["WHEN", "WHO*", "WHAT*", "COMMIT", "DETAIL*"], map(_event, view.events))
+        yield Columns(["WHEN", "WHO*", "WHAT*", "COMMIT", "DETAIL*"], map(_event, view.events))
 
 
 def pause(view: views.PauseView) -> str:
@@ -125,7 +125,7 @@ def _runs(runs: Sequence[views.RunView], now: float) -> RenderableType:
         )
         for run in runs
     )
-    return table(["RUN", "STATE", "TIME", "HOLDS*", "JOBS*"], rows)
+    return Columns(["RUN", "STATE", "TIME", "HOLDS*", "JOBS*"], rows)
 
 
 def history(entries: Sequence[views.EntryView]) -> Parts:
@@ -141,7 +141,7 @@ def history(entries: Sequence[views.EntryView]) -> Parts:
         for entry in entries
     )
     headings = ["WHEN", "PR*", "OUTCOME", "TOOK", "TITLE*", "DETAIL*"]
-    yield table(headings, rows) if entries else "No merge has ended yet."
+    yield Columns(headings, rows) if entries else "No merge has ended yet."
 
 
 def audit(events: Sequence[views.AuditView]) -> Parts:
@@ -150,7 +150,7 @@ def audit(events: Sequence[views.AuditView]) -> Parts:
         for event in events
     )
     headings = ["WHERE*", "WHEN", "WHO*", "WHAT*", "COMMIT", "DETAIL*"]
-    yield table(headings, rows) if events else "Nothing has been audited yet."
+    yield Columns(headings, rows) if events else "Nothing has been audited yet."
 
 
 def stats(found: Stats) -> Parts:
@@ -164,11 +164,11 @@ def stats(found: Stats) -> Parts:
     if found.ci_seconds_per_landed is not None:
         spent = f"{found.runs_per_landed:.2f} runs, {duration(found.ci_seconds_per_landed)}"
         rows.append(("CI per landed PR", spent))
-    yield table(["", ""], rows)
+    yield Columns(["", ""], rows)
     if found.flaky:
         yield ""
         flaky = ((job.job, job.repository, job.flakes, job.runs) for job in found.flaky)
-        yield table(["FLAKY JOB*", "REPOSITORY", "FLAKES", "RUNS"], flaky)
+        yield Columns(["FLAKY JOB*", "REPOSITORY", "FLAKES", "RUNS"], flaky)
 
 
 def _event(event: views.AuditView) -> tuple[str, ...]:

@@ -9,8 +9,9 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import msgspec
-from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.segment import Segment
+from rich.table import Column, Table
 from rich.text import Text
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Control characters but for the line feed, bidirectional overrides and undecodable bytes.
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 UNWRAPPED = 100_000  # columns, for a pipe
+GAP = 2
 
 
 def printable(words: object) -> str:
@@ -49,14 +51,31 @@ def _parser() -> MarkdownIt:
     return MarkdownIt(options_update={"html": False})
 
 
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """Only the columns whose heading ends in `*` give way on a narrow screen."""
-    grid = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headings))
-    for heading in headings:
-        grid.add_column(heading.rstrip("*"), no_wrap=not heading.endswith("*"), overflow="fold")
-    for row in rows:
-        grid.add_row(*(cell if isinstance(cell, Text) else line(cell) for cell in row))
-    return grid
+class Columns:
+    """A table. Only the columns whose heading ends in `*` wrap on a narrow screen."""
+
+    def __init__(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        self._wraps = [heading.endswith("*") for heading in headings]
+        self._rows = [[line(each.rstrip("*"), "dim") for each in headings]] if any(headings) else []
+        self._rows += ([c if isinstance(c, Text) else line(c) for c in row] for row in rows)
+
+    def __rich_console__(self, screen: Console, options: ConsoleOptions) -> RenderResult:
+        widths = [max(c.cell_len for c in column) + GAP for column in zip(*self._rows, strict=True)]
+        if sum(widths) > options.max_width:
+            yield self._wrapped()
+            return
+        for row in self._rows:  # Rich's own layout costs nearly a millisecond a row
+            for cell, width in zip(row, widths, strict=True):
+                yield Segment(cell.plain, screen.get_style(cell.style))
+                yield Segment(" " * (width - cell.cell_len))
+            yield Segment.line()
+
+    def _wrapped(self) -> Table:
+        columns = (Column(no_wrap=not wraps, overflow="fold") for wraps in self._wraps)
+        grid = Table.grid(*columns, padding=(0, GAP, 0, 0))
+        for row in self._rows:
+            grid.add_row(*row)
+        return grid
 
 
 def console() -> Console:
@@ -71,8 +90,7 @@ def show(*parts: RenderableType) -> None:
     with screen.capture() as captured:
         for part in parts:
             screen.print(line(part) if isinstance(part, str) else part)
-    for row in captured.get().splitlines():
-        print(row.rstrip(), flush=True)
+    print(*(row.rstrip() for row in captured.get().splitlines()), sep="\n", flush=True)
 
 
 def show_json(value: object, *, indent: int | None = 2) -> None:

@@ -1,5 +1,6 @@
 """Arguments, files and errors, with no server."""
 
+import io
 import sqlite3
 import subprocess
 import sys
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import pytest
 import typer
+from rich.cells import cell_len
+from rich.console import Console
 
 from bot.cli.arguments import Target, read_end, read_target
-from bot.cli.terminal import plain
+from bot.cli.terminal import Columns, plain
 from bot.messages.text import code, link
 
 DATABASE = Path("trunkline-data/trunkline.sqlite")
@@ -53,6 +56,19 @@ def test_stored_markdown_loses_its_marks_and_keeps_its_words():
     stored = f"**Stopped**: {code('a`*b*')}\n\n- {link('[/]', 'https://ci.example/1')} &#27;<i>"
     assert plain(stored) == "Stopped: a`*b*\n[/] \ufffd<i>"
     assert "[/] (https://ci.example/1)" in plain(stored, urls=True)
+
+
+@pytest.mark.parametrize("width", [24, 80])
+def test_a_table_keeps_every_word_within_the_screen(width):
+    screen = Console(width=width, file=io.StringIO())
+    screen.print(
+        Columns(["TITLE*", "PR"], [("日本語 [bold]title[/] of five words", "#12"), ("x", "#3")])
+    )
+    rows = screen.file.getvalue().splitlines()
+
+    assert {"日本語", "[bold]title[/]", "words", "#12"} <= set(" ".join(rows).split())
+    assert max(map(cell_len, rows)) <= width
+    assert len({cell_len(row.partition("#")[0]) for row in rows if "#" in row}) == 1
 
 
 async def test_only_an_upgrade_creates_a_database(trunkline):
