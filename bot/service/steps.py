@@ -26,8 +26,11 @@ FATAL = (LockLost, OperationalError, InterfaceError, OSError)
 async def within(visit: Visit, step: Callable[[Work], Awaitable[T]]) -> T:
     """What the step has not recorded is rolled back if it raises."""
     async with visit.lock.session() as db:
-        result = await step(Work(visit, db, await db.get_one(Repo, visit.repo_id)))
+        repo, visit.repo = visit.repo or await db.get_one(Repo, visit.repo_id), None
+        db.add(repo)
+        result = await step(Work(visit, db, repo))
         await db.commit()
+        visit.repo = repo
         return result
 
 
