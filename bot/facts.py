@@ -152,7 +152,6 @@ class PullRequest(Struct, frozen=True):
     blocked_twins: tuple[int, ...]  # open PRs on the same commit with a request for changes
     default_branch: Trunk
     allowed_methods: tuple[Method, ...]
-    deletes_merged_branches: bool
 
 
 class RequiredCheck(Struct, frozen=True):

@@ -35,6 +35,17 @@ class Sweep:
     queued: list[Glimpse]
     candidates: dict[str, tuple[str, Pulse]]  # branch -> its commit and checks
     default_branch: Trunk | None
+    private: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Aftermath:
+    """A PR that has just landed."""
+
+    is_open: bool
+    head: str
+    has_dependants: bool  # open PRs that are based on its branch
+    deletes_merged_branches: bool
 
 
 class Reader:
@@ -90,7 +101,17 @@ class Reader:
             for ref in repository["refs"]["nodes"]
         }
         default = repository["defaultBranchRef"]
-        return Sweep(remarks, updated, glimpses, candidates, default and shapes.trunk(default))
+        trunk = default and shapes.trunk(default)
+        return Sweep(remarks, updated, glimpses, candidates, trunk, repository["isPrivate"])
+
+    async def aftermath(self, number: int, branch: str) -> Aftermath:
+        found = await self._query("AfterLanding", number=number, branch=branch)
+        return Aftermath(
+            is_open=found["pullRequest"]["state"] == "OPEN",
+            head=found["pullRequest"]["headRefOid"],
+            has_dependants=found["pullRequests"]["totalCount"] > 0,
+            deletes_merged_branches=found["deleteBranchOnMerge"],
+        )
 
     async def _remarks_since(self, node: Json, since: float) -> list[Remark]:
         for key, stamp in ("comments", "createdAt"), ("reviews", "submittedAt"):

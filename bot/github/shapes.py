@@ -139,7 +139,6 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
         ),
         default_branch=trunk(repository["defaultBranchRef"]),
         allowed_methods=tuple(method for method, flag in METHOD_FLAGS.items() if repository[flag]),
-        deletes_merged_branches=repository["deleteBranchOnMerge"],
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from bot.facts import PullRequest
 from bot.git.errors import LeaseLost, PushRefused
 from bot.messages import merging
 from bot.queue.advance import current_line
@@ -18,7 +17,6 @@ from bot.work import lookups
 from bot.work.blocks import add_merge_labels
 from bot.work.context import Work
 from bot.work.outbox import say
-from bot.work.pulls import read_pull
 from bot.work.watch import stored_checks
 
 MERGED_SHOWS_WITHIN = 60  # seconds; after that GitHub is taken to have missed the merge
@@ -27,19 +25,19 @@ MERGED_SHOWS_WITHIN = 60  # seconds; after that GitHub is taken to have missed t
 async def after_landing(work: Work, errand: Errand) -> float | None:
     """Leave the PR closed and its branch as the repository wants it. May ask to be run again."""
     entry = await work.db.get_one(Entry, errand.details["entry"])
-    pr = await read_pull(work, entry.number)
+    pr = await work.github.read.aftermath(entry.number, entry.own_branch or entry.branch)
     if pr.head != entry.head:
         told = merging.pushed_too_late(entry.head, pr.head)
         await say(work, entry.number, f"entry {entry.id} pushed too late", told)
         return None
-    if pr.state == "open":
+    if pr.is_open:
         route, waited = terms_of(entry).route, work.now() - errand.at
         if (route.land == "api" or route.method == "merge") and waited < MERGED_SHOWS_WITHIN:
             return work.now() + max(2, waited)
         await work.record()
         await work.github.edit_pull(entry.number, state="closed")
-    if not pr.from_fork and not entry.ghstack:
-        await _free_branch(work, entry, pr)
+    if entry.own_branch and (pr.has_dependants or pr.deletes_merged_branches):
+        await _free_branch(work, entry, entry.own_branch, delete=pr.deletes_merged_branches)
     return None
 
 
@@ -63,28 +61,26 @@ async def cancel_ci(work: Work, errand: Errand) -> None:
             await work.github.cancel_workflow_run(check.id)
 
 
-async def _free_branch(work: Work, entry: Entry, pr: PullRequest) -> None:
+async def _free_branch(work: Work, entry: Entry, branch: str, *, delete: bool) -> None:
     """Move the PRs that are based on the branch to the trunk: deleting it would close them."""
-    branch = pr.head_branch
-    dependants = await work.github.open_pulls(base=branch)
-    if not dependants and not pr.deletes_merged_branches:
-        return
     if await work.mirror.fetch_branch(branch) != entry.head:  # it is gone, or has new work
         return
-    if await is_long_lived(work, branch, pr.default_branch.name):
+    if await is_long_lived(work, branch, work.repo.default_branch or entry.branch):
         return
     if await active_entries(work.db, work.repo.id, branch):
         return
-    if any(pull.number != pr.number for pull in await work.github.open_pulls(head_branch=branch)):
+    if any(
+        pull.number != entry.number for pull in await work.github.open_pulls(head_branch=branch)
+    ):
         return
-    for dependant in dependants:
+    for dependant in await work.github.open_pulls(base=branch):
         above = await latest_entry(work.db, work.repo.id, dependant.number)
         if above and above.state == "landed" and above.below == entry.id:
             continue
         work.audit(work.handle, "retargeted", dependant.number, None, f"to {entry.branch}")
         await work.record()
         await work.github.edit_pull(dependant.number, base=entry.branch)
-    if pr.deletes_merged_branches:
+    if delete:
         await work.record()
         with suppress(LeaseLost, PushRefused):
             await work.mirror.push(branch, None, expected=entry.head)

@@ -19,7 +19,8 @@ ENDINGS = {
 
 
 def refresh(work: Work, entry: Entry) -> None:
-    if entry.shows_check:
+    if entry.shows_check and not entry.check_due:
+        entry.check_due = True
         work.errand(ERRAND, entry.number)
 
 
@@ -27,6 +28,7 @@ async def bring_up_to_date(work: Work, errand: Errand) -> None:
     entry = await latest_entry(work.db, work.repo.id, errand.number)
     if entry is None:
         return
+    entry.check_due = False
     if entry.state in ACTIVE:
         title = "In the merge queue" if entry.state == "queued" else "Waiting to join the queue"
         await _show(work, entry, None, title, urgent=entry.check_shown.endswith("success"))
@@ -36,7 +38,7 @@ async def bring_up_to_date(work: Work, errand: Errand) -> None:
 
 async def let_pass(work: Work, entry: Entry) -> None:
     """For a landing that is about to be made. Should it not happen, the errand takes this back."""
-    work.errand(ERRAND, entry.number)
+    refresh(work, entry)
     await _show(work, entry, "success", "Landing", urgent=True)
 
 

@@ -26,6 +26,7 @@ def new_entry(
         branch=trunk,
         base=pr.base,
         head=pr.head,
+        own_branch=None if pr.from_fork or ghstack_mode(pr) else pr.head_branch,
         commit=layer.commit,
         after=layer.after,
         ghstack=ghstack_mode(pr),

@@ -17,7 +17,7 @@ from bot.gate.route import Route, choose_route
 from bot.gate.verdict import Case, Verdict, judge, judge_state
 from bot.git.build import Conflict
 from bot.queue.line import Line
-from bot.queue.provenance import trace_head
+from bot.queue.provenance import trace_head, without_own_approvals
 from bot.queue.trial import as_change, build
 from bot.store.queue_tables import Entry
 from bot.work import lookups
@@ -61,6 +61,7 @@ async def look(
 
     pr = replace(pr, checks=await identify(work, pr.checks, check_policy.of_rules(rules)))
     await keep_checks(work, pr.head, pr.checks)
+    pr = await without_own_approvals(work, pr)
 
     route, _ = choose_route(config, rules, pr.allowed_methods, entry.ghstack)
     beneath = line.beneath(entry) if beneath is None else beneath

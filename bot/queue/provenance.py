@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from functools import partial
 
+from msgspec import structs
+
 from bot.facts import PullRequest, Push, Review
 from bot.gate.pin import Arrival, Order, approvals_of_head, find_arrival, judge_pin
 from bot.gate.reasons import InStack, Reason
@@ -47,6 +49,18 @@ async def trace_head(work: Work, pr: PullRequest, since: int) -> Provenance:
     witnessed = {int(review_id) for review_id, review in reviews.items() if review.value == pr.head}
     approvals = approvals_of_head(standing(pr, "APPROVED"), pr.head, arrival, witnessed)
     return Provenance(arrival, approvals, frozenset({*heads, *(push.commit for push in pushes)}))
+
+
+async def without_own_approvals(work: Work, pr: PullRequest) -> PullRequest:
+    """Whoever had the bot open a PR is its author, and so cannot approve it."""
+    if not work.app.is_user(pr.author):
+        return pr
+    pushes = await sightings(work, pr.number, "own push")
+    authors = {push.actor.id for push in pushes.values() if push.actor}
+    reviews = (
+        r for r in pr.reviews if not (r.author and r.author.id in authors and r.state == "APPROVED")
+    )
+    return structs.replace(pr, reviews=tuple(reviews))
 
 
 async def pin(

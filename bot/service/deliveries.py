@@ -23,19 +23,19 @@ SWEEP = "sweep"  # the survey's own event
 # The other actions change nothing that the gate looks at.
 UNSETTLING = {"synchronize", "edited", "closed", "converted_to_draft", "labeled", "unlabeled"}
 
-Stored = Row[int, str, bytes, float]
+Stored = Row[int, str, bytes, float, str]
 
 
 async def waiting(state: str, work: Work) -> Sequence[Stored]:
-    query = select(Delivery.id, Delivery.event, Delivery.payload, Delivery.received_at).where(
-        Delivery.state == state, Delivery.repo_id == work.repo.id
-    )
+    query = select(
+        Delivery.id, Delivery.event, Delivery.payload, Delivery.received_at, Delivery.guid
+    ).where(Delivery.state == state, Delivery.repo_id == work.repo.id)
     return (await work.db.execute(query.order_by(Delivery.id).limit(BATCH))).all()
 
 
 async def absorb(work: Work, deliveries: Sequence[Stored]) -> None:
     hints: dict[str, list[Check]] = defaultdict(list)
-    for _, name, payload, received_at in deliveries:
+    for _, name, payload, received_at, _ in deliveries:
         event = events.decode(payload)
         if reported := events.check_of(event):
             hints[reported[0]].append(reported[1])
@@ -58,7 +58,9 @@ async def absorb(work: Work, deliveries: Sequence[Stored]) -> None:
 
 
 async def set_aside(delivery: Stored, why: str, work: Work) -> None:
-    work.audit(work.handle, "webhook set aside", None, None, f"{delivery.event}: {why}")
+    work.audit(
+        work.handle, "webhook set aside", None, None, f"{delivery.event} {delivery.guid}: {why}"
+    )
     await mark(work, [delivery], "set aside", why)
 
 

@@ -50,6 +50,7 @@ class Entry(Table):
     branch: Mapped[str]  # the trunk
     base: Mapped[str]  # pinned, like the head
     head: Mapped[str]
+    own_branch: Mapped[str | None]  # the head's branch, unless a fork or ghstack owns that
     commit: Mapped[str]  # what is merged: the head, or ghstack's `orig`
     after: Mapped[str | None]  # in a stack, the change is what `commit` adds to this commit
     ghstack: Mapped[Ghstack | None] = mapped_column(Words)
@@ -82,6 +83,7 @@ class Entry(Table):
     eta: Mapped[float | None]  # the moment last announced
     announced: Mapped[str] = mapped_column(default="")
     shows_check: Mapped[bool] = mapped_column(default=False)
+    check_due: Mapped[bool] = mapped_column(default=False)
     check_run_id: Mapped[int | None]
     check_shown: Mapped[str] = mapped_column(default="")
 

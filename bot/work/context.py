@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 from weakref import WeakValueDictionary
 
+import structlog
 from cachetools import LRUCache
 from sqlalchemy.ext.asyncio import AsyncSession
 
@@ -25,6 +26,7 @@ from bot.work.memo import Memo
 # Chores have a worker of their own, so that they can never delay a merge.
 Lane = Literal["merge", "chores"]
 WARM_MIRRORS = 64
+log = structlog.get_logger()
 
 
 @dataclass
@@ -65,6 +67,7 @@ class Visit:
     began: int  # the memo's mark
     due_at: float | None = None
     commands_found: bool = False  # since pending ones were last listed
+    repo: Repo | None = None  # as the last step left it
     moved: bool = False  # the repository is not where the bot thought
 
     def wake_at(self, moment: float | None) -> None:
@@ -119,6 +122,7 @@ class Work:
         commit: str | None = None,
         detail: str = "",
     ) -> None:
+        log.info(action, pr=number, actor=actor, commit=commit)
         self.db.add(
             Audit(
                 at=self.now(),

@@ -63,9 +63,9 @@ async def test_five_minutes_of_503_with_a_write_that_took_effect(team, github, b
 async def test_requests_grow_with_queued_prs_and_a_spent_quota_is_waited_out(
     team, repo, github, bot
 ):
+    github.webhooks.drop()
     for count in range(500):
         repo.open_pr({f"idle{count}.py": "1"})
-    github.webhooks.drop()
     await bot.wait(3600, steps=3)
     github.webhooks.resume()
     prs = [team.green_pr({f"{name}.py": "1"}) for name in "abc"]

@@ -10,7 +10,7 @@ async def test_quoted_commands_never_run_and_a_real_one_above_them_does(team):
         "```\n@trunkline merge\n```",
         "Type `@trunkline merge`",
         "Should we ask @trunkline merge it?",
-        "Thanks!\n\nOn Monday, someone wrote:\n@trunkline merge",
+        "Thanks!\n\nOn 4 Jan 2027, someone wrote:\n@trunkline merge",
     ):
         await team.say(pr, text)
     assert pr.replies() == []
