@@ -6,6 +6,7 @@ webhook of the bot's own edit, which quotes the text that it replaced, shows wha
 
 from __future__ import annotations
 
+from asyncio import to_thread
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -27,7 +28,7 @@ async def restore_lost_edit(job: Round) -> None:
     names = [name for name in job.memory.names_cced if f"@{name}" in job.topic.body]
     # A yet later edit is the author's last word.
     if digest(job.topic.body) in (job.memory.body_written, *job.memory.bodies_read):
-        await _write(job, with_cc(lost, names))
+        await _write(job, await to_thread(with_cc, lost, names))
     await job.remember(
         bodies_read=job.memory.bodies_read | folded(map(digest, job.news.overwritten))
     )
@@ -42,14 +43,14 @@ async def cc(job: Round) -> None:
     if chores.tracking_issue and (
         issue := await read_topic(github, chores.tracking_issue, is_pull=False)
     ):
-        lists.append(parse_subscriptions(issue.body))
+        lists.append(await to_thread(parse_subscriptions, issue.body))
     names = subscribers(lists, new, topic.author.login if topic.author else "")
-    if with_cc(topic.body, names) != topic.body:
+    if names and await to_thread(with_cc, topic.body, names) != topic.body:
         github.api.budget.check_write(urgent=False)
         fresh = await read_topic(github, topic.number, is_pull=topic.pull is not None)
         job.topic = replace(topic, body=(fresh or topic).body)
         await job.remember(names_cced=tuple(dict.fromkeys((*job.memory.names_cced, *names))))
-        await _write(job, with_cc(job.topic.body, names))
+        await _write(job, await to_thread(with_cc, job.topic.body, names))
     await job.remember(labels_cced=job.memory.labels_cced | new)
 
 

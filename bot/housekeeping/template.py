@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -45,7 +46,8 @@ async def check_template(job: Round) -> None:
     if not (pull and chores.template):
         return
     # A bot cannot fill in a template, and a required check must still report.
-    faults = judge_description(job.topic.body, chores.template) if job.by_a_person else []
+    required = chores.template if job.by_a_person else ()
+    faults = await asyncio.to_thread(judge_description, job.topic.body, required)
     title, summary = messages.template_report(faults, was_checked=job.by_a_person)
     name = chores.template_check
     if (report := digest(f"{pull.head} {name} {summary}")) != job.memory.template_reported:

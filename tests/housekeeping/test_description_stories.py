@@ -47,6 +47,8 @@ async def github(tmp_path, clock):
 @pytest.fixture
 async def everything(github, repo, bot):
     github.add_team("core", "reviewer")
+    for name in "core", "ciflow/trunk", "fix", "urgent", "contributor":
+        repo.api("admin", "POST", "labels", {"name": name, "description": "A label"})
     listing = "Subscribe here.\r\n\r\n* urgent @grace @outsider\r\n* other @nobody\r\n"
     repo.api("admin", "POST", "issues", {"title": "Subscriptions", "body": listing})
     repo.commit("main", EVERYTHING)
