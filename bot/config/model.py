@@ -8,6 +8,7 @@ from pydantic import Field
 from bot.config.chores import Chores
 from bot.config.fields import Duration, MessageTemplate, NamePattern, Section
 from bot.config.known_checks import CONTRIBUTOR_AGREEMENTS, COVERAGE_REPORTS, TITLE_AND_LABEL_LINT
+from bot.config.policy import FailuresConfig, InternalReviewConfig, LabelsConfig, SummaryConfig
 
 CONFIG_PATH = ".github/trunkline.yml"
 
@@ -90,5 +91,13 @@ class Config(Section):
     """How PRs land."""
     permissions: PermissionsConfig = PermissionsConfig()
     """Who may do what."""
+    labels: LabelsConfig = LabelsConfig()
+    """Labels that bear on merging."""
+    failures: FailuresConfig = FailuresConfig()
+    """Which failures plain `merge` lands past."""
+    internal_review: InternalReviewConfig = InternalReviewConfig()
+    """PRs that are also reviewed outside GitHub."""
+    summary: SummaryConfig = SummaryConfig()
+    """The CI summary comment."""
     chores: Chores = Chores()
     """Pull request housekeeping. Each chore is off until it is set."""

@@ -137,6 +137,7 @@ class Event(Part):
     workflow_run: WorkflowRun | None = None
     workflow: Named | None = None
     ref: str = ""  # push
+    before: str = ""
     after: str = ""
     sha: str = ""  # status
     context: str = ""

@@ -35,7 +35,11 @@ def test_the_example_shows_every_key_and_its_unmarked_values_are_the_defaults():
     written = yaml.safe_load(EXAMPLE)
     assert {k: set(v) for k, v in written.items()} == {k: set(v) for k, v in defaults.items()}
     changed = {key for s in defaults for key in defaults[s] if example[s][key] != defaults[s][key]}
-    assert changed == {"required", "optional", "queue", "pr_only", "batch", "method"}
+    assert changed == {
+        *("required", "optional", "queue", "pr_only", "batch", "method"),
+        *("forbidden", "add_on_merge", "blocking_issue", "check", "landed_labels", "links"),
+        *("always_new", "unstable", "unstable_issue_label", "flaky", "suppress"),
+    }
 
 
 def test_the_schema_describes_every_key():

@@ -1,0 +1,119 @@
+"""Gathers the evidence on failed checks, and asks the classifier."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from cachetools import LRUCache
+
+from bot.config.model import Config
+from bot.facts import Check
+from bot.gate.evidence import Evidence, from_log, from_report
+from bot.gate.failures import Circumstances, Excuse, classify, may_be_blameless, twins, unstable_in
+from bot.gate.hints import ACTIONS
+from bot.github.failures import LogOutOfReach, read_log, read_report
+from bot.work.blocks import labelled_issues
+from bot.work.context import Work
+from bot.work.memo import Memo
+
+MOST_EXAMINED = 20  # failures of one commit; the rest count as new
+MOST_TWINS = 5  # failures on the base that each is compared with
+READ_AT_ONCE = 4
+KEPT_CHARACTERS = 16_000_000
+
+# A finished check never changes, so its evidence is kept for longer than the memo keeps answers.
+_kept: WeakKeyDictionary[Memo, LRUCache[tuple[int, int, float], Evidence]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    excuses: tuple[Excuse, ...]
+    evidence: dict[Check, Evidence]
+
+
+async def unstable_patterns(work: Work, config: Config) -> tuple[str, ...]:
+    label = config.failures.unstable_issue_label
+    issues = await labelled_issues(work, (label,)) if label else []
+    return *config.failures.unstable, *(p for issue in issues for p in unstable_in(issue.title))
+
+
+async def find_excuses(
+    work: Work,
+    config: Config,
+    failed: Sequence[Check],
+    *,
+    base: str,
+    labels: Collection[str] = (),
+    on_candidate: bool,
+) -> tuple[Excuse, ...]:
+    given = Circumstances(
+        config.failures, await unstable_patterns(work, config), labels, on_candidate
+    )
+    return (await examine(work, failed, base, given, every_error=False)).excuses
+
+
+async def examine(
+    work: Work,
+    failed: Sequence[Check],
+    base: str | None,
+    given: Circumstances,
+    *,
+    every_error: bool,
+) -> Findings:
+    """Unless `every_error` is wanted, a log is read only where it could excuse its job."""
+    unexcused = [check for check in failed if not classify(check, (), {}, given)]
+    suspects = [check for check in unexcused if may_be_blameless(check, given.config)]
+    on_base: Sequence[Check] = ()
+    if base and suspects and given.config.broken_trunk:
+        ask = partial(work.github.read.checks, base)
+        on_base = await work.services.memo.recall(
+            ("checks", work.repo.id, base), ask, work.visit.began
+        )
+    may_be_flaky = given.config.flaky and not given.on_candidate
+    hopeful = [check for check in suspects if may_be_flaky or twins(check, on_base, given)]
+    wanted = dict.fromkeys([*hopeful, *unexcused, *failed] if every_error else hopeful)
+    examined = [check for check in wanted if check.kind == "run"][:MOST_EXAMINED]
+    evidence = await _read_all(work, examined)
+    for turn in range(MOST_TWINS):
+        open_cases = (
+            check
+            for check in examined
+            if evidence[check].errors and not classify(check, on_base, evidence, given)
+        )
+        others = (twin for c in open_cases for twin in twins(c, on_base, given)[turn : turn + 1])
+        evidence |= await _read_all(work, others)
+    excuses = (classify(check, on_base, evidence, given) for check in failed)
+    return Findings(tuple(filter(None, excuses)), evidence)
+
+
+async def _read_all(work: Work, checks: Iterable[Check]) -> dict[Check, Evidence]:
+    kept = _kept.setdefault(work.services.memo, LRUCache(KEPT_CHARACTERS, lambda e: len(repr(e))))
+    turns = asyncio.Semaphore(READ_AT_ONCE)
+
+    async def recall(check: Check) -> tuple[Check, Evidence]:
+        key = work.repo.id, check.id, check.changed_at
+        if (evidence := kept.get(key)) is None:
+            try:
+                async with turns:
+                    evidence = await _read(work, check)
+            except LogOutOfReach:
+                evidence = Evidence()
+            if evidence.headline:  # a log can be late, and a report can be filled in afterwards
+                kept[key] = evidence
+        return check, evidence
+
+    return dict(await asyncio.gather(*map(recall, dict.fromkeys(checks))))
+
+
+async def _read(work: Work, check: Check) -> Evidence:
+    log = await read_log(work.github, check.id) if check.app_slug == ACTIONS else ""
+    if log:
+        return await asyncio.to_thread(from_log, log)
+    report = await read_report(work.github, check.id)
+    evidence = from_report(*report) if report else Evidence()
+    # Annotations show only some of a job's errors, so they cannot stand in for its log.
+    return Evidence(evidence.headline) if log is None else evidence
