@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.github.budget import Spender, spender
 from bot.service.chores import tend_chores
+from bot.service.deliveries import BATCH
 from bot.service.departure import close_out
 from bot.service.mirrors import tidy_mirrors
 from bot.service.pruning import prune
@@ -26,8 +27,8 @@ from bot.store.write_log import WriteLog
 from bot.work.context import Lane, Services, Visit, backoff
 
 POLL_SECONDS = 0.5  # for timers, and for what the CLI has stored in SQLite
-FLOOD_SECONDS = 0.1  # between two rounds while webhooks pour in, so that each takes many
-FLOOD = 8  # wake-ups since the last round
+FLOOD = 8  # webhooks since the last round
+LULL_SECONDS = 0.025
 AT_ONCE: dict[Lane, int] = {"merge": 16, "chores": 4}
 STOP_SECONDS = 20
 UPKEEP_AFTER = 300  # seconds from the start, when there is catching up to do
@@ -75,8 +76,7 @@ class Scheduler:
                 await self._round()
 
     async def _round(self) -> None:
-        if self._wake_ups > FLOOD:
-            await asyncio.sleep(FLOOD_SECONDS)
+        await self._await_lull()
         self._roused.clear()
         self._wake_ups = 0
         try:
@@ -87,6 +87,15 @@ class Scheduler:
         with suppress(TimeoutError):
             async with asyncio.timeout(POLL_SECONDS):
                 await self._roused.wait()
+
+    async def _await_lull(self) -> None:
+        """A visit costs as much as hundreds of webhooks, so in a flood each should take many."""
+        seen = FLOOD
+        for _ in range(round(POLL_SECONDS / LULL_SECONDS)):
+            if not seen < self._wake_ups < BATCH // 2:
+                return
+            seen = self._wake_ups
+            await asyncio.sleep(LULL_SECONDS)
 
     async def start_due(self) -> bool:
         """Whether any work is now under way."""

@@ -25,6 +25,7 @@ OLDEST_POSTGRESQL = 14  # the first that can end an idle session
 SESSION: dict[str, Any] = {"autoflush": False, "expire_on_commit": False}
 # Classes of SQLSTATE: connection, read-only standby, deadlock, full disk, shutdown, I/O.
 SERVER_TROUBLE = ("08", "25", "40", "53", "57", "58")
+MALFORMED = "TRUNKLINE_DATABASE_URL is malformed. Percent-encode any of @:/?# in its password."
 
 
 class StoreError(UserError):
@@ -83,6 +84,8 @@ def _postgresql(url: str) -> AsyncEngine:
             "TRUNKLINE_DATABASE_URL must look like postgresql://USER:PASSWORD@HOST/DATABASE. "
             "Leave it unset for SQLite."
         )
+    if not re.fullmatch(r"([^@/?#]*@)?[^@]*", url[scheme.end() :].partition("?")[0]):
+        raise StoreError(MALFORMED)
     settings = {"application_name": APPLICATION, "idle_in_transaction_session_timeout": "60s"}
     # The driver reads the URL itself, so that `sslmode` and the like mean what they do to psql.
     dsn = f"postgresql://{url[scheme.end() :]}"
@@ -132,7 +135,7 @@ def _why_not_opened(location: str | Path, error: Exception) -> str:
         return f"The database {location} cannot be opened: {cause}"
     # In a malformed URL, any part that the driver quotes could be a piece of the password.
     if isinstance(cause, ValueError) or isinstance(cause and cause.__cause__, ValueError):
-        cause = ValueError("the URL is malformed. Percent-encode any of @:/?# in the password.")
+        return MALFORMED
     why = str(cause) or "the server does not answer"
     return f"The database of TRUNKLINE_DATABASE_URL cannot be opened: {why}"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from functools import cache
 from itertools import chain
+from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import Connection, event
@@ -56,14 +57,20 @@ class Inbox:
                     stored.set_result(None)
 
     async def _insert(self, rows: list[Row]) -> None:
-        statement = _statement(len(rows), self._database.is_shared)
-        async with asyncio.timeout(WRITE_SECONDS), self._database.autocommit.connect() as link:
-            await link.exec_driver_sql(statement, tuple(chain.from_iterable(rows)))
+        """Straight to the driver: through SQLAlchemy this takes seven trips to SQLite's thread."""
+        is_shared, values = self._database.is_shared, tuple(chain.from_iterable(rows))
+        statement = _statement(len(rows), is_shared)
+        async with asyncio.timeout(WRITE_SECONDS), self._database.engine.connect() as connection:
+            driver: Any = (await connection.get_raw_connection()).driver_connection
+            if is_shared:
+                await driver.execute(statement, *values)
+            else:
+                await driver.execute_fetchall(statement, values)
 
 
 @cache
 def _statement(rows: int, is_shared: bool) -> str:
-    """One statement is one round trip and one commit, where `executemany` takes a step a row."""
+    """It commits by itself: Python's sqlite3 opens no transaction for one that starts with WITH."""
     sign = "$" if is_shared else "?"
     values = ", ".join(
         "({}, 'new')".format(", ".join(f"{sign}{row * 5 + n}" for n in range(1, 6)))
@@ -73,7 +80,9 @@ def _statement(rows: int, is_shared: bool) -> str:
         "INSERT INTO deliveries (guid, event, repo_id, payload, received_at, state) "
         f"VALUES {values} ON CONFLICT DO NOTHING"
     )
-    return f"WITH stored AS ({insert}) SELECT pg_notify('{CHANNEL}', '')" if is_shared else insert
+    if is_shared:
+        return f"WITH stored AS ({insert}) SELECT pg_notify('{CHANNEL}', '')"
+    return f"WITH unused AS (SELECT 1) {insert}"
 
 
 def nudge(session: AsyncSession, repo_id: int, now: float, event: str = "nudge") -> None:

@@ -1,0 +1,126 @@
+"""Repositories and installations come, move and go."""
+
+import shutil
+
+from sqlalchemy import select
+
+from bot.service.pruning import DAY
+from bot.store.queue_tables import Entry
+from bot.store.tables import Repo
+from tests.harness import REQUIRE_TEST, Team, failure, progress
+
+
+async def stored(bot, column):
+    async with bot.session() as db:
+        return list(await db.scalars(select(column)))
+
+
+async def test_merges_outlive_an_unannounced_rename_and_a_transfer(team, repo, github, bot):
+    github.add_repo("other/site")
+    pr = await team.queued_pr({"a.py": "1"})
+    github.webhooks.drop("repository")
+    repo.api("admin", "PATCH", "", {"name": "renamed"})
+    await team.run_ci()
+    assert (pr.state, "Landed" in progress(pr)) == ("merged", True)
+
+    pr = await team.queued_pr({"b.py": "1"})
+    github.webhooks.resume()
+    repo.api("admin", "POST", "transfer", {"new_owner": "other"})
+    await team.run_ci()
+
+    assert pr.state == "merged"
+    assert "/other/renamed/commit/" in progress(pr)
+
+
+async def test_removal_ends_a_merge_and_what_is_said_meanwhile_is_no_command(
+    team, repo, github, bot
+):
+    queued, unheard = await team.queued_pr({"a.py": "1"}), team.green_pr({"b.py": "1"})
+    github.uninstall(repo)
+    await bot.settle()
+    assert await stored(bot, Entry.state) == ["failed"]
+
+    github.requests.clear()
+    await team.merge(unheard)
+    await bot.wait(300, steps=2)
+    assert github.requests == []
+
+    github.install(repo)
+    await bot.wait(1)
+    await bot.wait(120, steps=2)
+    assert "no longer installed" in failure(queued)
+    assert (unheard.replies(), team.candidates()) == ([], [])
+    await team.merge(unheard)
+    assert unheard.replies("Merge started")
+
+
+async def test_a_command_is_heard_where_the_webhook_of_the_return_was_lost(team, repo, github, bot):
+    github.uninstall(repo)
+    await bot.settle()
+    github.webhooks.drop("installation_repositories")
+    github.install(repo)
+    await team.queued_pr({"a.py": "1"})
+
+
+async def test_a_comment_from_just_before_the_installation_is_no_command(github, bot):
+    team = Team(github.add_repo("demo/new", install=False), bot)
+    pr = team.green_pr({"a.py": "1"})
+    await team.merge(pr)
+    await bot.wait(30)
+    github.install(team.repo)
+    await bot.settle()
+    pr.comment("Is anybody there?")
+    await bot.wait(120, steps=2)
+    assert not pr.replies("Merge")
+
+
+async def test_a_suspension_keeps_the_queue_and_a_cancel_written_during_it(team, github, bot):
+    kept, cancelled = await team.queued_pr({"a.py": "1"}), await team.queued_pr({"b.py": "1"})
+    github.suspend()
+    await bot.settle()
+    github.requests.clear()
+    github.webhooks.drop()
+    await team.say(cancelled, "@trunkline cancel")
+    await bot.wait(300, steps=2)
+    assert github.requests == []
+    assert await stored(bot, Repo.trouble) == ["the App is suspended"]
+
+    github.webhooks.resume()
+    github.suspend(False)
+    await team.run_ci()
+    assert (kept.state, cancelled.state) == ("merged", "open")
+
+
+async def test_an_installation_that_could_not_be_listed_is_listed_a_minute_later(github, bot):
+    github.faults.fail("GET /installation/repositories", skip=1, times=2)
+    team = Team(github.add_repo("other/site"), bot)
+    team.configure(REQUIRE_TEST)
+    await bot.settle()
+    github.webhooks.drop()
+    pr = team.green_pr({"a.py": "1"})
+    await team.merge(pr)
+    assert not pr.replies()
+    await bot.wait(120, steps=2)
+    assert pr.replies("Merge started")
+
+
+async def test_a_mirror_may_vanish_is_tidied_when_idle_and_goes_with_its_repository(
+    team, repo, github, bot
+):
+    mirror = bot.settings.data_dir / "mirrors" / f"{repo.repo.id}.git"
+    pr = await team.queued_pr({"a.py": "1"})
+    shutil.rmtree(mirror)
+    await team.run_ci()
+    assert pr.state == "merged"
+
+    await bot.wait(3600)
+    async with bot.session() as db:
+        git = bot.server.services.mirror(await db.get(Repo, repo.repo.id))
+    await git.run("update-ref", "refs/fetched/1/ancient", repo.tip("main"))
+    await bot.wait(DAY)
+    assert b"ancient" not in (await git.run("for-each-ref")).output
+
+    repo.api("admin", "DELETE")
+    await bot.wait(3600, steps=2)
+    await bot.wait(3600)
+    assert not mirror.exists()

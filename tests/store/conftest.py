@@ -1,0 +1,3 @@
+from tests.store.databases import database, location, postgres
+
+__all__ = ["database", "location", "postgres"]
