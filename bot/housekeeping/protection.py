@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from bot.config.chores import CI_LABEL_PREFIX
 from bot.config.model import Config
+from bot.gate.policy import guarded_labels
 from bot.housekeeping.files import Implication
 from bot.patterns import matches_name
 
@@ -18,12 +19,7 @@ WELL_KNOWN = (
 
 
 def configured_patterns(config: Config) -> tuple[str, ...]:
-    labels = config.labels
-    return (
-        *(*WELL_KNOWN, *config.chores.protected_labels),
-        *(*labels.required, *labels.add_on_merge, *labels.blocking_issue),
-        *(suppression.label for suppression in config.failures.suppress),
-    )
+    return *WELL_KNOWN, *config.chores.protected_labels, *guarded_labels(config)
 
 
 class Protection:
