@@ -1,10 +1,14 @@
 """Where the service calls into this package."""
 
+from bot.summary.listen import ASKED, hear, refresh_on_request
+from bot.summary.refresh import REFRESH, refresh
 from bot.work import landed_outside
 from bot.work.context import ErrandHandler, Listener
 
-LISTENERS: tuple[Listener, ...] = (landed_outside.hear_pushes,)
+LISTENERS: tuple[Listener, ...] = (hear, landed_outside.hear_pushes)
 ERRANDS: dict[str, ErrandHandler] = {
+    REFRESH: refresh,
+    ASKED: refresh_on_request,
     landed_outside.READ_PUSH: landed_outside.read_push,
     landed_outside.CLOSE: landed_outside.close_landed,
 }

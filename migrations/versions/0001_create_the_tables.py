@@ -389,6 +389,23 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("repo_id", "number", "kind", "key", name=op.f("pk_sightings")),
     )
     op.create_table(
+        "summaries",
+        sa.Column("repo_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("head", sa.Text(), nullable=False),
+        sa.Column("base", sa.Text(), nullable=True),
+        sa.Column("checks", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("repo_id", "number", name=op.f("pk_summaries")),
+    )
+    with op.batch_alter_table("summaries", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_summaries_repo_id_base"), ["repo_id", "base"], unique=False
+        )
+        batch_op.create_index(
+            batch_op.f("ix_summaries_repo_id_head"), ["repo_id", "head"], unique=False
+        )
+
+    op.create_table(
         "writes",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("installation_id", sa.BigInteger(), nullable=False),
