@@ -1,0 +1,83 @@
+"""Tells a red trunk from broken changes, and runs the queue while it is red."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from bot.planner.history import History
+from bot.planner.lineup import Lineup
+from bot.planner.model import Cancel, Plan, Queue, Run, Start
+
+LONGEST_PAUSE = 60  # minutes between tests of a red trunk, unless a run itself takes longer
+
+
+def is_to_blame(trunk_tests: Sequence[Run], run: Run) -> bool:
+    """Whether the trunk failed the same job by itself, and had not recovered by this run."""
+    return any(
+        test.trunk >= run.trunk and not _recovered(trunk_tests, test, job, by=run.started)
+        for test in trunk_tests
+        for job in test.failed
+        if job in run.failed
+    )
+
+
+def _recovered(tests: Sequence[Run], failure: Run, job: str, by: float) -> bool:
+    return any(
+        test.id > failure.id and test.ended is not None and test.ended <= by
+        for test in tests
+        if test.state == "passed" or job in dict(test.passed)
+    )
+
+
+def nurse(queue: Queue, history: History) -> Plan | None:
+    """The plan while the trunk is red or may be. None when nothing speaks against it."""
+    tests = [run for run in queue.runs if not run.changes and run.state != "cancelled"]
+    current = [test for test in tests if test.trunk == queue.trunk]
+    running = [run for run in queue.runs if run.state == "running"]
+    free = queue.limits.slots - len(running)
+    red = [
+        test
+        for test in current
+        if any(not _recovered(current, test, job, by=queue.now) for job in test.failed)
+    ]
+    if not red:
+        was_red = bool(tests) and tests[-1].state == "failed"
+        pushed_since = was_red and tests[-1].trunk < queue.outside_push == queue.trunk
+        return Plan((Start(()),)) if pushed_since and free > 0 else None
+
+    if stale := [run for run in running if not run.holds]:
+        return Plan(tuple(Cancel(run.id) for run in stale))
+    wanted: list[tuple[int, ...]] = []
+    job, due = None, queue.now
+    if len(red) > 1:
+        job, due = red[-1].failed[0], _next_test(red, history)
+        wanted = _chances(queue, job, since=red[0].id)
+    if any(test.state == "running" for test in current):
+        due = queue.now + LONGEST_PAUSE
+    elif due <= queue.now:
+        wanted.insert(0, ())
+    starts = tuple(Start(changes) for changes in wanted[: max(0, free)])
+    return Plan(starts, due if due > queue.now else None, job)
+
+
+def _next_test(red: Sequence[Run], history: History) -> float:
+    """Pausing for as long as the trunk has been red doubles the pause each time."""
+    ended = red[-1].ended or red[-1].started
+    usual = history.run_minutes or ended - red[-1].started or LONGEST_PAUSE
+    return ended + max(usual, min(ended - red[0].started, LONGEST_PAUSE))
+
+
+def _chances(queue: Queue, job: str, since: int) -> list[tuple[int, ...]]:
+    """Any change may be the fix. Each gets a run, and a second if another job failed that one."""
+    lineup = Lineup(queue)
+    tries: dict[frozenset[int], list[Run]] = {}
+    for run in queue.runs:
+        if run.holds and run.state != "cancelled" and (run.id > since or not run.failed):
+            tries.setdefault(lineup.unlanded(run), []).append(run)
+    chances = []
+    for change in sorted(queue.waiting, key=lambda change: -change.priority):
+        alone = lineup.fit([change.id])
+        tried = tries.get(alone, [])
+        if alone and len(tried) < 2 and all(run.failed and job not in run.failed for run in tried):
+            chances.append(lineup.in_order(alone))
+    return list(dict.fromkeys(chances))
