@@ -26,7 +26,8 @@ STRANGER = Scope(private=False)
 AUDIT = text("""
     WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < :rows)
     INSERT INTO audit (at, repo_id, number, actor, action, detail)
-    SELECT :now - :rows + i, 1, 1 + i / :each, 'maintainer', 'status done', 'Row `' || i || '`.' FROM n
+    SELECT :now - :rows + i, 1, 1 + i / :each, 'maintainer', 'status done', 'Row `' || i || '`.'
+    FROM n
 """)
 
 
@@ -43,6 +44,9 @@ async def fill(database: Database, rows: int) -> None:
                 branch="main",
                 base="main",
                 head=f"{number:040x}",
+                commit=f"{number:040x}",
+                stacked_on=(),
+                ignored=frozenset(),
                 commander=User(1, "maintainer"),
                 options=Merge(),
                 state="queued",

@@ -58,7 +58,7 @@ async def keep_busy(stage: Stage) -> None:
 
 
 def _changes() -> Iterator[Change]:
-    """Now and then a change counts on a fee that the one before it is about to raise."""
+    """Now and then a change calls free what the one before it starts to charge for."""
     for serial, thing in enumerate(itertools.cycle(THINGS), 1):
         cents, words = 100 + 5 * serial, thing.replace("_", " ")
         fee = module(thing, f"def fee():\n    return {cents}\n", "fee()", cents)

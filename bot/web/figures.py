@@ -20,7 +20,7 @@ WAIT_BOUNDS = {
     **{f"{n} h": n * 3600 for n in (1, 2, 4, 8, 24)},
 }
 
-Bar = tuple[str, float, str]  # a label, a length and a caption
+Bar = tuple[str, float, str]  # a label, a length from 0 to 1, and a caption
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,11 +62,11 @@ def histogram(waits: Sequence[float]) -> list[Bar]:
     labels = [*(f"≤ {name}" for name in names), f"> {names[-1]}"]
     counts = Counter(bisect_left(bounds, wait) for wait in waits)
     bands = range(min(counts), max(counts) + 1) if counts else ()
-    return [(labels[band], counts[band], str(counts[band])) for band in bands]
+    return [(labels[band], counts[band] / len(waits), str(counts[band])) for band in bands]
 
 
 def flakes(jobs: Sequence[FlakyJob]) -> list[Bar]:
-    return [(job.job, job.flakes, f"{job.flakes} of {job.runs}") for job in jobs]
+    return [(job.job, job.flakes / job.runs, f"{job.flakes} of {job.runs}") for job in jobs]
 
 
 def story(pull: PullView) -> list[AuditView | RunView]:
@@ -77,4 +77,5 @@ def story(pull: PullView) -> list[AuditView | RunView]:
             return item.started_at, 1
         return item.at, 2 if item.action in OUTCOMES else 0
 
-    return list(heapq.merge(pull.events, pull.runs, key=moment))
+    sources: list[Sequence[AuditView | RunView]] = [pull.events, pull.runs]
+    return list(heapq.merge(*sources, key=moment))

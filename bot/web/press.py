@@ -14,7 +14,7 @@ from bot.facts import Clock
 
 FRESH_SECONDS = 2
 KEPT_BYTES = 16 * 1024 * 1024
-MOST_WAITING = 16
+MOST_WAITING = 16  # different pages
 SHARE = 0.2  # of the time, at most, goes on making pages
 BURST_SECONDS = 1  # of work may be done at once after a rest
 
@@ -38,25 +38,28 @@ class Press:
             KEPT_BYTES, FRESH_SECONDS, clock, lambda page: min(len(page.body), KEPT_BYTES)
         )
         self._turn = asyncio.Lock()
-        self._waiting = 0
+        self._making: dict[Hashable, asyncio.Task[Page]] = {}
         self._rested_at = -float("inf")
 
     async def get(self, key: Hashable, make: Callable[[], Awaitable[Page]]) -> Page:
         if page := self._copies.get(key):
             return page
-        if self._waiting >= MOST_WAITING:
-            raise web.HTTPServiceUnavailable(
-                text="Too many pages are being asked for. Try again in a moment.\n",
-                headers={"Retry-After": str(FRESH_SECONDS)},
-            )
-        self._waiting += 1
+        if key not in self._making:
+            if len(self._making) >= MOST_WAITING:
+                raise web.HTTPServiceUnavailable(
+                    text="Too many pages are being asked for. Try again in a moment.\n",
+                    headers={"Retry-After": str(FRESH_SECONDS)},
+                )
+            self._making[key] = asyncio.create_task(self._make(key, make))
+        return await self._making[key]
+
+    async def _make(self, key: Hashable, make: Callable[[], Awaitable[Page]]) -> Page:
         try:
             async with self._turn:
-                if not (page := self._copies.get(key)):
-                    page = self._copies[key] = await self._in_its_time(make)
+                page = self._copies[key] = await self._in_its_time(make)
                 return page
         finally:
-            self._waiting -= 1
+            del self._making[key]
 
     async def _in_its_time(self, make: Callable[[], Awaitable[Page]]) -> Page:
         await asyncio.sleep(max(0, self._rested_at - time.monotonic()))

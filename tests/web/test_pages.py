@@ -138,9 +138,9 @@ def test_a_run_is_a_line_with_a_stop_at_each_of_its_prs():
 
 
 def test_the_plot_of_waits_spans_the_waits():
-    assert [bar[:2] for bar in figures.histogram([60, 60, 121])] == [
-        ("≤ 1 min", 2),
-        ("≤ 2 min", 0),
-        ("≤ 5 min", 1),
+    assert figures.histogram([60, 60, 60, 121]) == [
+        ("≤ 1 min", 0.75, "3"),
+        ("≤ 2 min", 0, "0"),
+        ("≤ 5 min", 0.25, "1"),
     ]
     assert figures.histogram([10**6]) == [("> 24 h", 1, "1")]
