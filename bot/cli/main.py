@@ -10,9 +10,11 @@ from bot.cli.config import config
 from bot.cli.db import db
 from bot.cli.demo import demo
 from bot.cli.doctor import doctor
+from bot.cli.explain import explain
 from bot.cli.sandbox import sandbox
 from bot.cli.serve import serve
 from bot.cli.setup import setup
+from bot.cli.simulate import simulate
 from bot.errors import UserError
 
 app = typer.Typer(
@@ -27,7 +29,7 @@ for command in setup, doctor, serve:
     app.command(rich_help_panel=RUN)(command)
 app.add_typer(config, name="config", rich_help_panel=RUN)
 app.add_typer(db, name="db", rich_help_panel=RUN)
-for reader in looking.queue, looking.show, looking.history, looking.audit, looking.stats:
+for reader in looking.queue, looking.show, explain, looking.history, looking.audit, looking.stats:
     app.command(rich_help_panel=LOOK)(reader)
 for order in steering.merge, steering.cancel, steering.pause, steering.resume:
     app.command(rich_help_panel=STEER)(order)
@@ -35,7 +37,7 @@ for order in steering.merge, steering.cancel, steering.pause, steering.resume:
 app.command(rich_help_panel=STEER, context_settings={"ignore_unknown_options": True})(
     steering.priority
 )
-for trial in demo, sandbox:
+for trial in demo, sandbox, simulate:
     app.command(rich_help_panel=TRY)(trial)
 
 

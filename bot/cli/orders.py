@@ -33,7 +33,7 @@ async def merge(store: Store, number: int, command: Merge, login: str) -> list[s
     from bot.cli.remote import find_user
 
     repo = await store.repo()
-    user = await find_user(store.settings, repo, login.strip().removeprefix("@"))
+    user = await find_user(store.settings, repo, login)
     await _operator(store).command(number, command, user)
     name = f"{repo.full_name}#{number}"
     return [f"Asked to merge {name} as {user.login}. For the verdict: trunkline show {name}"]

@@ -18,6 +18,7 @@ from bot.store.tables import Repo
 
 
 async def find_user(settings: Settings, repo: Repo, login: str) -> User:
+    login = login.strip().removeprefix("@")
     async with _client(settings, repo) as client:
         user = await client.user(login) if login else None
     if user is None:
