@@ -44,7 +44,7 @@ _CHANCE = re.compile(
     r"|(?<![\w.])\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds)\b|\[ *\d+%\]"  # durations, progress
     r"|\b0x[0-9a-f]{8,}\b|\b[0-9a-f]{40}\b|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"
     r"|/tmp/[\w.-]+|(?<=[a-z]):\d+(?::\d+)?(?=[:)]|$)"  # scratch folders, line numbers
-    r"|,? ?\b\d+ (?:passed|skipped|deselected|warnings?|total)\b|={3,}|_{3,}"
+    r"|,? ?\b\d+ (?:passed|skipped|deselected|warnings?|total)\b|^=+ | =+$|_{3,}"
 )
 
 

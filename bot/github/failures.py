@@ -5,7 +5,7 @@ from __future__ import annotations
 import aiohttp
 
 from bot.github.client import RepositoryClient
-from bot.github.errors import Refused
+from bot.github.errors import NotFound, Refused
 
 MOST_LOG_BYTES = 16 * 1024 * 1024
 MOST_ANNOTATIONS = 100
@@ -13,7 +13,7 @@ LOG_SECONDS = 20
 
 
 class LogOutOfReach(Exception):
-    """The log's storage gave no answer, though it may later."""
+    """The log cannot be had now, though it may be later."""
 
 
 async def read_report(github: RepositoryClient, check_id: int) -> tuple[str, list[str]] | None:
@@ -39,6 +39,8 @@ async def read_log(github: RepositoryClient, job_id: int) -> str | None:
     """None if the log has expired, is kept from the App, or is too large."""
     try:
         reply = await github.api.send("GET", f"{github.path}/actions/jobs/{job_id}/logs")
+    except NotFound:
+        raise LogOutOfReach("it is not stored yet") from None
     except Refused:
         return None
     log = bytearray()

@@ -101,8 +101,8 @@ async def _read_all(work: Work, checks: Iterable[Check]) -> dict[Check, Evidence
                 async with turns:
                     evidence = await _read(work, check)
             except LogOutOfReach:
-                evidence = Evidence()
-            if evidence.headline:  # a log can be late, and a report can be filled in afterwards
+                return check, Evidence()
+            if evidence.headline or check.app_slug == ACTIONS:  # a report can be filled in later
                 kept[key] = evidence
         return check, evidence
 
