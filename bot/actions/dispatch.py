@@ -17,7 +17,6 @@ from bot.actions.revert import revert
 from bot.actions.status import status
 from bot.actions.try_run import try_run
 from bot.commands import model
-from bot.facts import Access
 from bot.messages import usage
 from bot.store.queries import pending_requests
 from bot.store.tables import Request
@@ -30,7 +29,8 @@ MOST_OUTSIDER_COMMANDS = 20  # an hour, for each person and repository; replies 
 
 async def handle(work: Work, request: Request) -> None:
     pr, access = await asyncio.gather(
-        work.github.read.pull_request(request.number), _access(work, request)
+        work.github.read.pull_request(request.number),
+        lookups.access(work, request.actor, work.visit.began),
     )
     await absorb_pull(work, pr)
     pending = await pending_requests(work.db, work.repo.id)
@@ -67,12 +67,6 @@ async def handle(work: Work, request: Request) -> None:
 async def give_up(work: Work, request: Request, why: str) -> None:
     conclude(work, request, "set aside", None, why)
     await reply(work, request, usage.gave_up(type(request.command).__name__, why))
-
-
-async def _access(work: Work, request: Request) -> Access:
-    if request.operator and not request.actor.id:  # the operator, acting as nobody on GitHub
-        return "admin"
-    return await lookups.access(work, request.actor, work.visit.began)
 
 
 async def _floods(call: Call) -> bool:

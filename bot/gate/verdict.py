@@ -82,6 +82,7 @@ class Terms(Struct, frozen=True):
     own: CheckPolicy
     candidate: CheckPolicy
     own_checks_suffice: bool
+    merge_rule: str | None
     own_check_required: bool  # the bot's check run must pass before the landing
 
 
@@ -151,6 +152,7 @@ def judge(case: Case) -> Verdict:
         own,
         candidate,
         own_checks_suffice=direct and check_policy.own_checks_suffice(pr, candidate),
+        merge_rule=case.policy.rule,
         own_check_required=any(check.name == OWN_CHECK for check in rules.checks),
     )
     return Verdict(

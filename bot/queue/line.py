@@ -70,6 +70,11 @@ def terms_of(entry: Entry) -> Terms:
     return entry.terms
 
 
+def _still_matters(run: Run, queue: Queue, active: dict[int, Entry]) -> bool:
+    tested_this_trunk = not run.numbers and run.trunk_move == queue.moves
+    return not run.retired or tested_this_trunk or not active.keys().isdisjoint(run.entries)
+
+
 async def load_line(work: Work, branch: str) -> Line:
     db, repo_id = work.db, work.repo.id
     loaded = await lookups.config(work)
@@ -85,9 +90,7 @@ async def load_line(work: Work, branch: str) -> Line:
     if len(runs) == RECENT_RUNS:
         older = here.where(Run.id < runs[-1].id, or_(~Run.retired, Run.started_at >= oldest))
         found = await db.scalars(older.limit(MOST_RUNS))
-        runs += [
-            run for run in found if not run.retired or not entries.keys().isdisjoint(run.entries)
-        ]
+        runs += [run for run in found if _still_matters(run, queue, entries)]
 
     if ended := {i for run in runs for i in run.entries} - entries.keys():
         entries |= {e.id: e for e in await db.scalars(select(Entry).where(Entry.id.in_(ended)))}

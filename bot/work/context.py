@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 from weakref import WeakValueDictionary
 
@@ -47,7 +48,7 @@ class Services:
         """One object for each folder, since it holds that folder's locks."""
         mirror = self._in_use.get(repo.id)
         if mirror is None:
-            path = self.settings.data_dir.absolute() / "mirrors" / f"{repo.id}.git"
+            path = mirror_path(self.settings, repo.id)
             mirror = Mirror(path, "", self.github.installation(repo.installation_id).token)
         mirror.url = self.git_url(repo.full_name)
         mirror.token = self.github.installation(repo.installation_id).token
@@ -150,6 +151,10 @@ class Work:
                 due_at=now + delay,
             )
         )
+
+
+def mirror_path(settings: Settings, repo_id: int) -> Path:
+    return settings.data_dir.absolute() / "mirrors" / f"{repo_id}.git"
 
 
 def backoff(attempts: int, most: float = 60) -> float:

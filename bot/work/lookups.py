@@ -40,6 +40,8 @@ async def rules(work: Work, branch: str, since: int) -> Rules:
 
 
 async def access(work: Work, user: User, since: int) -> Access:
+    if not user.id:  # the operator, acting as nobody on GitHub
+        return "admin"
     ask = partial(work.github.access, user)
     return await work.services.memo.recall(("access", work.repo.id, user), ask, since)
 

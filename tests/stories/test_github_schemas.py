@@ -19,7 +19,6 @@ async def github(tmp_path, clock):
         yield sandbox
 
 
-@checker.needs_schemas
 async def test_the_traffic_of_merges_fits_the_schemas(team, repo, github, bot):
     team.configure(REQUIRE_TEST + "queue: {trigger: pull_request}\nmerge: {method: squash}")
     repo.ruleset(reviews(), required_checks("test"))

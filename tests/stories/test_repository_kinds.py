@@ -47,7 +47,7 @@ def set_up(github, rules, bypass, method, ci):
         repo.commit("main", {".github/workflows/ci.yml": WORKFLOWS[ci]}, by="admin")
         github.ci.enable(passes)
     else:
-        github.ci.enable_outside("test", passes)
+        github.ci.enable_outside("test", work=passes)
     repo.api("admin", "PATCH", "", {flag: name == method for name, flag in METHODS.items()})
     if rules == "classic":
         allowances = {"apps": ["trunkline"] if bypass == "bypass" else []}
