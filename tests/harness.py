@@ -23,7 +23,13 @@ class Clock:
 
 
 def reviews(count=1, **parameters):
-    parameters["required_approving_review_count"] = count
+    off = {
+        "dismiss_stale_reviews_on_push": False,
+        "require_code_owner_review": False,
+        "require_last_push_approval": False,
+        "required_review_thread_resolution": False,
+    }
+    parameters = off | parameters | {"required_approving_review_count": count}
     return {"type": "pull_request", "parameters": parameters}
 
 

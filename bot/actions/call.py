@@ -48,6 +48,8 @@ class Call:
     async def is_superseded(self) -> bool:
         """A webhook that comes late must not undo a later `merge` or `cancel`."""
         request = self.request
+        if request.operator:  # it came by no webhook, and its clock is not GitHub's
+            return False
         accepted = select(Request).where(
             Request.repo_id == request.repo_id,
             Request.number == request.number,

@@ -112,6 +112,12 @@ class RepositoryClient:
         fields = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
         return int((await self.api.write("POST", f"{self.path}/pulls", fields))["number"])
 
+    async def mark_ready(self, number: int) -> None:
+        pull = await self.api.get(f"{self.path}/pulls/{number}")
+        if pull["draft"]:
+            self.api.budget.spend_write(urgent=True)
+            await self.api.query("MarkReady", pull=pull["node_id"])
+
     async def edit_pull(self, number: int, **fields: str) -> None:
         await self.api.write("PATCH", f"{self.path}/pulls/{number}", fields)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from bot.facts import CANDIDATE_PREFIX
 from bot.gate.checks import CheckPolicy
 from bot.gate.reasons import GitHubRefused, Reason
-from bot.gate.workflows import choose_trigger
+from bot.gate.triggers import trigger_for, waits_for_ready
 from bot.git.build import commit_tree
 from bot.git.errors import LeaseLost, PushRefused
 from bot.github.errors import Refused
@@ -22,7 +22,6 @@ from bot.work import lookups
 from bot.work.context import Work
 from bot.work.watch import keep_checks
 
-TRIGGERS = ("push", "draft", "ready")  # each starts all the CI of those before it
 ESCALATE_AFTER = 120  # seconds without any check before the next trigger is tried
 MOST_ATTEMPTS = 3
 
@@ -95,16 +94,21 @@ async def open_pull(line: Line, run: Run) -> None:
     if run.trigger == "push" or run.pull_number or not run.ref:
         return
     work.github.api.budget.check_write(urgent=True)
-    if run.pull_attempts and (found := await work.github.open_pulls(head_branch=run.ref)):
-        run.pull_number = found[0].number
-        return
+    found = await work.github.open_pulls(head_branch=run.ref) if run.pull_attempts else []
+    workflows = await lookups.workflows(work, line.queue.tip)
+    via_draft = run.trigger == "ready" and waits_for_ready(workflows, line.branch)
     run.pull_attempts += 1
     await work.record()
     title, body = merging.candidate_title(run.numbers), merging.candidate_body()
+    draft = run.trigger == "draft" or via_draft
     try:
-        run.pull_number = await work.github.open_pull(
-            run.ref, line.branch, title, body, draft=run.trigger == "draft"
+        number = (
+            found[0].number
+            if found
+            else await work.github.open_pull(run.ref, line.branch, title, body, draft=draft)
         )
+        if via_draft:
+            await work.github.mark_ready(number)
     except Refused as refusal:
         if "draft" in refusal.message.lower() and run.trigger == "draft":  # not on every plan
             run.trigger = work.repo.learned_trigger = "ready"
@@ -112,14 +116,9 @@ async def open_pull(line: Line, run: Run) -> None:
             await abandon(line, run, GitHubRefused("open a candidate PR", refusal.message))
         work.wake_at(work.now() + run.pull_attempts)  # a new branch can be unknown for a moment
     else:
-        run.triggered_at, run.look_at = work.now(), work.now() + ESCALATE_AFTER
+        run.pull_number, run.triggered_at = number, work.now()
+        run.look_at = work.now() + ESCALATE_AFTER
     await work.db.commit()
-
-
-def next_trigger(line: Line, run: Run) -> str | None:
-    if run.trigger == "ready" or line.config.queue.trigger == "push":
-        return None
-    return TRIGGERS[TRIGGERS.index(run.trigger) + 1]
 
 
 async def escalate(line: Line, run: Run, trigger: str) -> None:
@@ -179,14 +178,11 @@ async def _close_pull(work: Work, run: Run) -> None:
 
 
 async def _trigger(line: Line, ref: str, policy: CheckPolicy) -> str:
-    setting = line.config.queue.trigger
-    if setting == "push":
-        return "push"
-    chosen = choose_trigger(
+    return trigger_for(
+        line.config.queue.trigger,
         await lookups.workflows(line.work, line.queue.tip),
         trunk=line.branch,
         branch=ref,
         needed_workflows={wanted.workflow for wanted in policy.wanted if wanted.workflow},
+        learned=line.work.repo.learned_trigger,
     )
-    least = "draft" if setting == "pull_request" else "push"
-    return max(chosen, least, line.work.repo.learned_trigger or "push", key=TRIGGERS.index)

@@ -8,6 +8,7 @@ from bot.facts import Check
 from bot.gate.check_policy import with_excuses
 from bot.gate.checks import Tally, tally
 from bot.gate.hints import unidentified
+from bot.gate.triggers import next_trigger
 from bot.gate.verdict import checks_deadline, timed_out
 from bot.messages import merging, trying
 from bot.queue import candidates, outcomes
@@ -135,7 +136,7 @@ def _next_look(line: Line, run: Run, results: Tally) -> float:
 def _escalation(line: Line, run: Run, results: Tally) -> str | None:
     if _has_begun(results) or _tests_the_trunk(run):
         return None
-    return candidates.next_trigger(line, run)
+    return next_trigger(line.config.queue.trigger, run.trigger)
 
 
 def _has_begun(results: Tally) -> bool:

@@ -26,7 +26,7 @@ async def latest_entry(db: AsyncSession, repo_id: int, number: int) -> Entry | N
 
 async def pending_requests(db: AsyncSession, repo_id: int) -> list[Request]:
     query = select(Request).where(Request.repo_id == repo_id, Request.outcome.is_(None))
-    return sorted(await db.scalars(query), key=lambda request: request.order)
+    return sorted(await db.scalars(query), key=lambda request: (request.order, request.id))
 
 
 async def pauses(db: AsyncSession, repo_id: int, branch: str, now: float) -> Sequence[Pause]:

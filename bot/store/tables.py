@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from sqlalchemy import Index, UniqueConstraint
@@ -85,7 +86,8 @@ class Request(Table):
 
     @property
     def order(self) -> tuple[float, int]:
-        return self.at, self.source_id or self.id
+        """Within a second, comments go by their ids, and the operator has the last word."""
+        return self.at, self.source_id or sys.maxsize
 
 
 class Sighting(Table):

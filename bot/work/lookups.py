@@ -12,7 +12,7 @@ from typing import TypeVar
 from bot.config.load import ConfigError, parse_config
 from bot.config.model import CONFIG_PATH, Config
 from bot.config.yaml_tree import MAX_BYTES
-from bot.facts import Access, Rules, User
+from bot.facts import Access, Rules, Trunk, User
 from bot.gate import codeowners
 from bot.gate.codeowners import CodeOwners
 from bot.gate.reasons import InvalidConfig
@@ -67,14 +67,23 @@ async def memberships(
 async def default_tip(work: Work) -> str:
     """Settings come from the default branch, never from a PR."""
     repo = work.repo
-    if repo.default_branch is None:
-        repo.default_branch = (await work.github.api.get(work.github.path))["default_branch"]
-    if repo.default_tip is None:
-        repo.default_tip = await work.mirror.fetch_branch(repo.default_branch)
-    if repo.default_tip is None:
-        repo.default_branch = None
-        raise Unavailable("the default branch cannot be found")
-    return repo.default_tip
+    if repo.default_tip:
+        return repo.default_tip
+
+    async def find() -> Trunk:
+        name = repo.default_branch
+        if not name or not (tip := await work.mirror.fetch_branch(name)):
+            name = (await work.github.api.get(work.github.path))["default_branch"]
+            tip = await work.mirror.fetch_branch(name)
+        if not name or not tip:
+            raise Unavailable("the default branch cannot be found")
+        return Trunk(name, tip)
+
+    found = await work.services.memo.recall(("default", repo.id), find, work.visit.began)
+    repo.default_branch = found.name
+    if work.visit.lane == "merge":  # a slower lane could overwrite news of a later push
+        repo.default_tip = found.tip
+    return found.tip
 
 
 async def parsed_file(

@@ -158,3 +158,14 @@ async def test_the_bots_update_is_no_abort_but_a_push_beside_it_is(team, repo, g
     update.release()
     await working
     assert PUSHED in failure(other)
+
+
+async def test_ci_that_starts_only_on_ready_for_review_is_started(team, repo, github):
+    pr = team.green_pr({"a.py": "1"})
+    flow = "on: {pull_request: {types: [ready_for_review]}}\njobs:\n  test: {}\n"
+    repo.commit("main", {".github/workflows/ci.yml": flow}, by="admin")
+    repo.ruleset(required_checks("test"))
+    github.ci.enable(passes)
+    await team.merge(pr)
+
+    assert pr.state == "merged"
