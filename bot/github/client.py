@@ -115,7 +115,7 @@ class RepositoryClient:
     async def mark_ready(self, number: int) -> None:
         pull = await self.api.get(f"{self.path}/pulls/{number}")
         if pull["draft"]:
-            self.api.budget.spend_write(urgent=True)
+            await self.api.budget.spend_write(urgent=True)
             await self.api.query("MarkReady", pull=pull["node_id"])
 
     async def edit_pull(self, number: int, **fields: str) -> None:
