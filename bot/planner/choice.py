@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
 from bot.planner.lineup import Changes, Lineup
@@ -23,7 +23,9 @@ STARTS_AT_ONCE = 4  # more follow when the planner is asked again
 
 
 class Chooser:
-    def __init__(self, queue: Queue, lineup: Lineup, forecast: Forecast) -> None:
+    def __init__(
+        self, queue: Queue, lineup: Lineup, forecast: Forecast, left_out: Set[int]
+    ) -> None:
         self.queue, self.lineup, self.forecast = queue, lineup, forecast
         self.gap = forecast.run_minutes / queue.limits.slots
         self.free = queue.limits.slots - sum(run.state == "running" for run in queue.runs)
@@ -43,11 +45,15 @@ class Chooser:
             self.outlooks.append(self.outlooks[-1].plus([prospect]))
 
         in_runs = set[int]().union(*(p.changes for p in prospects if p.green))
-        ranked = sorted(queue.waiting, key=lambda change: -change.priority)
-        in_view = in_runs.union([c.id for c in ranked if c.id not in in_runs][:IN_VIEW])
-        risks, weights = forecast.risks, forecast.weights
-        ranked.sort(key=lambda change: (-change.priority, risks[change.id] / weights[change.id]))
-        self.order = [change.id for change in ranked if change.id in in_view]
+        in_view = in_runs.union([c for c in lineup.by_priority if c not in in_runs][:IN_VIEW])
+        self.order = sorted(
+            (
+                change
+                for change in lineup.by_priority
+                if change in in_view and change not in left_out
+            ),
+            key=lambda c: (-lineup.priority[c], forecast.risks[c] / forecast.weights[c]),
+        )
         # A change that was overtaken too often is in every new run, so nothing more passes it.
         overdue = [c.id for c in queue.waiting[:1] if forecast.history.is_overdue(c.since)]
         self.overdue = [lineup.in_order(lineup.needs(change))[0] for change in overdue]
@@ -60,43 +66,36 @@ class Chooser:
             if above := [i for i in going if self.prospects[i].changes > footing]:
                 return [Cancel(self.runs[above[-1]].id), self._start(footing)]
 
-        without = {i: self.outlooks[i].plus(self.prospects[i + 1 :]) for i in reversed(going)}
-        losses = {i: self.outlooks[-1].worth - rest.worth for i, rest in without.items()}
-        # A run gets a moment to prove itself, or it could be started and dropped without end.
-        settled = self.queue.now - self.forecast.run_minutes / 100
-        droppable = [
-            i
-            for i in losses
-            if not self.runs[i].holds
-            or not self.prospects[i].changes
-            or (self.runs[i].started < settled and len(going) > 1)
-        ]
-        weakest = min(droppable, key=losses.__getitem__, default=None)
-        if weakest is not None and losses[weakest] < TO_KEEP * self.gap:
-            return [Cancel(self.runs[weakest].id)]
-        if self.free > 0:
-            return self._fill(must=not going)
-        if not self.forecast.measured or not going:
-            return []
-
-        # Restarting the newest run with a late arrival often beats making that one wait.
-        swaps = []
-        for i in dict.fromkeys([going[-1] if weakest is None else weakest, going[-1]]):
-            if self.runs[i].started < settled:
-                gain, changes = self._best(without[i])
-                swaps.append((gain - REPLACE_TIMES * losses[i], i, changes))
-        margin, i, changes = max(swaps, key=lambda swap: swap[0], default=(0, 0, frozenset()))
-        if changes and margin > TO_REPLACE * self.gap:
-            return [Cancel(self.runs[i].id), self._start(changes)]
+        # Only news is a reason to think again, so no run is started and dropped without end.
+        news = _latest_news(self.queue)
+        without = {
+            i: self.outlooks[i].plus(self.prospects[i + 1 :])
+            for i in reversed(going)
+            if self.runs[i].started < news or not (self.runs[i].holds and self.prospects[i].changes)
+        }
+        if not without:
+            return self._fill()
+        weakest = max(without, key=lambda i: without[i].worth)
+        loss = self.outlooks[-1].worth - without[weakest].worth
+        cancel = Cancel(self.runs[weakest].id)
+        is_only_hope = len(going) == 1 and self.prospects[weakest].green
+        if loss < TO_KEEP * self.gap and not (is_only_hope and self.prospects[weakest].changes):
+            return [cancel]
+        if self.free > 0 or not self.forecast.measured:
+            return self._fill()
+        gain, changes = self._best(without[weakest])
+        if gain > REPLACE_TIMES * loss + TO_REPLACE * self.gap:
+            return [cancel, self._start(changes)]
         return []
 
-    def _fill(self, must: bool) -> list[Start]:
+    def _fill(self) -> list[Start]:
         outlook, starts = self.outlooks[-1], list[Start]()
         # Until something is known of the repository, a spare slot is spent on any small chance.
         least = (TO_START if self.forecast.measured else 2 * TO_KEEP) * self.gap
         while len(starts) < min(self.free, STARTS_AT_ONCE):
             gain, changes = self._best(outlook)
-            if not changes or (gain < least and (starts or not must)):
+            is_idle = not starts and self.free == self.queue.limits.slots
+            if not changes or (gain < least and not is_idle):
                 break
             starts.append(self._start(changes))
             self.prospects.append(self.forecast.of_new(changes, len(self.prospects)))
@@ -144,7 +143,7 @@ class Chooser:
             yield [suspect]
             yield [suspect, *safe]
         for inquiry in self.forecast.inquiries:
-            suspects = list(inquiry.suspects)
+            suspects = [change for change in inquiry.suspects if change in order]
             safe = [change for change in safe if change not in inquiry.suspects]
             for parts in 2, 4:
                 for part in range(parts):
@@ -162,7 +161,12 @@ class Chooser:
                 below = [p.minutes for _, p in timed if p.green and self._carries(p.changes, it)]
                 it = replace(it, minutes=max(it.minutes, min(below, default=0)))
             timed.append((run, it))
-        timed.sort(key=lambda row: min(row[1].minutes, self.forecast.run_minutes))
+
+        def end(row: tuple[Run, Prospect]) -> tuple[float, int, int]:
+            landings = -(-len(row[1].changes) // batch)
+            return min(row[1].minutes, self.forecast.run_minutes), landings, row[0].id
+
+        timed.sort(key=end)
         return [run for run, _ in timed], [prospect for _, prospect in timed]
 
     def _carries(self, lower: Changes, upper: Prospect) -> bool:
@@ -179,3 +183,14 @@ class Chooser:
                 if footing and all(footing != other.changes for other in self.prospects):
                     return footing
         return None
+
+
+def _latest_news(queue: Queue) -> float:
+    """When a change last arrived, or a job last reported."""
+    times = [change.since for change in queue.waiting]
+    for run in queue.runs:
+        if run.state == "running":
+            times += (at for _, at in run.passed)
+        elif run.state != "cancelled" and run.ended is not None:
+            times.append(run.ended)
+    return max(times)

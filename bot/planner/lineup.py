@@ -16,6 +16,12 @@ class Lineup:
         self._ids = frozenset(self.waiting)
         self._unconstrained = not any(c.after or c.conflicts for c in queue.waiting)
         self._needs: dict[int, Changes] = {}
+        # A change is as urgent as the most urgent one that waits for it.
+        self.priority = {change.id: change.priority for change in queue.waiting}
+        for change in queue.waiting:
+            for lower in self.needs(change.id) if change.after else ():
+                self.priority[lower] = max(self.priority[lower], change.priority)
+        self.by_priority = sorted(self.waiting, key=lambda change: -self.priority[change])
 
     def unlanded(self, run: Run) -> Changes:
         return self._ids.intersection(run.changes)
@@ -59,7 +65,7 @@ class Lineup:
         """The order of merging: what others need, then by priority and age."""
 
         def place(change: int) -> tuple[float, ...]:
-            it = self.waiting[change]
-            return len(self.needs(change)), -it.priority, it.since, change
+            since = self.waiting[change].since
+            return len(self.needs(change)), -self.priority[change], since, change
 
         return tuple(sorted(changes, key=place))

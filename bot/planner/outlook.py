@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from bot.planner.belief import Trouble
 from bot.planner.evidence import Evidence
 from bot.planner.history import History
-from bot.planner.lineup import Changes
+from bot.planner.lineup import Changes, Lineup
 from bot.planner.model import Run
 from bot.planner.worlds import ALL, COUNT, Worlds, chance, draw
 
@@ -76,12 +76,14 @@ class Inquiry:
 class Forecast:
     """Turns the belief into the prospects of runs."""
 
-    def __init__(self, evidence: Evidence, troubles: Sequence[Trouble], history: History) -> None:
+    def __init__(
+        self, evidence: Evidence, troubles: Sequence[Trouble], history: History, lineup: Lineup
+    ) -> None:
         queue = evidence.queue
         self.history, self.now = history, queue.now
         self.measured = history.run_minutes is not None
         self.run_minutes = history.run_minutes or 1
-        self.weights = _weights(evidence, history.run_minutes)
+        self.weights = _weights(lineup, queue.now, history.run_minutes)
         self.inquiries = [Inquiry(trouble, self.weights) for trouble in troubles]
         self._shares = [history.share(trouble.job) for trouble in troubles]
         jobs = dict.fromkeys([*history.jobs, *evidence.failures]) or {"": None}
@@ -146,13 +148,13 @@ class Forecast:
         return Prospect(changes, minutes, going & ~fails if holds else 0, reports, max(0, busy))
 
 
-def _weights(evidence: Evidence, run_minutes: float | None) -> dict[int, float]:
-    levels = sorted({change.priority for change in evidence.queue.waiting})
+def _weights(lineup: Lineup, now: float, run_minutes: float | None) -> dict[int, float]:
+    levels = sorted(set(lineup.priority.values()))
     urgency = {level: URGENCY ** (i / max(1, len(levels) - 1)) for i, level in enumerate(levels)}
     weights = {}
-    for change in evidence.queue.waiting:
-        age = (evidence.queue.now - change.since) / run_minutes if run_minutes else 0
-        weights[change.id] = urgency[change.priority] * (1 + AGING * min(max(age, 0), OLDEST))
+    for change, priority in lineup.priority.items():
+        age = (now - lineup.waiting[change].since) / run_minutes if run_minutes else 0
+        weights[change] = urgency[priority] * (1 + AGING * min(max(age, 0), OLDEST))
     return weights
 
 

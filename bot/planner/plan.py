@@ -7,7 +7,7 @@ from bot.planner.choice import Chooser
 from bot.planner.evidence import Evidence
 from bot.planner.history import History
 from bot.planner.lineup import Lineup
-from bot.planner.model import Cancel, Eject, Plan, Queue, Start
+from bot.planner.model import Cancel, Plan, Queue
 from bot.planner.outlook import Forecast
 from bot.planner.trunk import nurse
 from bot.planner.verdict import convictions, landing
@@ -29,12 +29,16 @@ def plan(queue: Queue, history: History) -> Plan:
 
     evidence = Evidence(queue, history)
     belief = troubles(evidence, history)
-    proofs: list[Start] = []
-    for step in convictions(evidence, belief, lineup):
-        if isinstance(step, Eject):
-            return Plan((step,))
-        if all(lineup.unlanded(run) != set(step.changes) for run in running):
-            proofs.append(step)
-    if proofs and len(running) < queue.limits.slots:
-        return Plan((proofs[0],))
-    return Plan(tuple(Chooser(queue, lineup, Forecast(evidence, belief, history)).steps()))
+    convicted = list(convictions(belief))
+    for conviction in convicted:
+        if eject := conviction.ejection(evidence):
+            return Plan((eject,))
+    going = {lineup.unlanded(run) for run in running}
+    for conviction in convicted if len(running) < queue.limits.slots else ():
+        for start in conviction.missing_runs(evidence, lineup):
+            if frozenset(start.changes) not in going:
+                return Plan((start,))
+
+    forecast = Forecast(evidence, belief, history, lineup)
+    chooser = Chooser(queue, lineup, forecast, left_out={c.change for c in convicted})
+    return Plan(tuple(chooser.steps()))

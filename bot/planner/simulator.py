@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
+import statistics
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -21,6 +23,17 @@ class Outcome:
     waits: list[float] = field(default_factory=list)  # from each PR's command to its right verdict
     ci_minutes: float = 0
     wrong_ejections: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    slots: int
+    batch: int | None
+    mean: float
+    p95: float
+    longest: float
+    ci_minutes_per_pr: float
+    wrong_ejections: int
 
 
 class Simulator:
@@ -46,14 +59,28 @@ class Simulator:
             self._at(pr.ready, partial(self._arrive, pr.number))
 
     def play(self, progress: Callable[[int], object] = lambda verdicts: None) -> Outcome:
+        """`progress` is told how many more PRs have their verdict."""
         while len(self.outcome.waits) < len(self._prs):
             self.now, news = self._events[0][0], False
             while self._events and self._events[0][0] <= self.now:
                 news |= heapq.heappop(self._events)[2]()
             if news:
+                before = len(self.outcome.waits)
                 self._decide()
-                progress(len(self.outcome.waits))
+                progress(len(self.outcome.waits) - before)
         return self.outcome
+
+    def score(self) -> Score:
+        waits = sorted(self.outcome.waits)
+        return Score(
+            self.limits.slots,
+            self.limits.batch,
+            mean=statistics.fmean(waits),
+            p95=waits[math.ceil(0.95 * len(waits)) - 1],
+            longest=waits[-1],
+            ci_minutes_per_pr=self.outcome.ci_minutes / len(waits),
+            wrong_ejections=self.outcome.wrong_ejections,
+        )
 
     def _decide(self) -> None:
         while True:

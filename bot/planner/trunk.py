@@ -75,8 +75,8 @@ def _chances(queue: Queue, job: str, since: int) -> list[tuple[int, ...]]:
         if run.holds and run.state != "cancelled" and (run.id > since or not run.failed):
             tries.setdefault(lineup.unlanded(run), []).append(run)
     chances = []
-    for change in sorted(queue.waiting, key=lambda change: -change.priority):
-        alone = lineup.fit([change.id])
+    for change in lineup.by_priority:
+        alone = lineup.fit([change])
         tried = tries.get(alone, [])
         if alone and len(tried) < 2 and all(run.failed and job not in run.failed for run in tried):
             chances.append(lineup.in_order(alone))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from bot.planner.belief import Trouble
 from bot.planner.evidence import Evidence, passed_at
@@ -10,7 +11,7 @@ from bot.planner.lineup import Lineup
 from bot.planner.model import Eject, Land, Queue, Run, Start
 from bot.planner.worlds import chance
 
-SURE = 0.95  # guilt at which a change that has failed twice is ejected
+SURE = 0.96  # guilt at which a change that has failed twice is convicted
 
 
 def landing(queue: Queue, lineup: Lineup) -> Land | None:
@@ -23,53 +24,68 @@ def landing(queue: Queue, lineup: Lineup) -> Land | None:
     }
 
     def merit(run: int) -> tuple[int, int]:
-        return max(lineup.waiting[change].priority for change in green[run]), len(green[run])
+        return max(lineup.priority[change] for change in green[run]), len(green[run])
 
     return Land(max(green, key=merit)) if green else None
 
 
-def convictions(
-    evidence: Evidence, troubles: Sequence[Trouble], lineup: Lineup
-) -> Iterator[Eject | Start]:
-    """For each change that is surely guilty, its ejection or the runs that the proof lacks."""
+@dataclass(frozen=True, slots=True)
+class Conviction:
+    """A change that surely breaks a job, unless the trunk does."""
+
+    change: int
+    job: str
+    failures: Sequence[Run]
+
+    def ejection(self, evidence: Evidence) -> Eject | None:
+        """None while the trunk is not cleared."""
+        must_clear = evidence.queue.limits.may_test_trunk
+        if must_clear and not (self._passed_today(evidence) and self._passed_then(evidence)):
+            return None
+        proof = tuple(run.id for run in self.failures)
+        return Eject(self.change, self.job, proof, self._partner(evidence))
+
+    def missing_runs(self, evidence: Evidence, lineup: Lineup) -> Iterator[Start]:
+        """What clears the trunk, or shows that it is red: one tree with the change and without."""
+        if self.failures[-1].trunk < evidence.queue.trunk and not self._passed_then(evidence):
+            if not (alone := lineup.fit([self.change])):
+                return  # what it stands on must land first
+            yield Start(lineup.in_order(alone))
+        yield Start(())
+
+    def _passed_today(self, evidence: Evidence) -> bool:
+        """Whether the job has passed without the change on today's trunk, since it first failed."""
+        began = min(run.ended or run.started for run in self.failures)
+        others = self._passes_without(evidence, since=began)
+        return any(run.holds or run.trunk == evidence.queue.trunk for run in others)
+
+    def _passed_then(self, evidence: Evidence) -> bool:
+        """Whether it has passed on what the change failed on. Anything more might be a fix."""
+        failed_with = set[int]().union(*map(evidence.tree, self.failures))
+        others = self._passes_without(evidence, since=self.failures[0].started)
+        return any(evidence.tree(run) <= failed_with for run in others)
+
+    def _passes_without(self, evidence: Evidence, since: float) -> Iterator[Run]:
+        for run in evidence.runs:
+            at = passed_at(run, self.job)
+            if at is not None and at >= since and self.change not in run.changes:
+                yield run
+
+    def _partner(self, evidence: Evidence) -> int | None:
+        """If the change once passed the job: the nearest other that is there when it fails."""
+        own = [run for run in evidence.runs if self.change in run.changes]
+        passes = [run for run in own if passed_at(run, self.job) is not None]
+        if not passes:
+            return None
+        always_there = set.intersection(*map(evidence.tree, self.failures[-2:]))
+        partners = always_there.difference(*map(evidence.tree, passes))
+        return min(sorted(partners), key=lambda other: abs(other - self.change), default=None)
+
+
+def convictions(troubles: Sequence[Trouble]) -> Iterator[Conviction]:
     for trouble in troubles:
         for change, guilty in sorted(trouble.alone.items()):
-            if chance(guilty) < SURE:
-                continue
-            failures = [run for run in trouble.failures if change in run.changes]
-            if len(failures) < 2:
-                continue
-            queue = evidence.queue
-            if not queue.limits.may_test_trunk or _passes_without(evidence, change, trouble.job):
-                partner = _partner(evidence, change, trouble.job, failures)
-                yield Eject(change, trouble.job, tuple(run.id for run in failures), partner)
-                continue
-            yield Start(())
-            if failures[-1].trunk < queue.trunk and (alone := lineup.fit([change])):
-                yield Start(lineup.in_order(alone))
-
-
-def _passes_without(evidence: Evidence, change: int, job: str) -> bool:
-    """Whether the trunk is cleared: both as it is now, and as it was when the change failed.
-
-    For the second, a pass counts only if it held nothing new, which might have been a fix.
-    """
-    failures = [run for run in evidence.failures[job] if change in run.changes]
-    failed_with = set[int]().union(*map(evidence.tree, failures))
-    began = min(run.ended or run.started for run in failures)
-    now = then = False
-    for run in evidence.runs:
-        if change not in run.changes and (at := passed_at(run, job)) is not None:
-            now |= at >= began and (run.holds or run.trunk == evidence.queue.trunk)
-            then |= at >= failures[0].started and evidence.tree(run) <= failed_with
-    return now and then
-
-
-def _partner(evidence: Evidence, change: int, job: str, failures: Sequence[Run]) -> int | None:
-    """If the change has passed the job, the nearest one that was in each failure but no pass."""
-    passes = [r for r in evidence.runs if change in r.changes and passed_at(r, job) is not None]
-    if not passes:
-        return None
-    always_there = set.intersection(*map(evidence.tree, failures[-2:]))
-    partners = always_there.difference(*map(evidence.tree, passes))
-    return min(sorted(partners), key=lambda other: abs(other - change), default=None)
+            if chance(guilty) >= SURE:
+                failures = [run for run in trouble.failures if change in run.changes]
+                if len(failures) > 1:
+                    yield Conviction(change, trouble.job, failures)
