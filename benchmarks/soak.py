@@ -25,8 +25,9 @@ from bot.sandbox import Sandbox, free_port
 
 POSTGRES = Path(__file__).parents[1] / ".ci" / "postgres"
 REPLICAS = 3
-MOST_OPEN = 40  # PRs that wait at once
-MOST_SECONDS = 1200
+MOST_OPEN = 80  # PRs that wait at once
+MOST_SENDING = 32  # webhooks
+MOST_SECONDS = 1800
 FROZEN_SECONDS = 14  # longer than a lock's lease
 WORKFLOW = "on: [push, pull_request]\njobs:\n  test: {}\n"
 CONFIG = "checks: {required: [test]}\nmerge: {method: %s, land: %s}\n"
@@ -51,6 +52,7 @@ class Fleet:
         self.ports = [free_port() for _ in range(REPLICAS)]
         self.processes = [self._spawn(n) for n in range(REPLICAS)]
         self.healthy: set[int] = set()
+        self.sending: set[asyncio.Task] = set()
 
     def _spawn(self, n: int) -> subprocess.Popen:
         own = {"TRUNKLINE_PORT": str(self.ports[n]), "TRUNKLINE_DATA_DIR": f"replica-{n}"}
@@ -73,12 +75,22 @@ class Fleet:
         await self.admit(n)
 
     async def forward(self, request: web.BaseRequest) -> web.Response:
+        """The sandbox sends one webhook at a time. GitHub's overlap, and so overtake each other."""
+        body = await request.read()
+        if len(self.sending) >= MOST_SENDING:
+            await asyncio.wait(self.sending, return_when=asyncio.FIRST_COMPLETED)
+        self.sending.add(task := asyncio.create_task(self._send(body, request.headers)))
+        task.add_done_callback(self.sending.discard)
+        return web.Response(status=202)
+
+    async def _send(self, body: bytes, headers) -> None:
         url = f"http://127.0.0.1:{self.ports[random.choice(sorted(self.healthy))]}/webhook"
-        sent = {"data": await request.read(), "headers": request.headers}
         with suppress(aiohttp.ClientError, TimeoutError):
-            async with asyncio.timeout(2), aiohttp.request("POST", url, **sent) as reply:
-                return web.Response(status=reply.status)
-        return web.Response(status=502)
+            async with (
+                asyncio.timeout(10),
+                aiohttp.request("POST", url, data=body, headers=headers),
+            ):
+                pass
 
     def close(self) -> None:
         for process in self.processes:
@@ -157,7 +169,7 @@ def moves_trunk(delivery, repo) -> bool:
 
 
 async def soak(github: Sandbox, fleet: Fleet, size: int, merges: int, seed: int) -> Figures:
-    figures, dice, over = Figures(merges), random.Random(seed), asyncio.Event()
+    figures, dice, over = Figures(), random.Random(seed), asyncio.Event()
     for kind in "killed", "frozen":
         figures.takeover[kind] = await time_takeover(github, fleet, kind)
     starts, prs = {}, []
@@ -182,7 +194,7 @@ async def soak(github: Sandbox, fleet: Fleet, size: int, merges: int, seed: int)
             waiting.append(pr)
         await asyncio.sleep(0.2)
         waiting = [pr for pr in waiting if not has_outcome(pr)]
-    figures.seconds = time.monotonic() - began
+    figures.merges, figures.seconds = len(prs), time.monotonic() - began
     over.set()
     await harasser
 

@@ -99,6 +99,8 @@ class Scheduler:
 
     async def start_due(self) -> bool:
         """Whether any work is now under way."""
+        if self._stopping:
+            return False
         # A job that ends during the query may have done what the query saw.
         under_way = set(self._tasks)
         due, now = await self._due(), self._services.clock()
@@ -121,6 +123,7 @@ class Scheduler:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
+            self._tasks.clear()  # one that never began has not struck itself off
 
     async def _due(self) -> set[Job]:
         now = self._services.clock()
@@ -142,7 +145,7 @@ class Scheduler:
             is_fault = not isinstance(error, PASSING + FATAL)
             log.error("visit failed", job=job[1], why=str(error), exc_info=is_fault)
         finally:
-            del self._tasks[job]
+            self._tasks.pop(job, None)
             self._roused.set()
 
     async def _do(self, job: Job) -> bool:

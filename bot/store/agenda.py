@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Double, bindparam, literal, select, union
+from sqlalchemy import BindParameter, bindparam, literal, select, union
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import aliased
 
@@ -19,7 +19,8 @@ class Standing(NamedTuple):
     is_removed: bool
 
 
-_NOW, _REPO = bindparam("now", type_=Double()), bindparam("repo_id", type_=BigInteger())
+_NOW: BindParameter[float] = bindparam("now")
+_REPO: BindParameter[int] = bindparam("repo_id")
 _other = aliased(Repo)
 _served = select(Repo.id).where(Repo.active)
 _jobs = union(

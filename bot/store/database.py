@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 import secrets
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,17 +53,33 @@ class Database:
 
 @asynccontextmanager
 async def open_database(location: str | Path, *, upgrade: bool = True) -> AsyncIterator[Database]:
+    async with _opened(location, partial(_prepare, may_upgrade=upgrade)) as (engine, _):
+        yield Database(engine)
+
+
+async def stored_revision(location: str | Path) -> str | None:
+    """The migration that it has reached, or None if it has no tables yet. Changes nothing."""
+    if isinstance(location, Path) and not location.exists():
+        return None
+    async with _opened(location, _revision) as (_, revision):
+        return revision
+
+
+@asynccontextmanager
+async def _opened(
+    location: str | Path, first: Callable[[Connection], str | None]
+) -> AsyncIterator[tuple[AsyncEngine, str | None]]:
     async with AsyncExitStack() as stack:
         try:
             engine = make_engine(location)
             stack.push_async_callback(engine.dispose)
             async with engine.connect() as connection:
-                await connection.run_sync(_prepare, upgrade)
+                answer = await connection.run_sync(first)
         except UserError:
             raise
         except Exception as error:
             raise StoreError(_why_not_opened(location, error)) from None
-        yield Database(engine)
+        yield engine, answer
 
 
 def make_engine(location: str | Path) -> AsyncEngine:

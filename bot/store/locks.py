@@ -80,7 +80,18 @@ class _ServerLock(Lock):
             finally:
                 limit.cancel()
 
-    async def keep(self, lease: float) -> None:
+    @asynccontextmanager
+    async def kept(self, lease: float) -> AsyncIterator[None]:
+        heartbeat = asyncio.create_task(self._beat(lease))
+        try:
+            yield
+            await self._turn.acquire()  # cancelling a beat under way could hit the next statement
+            self._turn.release()
+        finally:
+            heartbeat.cancel()
+            await asyncio.wait([heartbeat])
+
+    async def _beat(self, lease: float) -> None:
         while not self._driver.is_closed():
             await asyncio.sleep(lease / 5)
             with suppress(Exception):  # an error in a failed transaction is a sign of life too
@@ -142,12 +153,8 @@ async def try_lock(
                 yield None
                 return
             await lock.claim(key)
-            heartbeat = asyncio.create_task(lock.keep(lease))
-            try:
+            async with lock.kept(lease):
                 yield lock
-            finally:
-                heartbeat.cancel()
-                await asyncio.wait([heartbeat])
             with suppress(LockLost):
                 async with lock.in_turn():
                     await driver.execute(RELEASE)

@@ -25,8 +25,9 @@ async def test_merges_outlive_an_unannounced_rename_and_a_transfer(team, repo, g
 
     pr = await team.queued_pr({"b.py": "1"})
     github.webhooks.resume()
+    team.report()
     repo.api("admin", "POST", "transfer", {"new_owner": "other"})
-    await team.run_ci()
+    await bot.wait(10, steps=2)
 
     assert pr.state == "merged"
     assert "/other/renamed/commit/" in progress(pr)
