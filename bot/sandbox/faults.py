@@ -11,7 +11,7 @@ from typing import Literal
 from bot.sandbox.errors import ApiError
 
 When = Literal["before", "after"]
-Lag = Literal["new_ref", "pull_ref", "mergeable", "pull_open", "base_modified"]
+Lag = Literal["new_ref", "pull_ref", "mergeable", "pull_open", "base_modified", "async_merge"]
 WRITE = r"^(POST|PUT|PATCH|DELETE) /(?!app/)|^git push "
 
 

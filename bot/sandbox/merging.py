@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from bot.sandbox import guards, pushes, rules
 from bot.sandbox.errors import ApiError
-from bot.sandbox.git.objects import Signature
+from bot.sandbox.git.objects import Commit, Signature
 from bot.sandbox.model import HEADS, Actor, Pull, Repo
 from bot.sandbox.rules import Move
 from bot.sandbox.world import World
@@ -52,9 +52,8 @@ def merge_state(world: World, pull: Pull) -> str:
     return "clean" if set(results) <= set(rules.PASSING) else "unstable"
 
 
-def _rebased(world: World, actor: Actor, pull: Pull) -> str:
-    git, tip = pull.repo.git, pull.base_tip
-    commits = [each for each in pull.commits if len(each.parents) == 1]
+def replayed(world: World, actor: Actor, repo: Repo, history: list[Commit], tip: str) -> str:
+    git, commits = repo.git, [each for each in history if len(each.parents) == 1]
     for commit in commits:
         tree = git.picked_tree(tip, commit)
         if tree is None or len(commits) > 100:
@@ -73,7 +72,7 @@ def _result(
     if tree is None:
         raise ApiError(405, NOT_MERGEABLE)
     if method == "rebase":
-        return _rebased(world, actor, pull)
+        return replayed(world, actor, repo, pull.commits, base)
     if method == "merge":
         source = f"{pull.head_repo.owner.login}/{pull.branch}"
         subject, body = f"Merge pull request #{pull.number} from {source}", pull.title

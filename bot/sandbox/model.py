@@ -152,6 +152,23 @@ class TimelineEvent:
     after: str
 
 
+@dataclass(eq=False)
+class Stack(Node):
+    number: int
+    base: str
+    created_at: int
+    pulls: list[Pull] = field(repr=False)  # bottom first; merged ones stay
+
+
+@dataclass(eq=False)
+class AsyncMerge:
+    head: str
+    method: str
+    title: str | None
+    text: str | None
+    result: Json
+
+
 @dataclass(eq=False, kw_only=True)
 class Pull(Issue):
     head_repo: Repo = field(repr=False)
@@ -168,6 +185,11 @@ class Pull(Issue):
     threads: list[Thread] = field(default_factory=list, repr=False)
     timeline: list[TimelineEvent] = field(default_factory=list, repr=False)
     requested: list[Account | Team] = field(default_factory=list, repr=False)
+    async_merges: dict[str, AsyncMerge] = field(default_factory=dict, repr=False)  # by UUID
+
+    @property
+    def stack(self) -> Stack | None:
+        return next((it for it in self.repo.stacks.values() if self in it.pulls), None)
 
     @property
     def merged(self) -> bool:
@@ -302,6 +324,7 @@ class Repo(Node):
     refs: dict[str, str] = field(default_factory=dict)
     grants: dict[Account | Team, str] = field(default_factory=dict)
     issues: dict[int, Issue] = field(default_factory=dict)
+    stacks: dict[int, Stack] = field(default_factory=dict)
     comments: dict[int, Comment] = field(default_factory=dict)
     labels: dict[str, Label] = field(default_factory=dict)  # by lower-case name
     suites: dict[str, list[Suite]] = field(default_factory=dict)  # by commit

@@ -62,10 +62,10 @@ class Sandbox:
     async def __aexit__(self, *_: object) -> None:
         self.faults.clear()
         self._courier.cancel()
-        with suppress(asyncio.CancelledError):
-            await self._courier
         await self._runner.cleanup()
         await self.ci.close()
+        with suppress(asyncio.CancelledError):
+            await self._courier
 
     @property
     def busy(self) -> bool:
@@ -75,7 +75,13 @@ class Sandbox:
         """Wait until CI has done the work that it can, and every webhook has been answered."""
         await self.ci.idle()
         while self.busy:
-            await self.webhooks.drained()
+            delivered = asyncio.create_task(self.webhooks.drained())
+            try:
+                await asyncio.wait([delivered, self._courier], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                delivered.cancel()
+            if self._courier.done():
+                self._courier.result()  # raises what stopped it
             await self.ci.idle()
 
     @property

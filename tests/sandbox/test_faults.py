@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from bot.sandbox import WRITE
+from bot.sandbox import WRITE, Sandbox, free_port
 
 
 @pytest.fixture
@@ -97,3 +97,14 @@ async def test_a_landed_pull_request_can_stay_open_but_never_merges_twice(github
     assert (pr.state, len(repo.log())) == ("open", 2)
     github.faults.catch_up()
     assert pr.state == "merged"
+
+
+async def test_a_fault_in_delivering_webhooks_is_raised_and_not_waited_for(tmp_path):
+    github = await Sandbox(tmp_path).__aenter__()
+    github.bot_env(free_port())
+    github.webhooks.send("push", {"not JSON": object()})
+
+    with pytest.raises(TypeError):
+        await github.drained()
+    with pytest.raises(TypeError):
+        await github.__aexit__()

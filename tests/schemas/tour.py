@@ -5,15 +5,17 @@ import time
 
 import jwt
 
-from bot.sandbox import api, auth
+from bot.sandbox import api, auth, registration
 
 WORKFLOW = "name: CI\non: pull_request\njobs:\n  test: {}\n"
 
 
 async def take(github):
     repo = github.people
-    for part in (_app, _people, _git, _issues, _pulls, _checks, _actions, _rules, _life_cycle):
+    parts = _app, _people, _git, _issues, _pulls, _stacks, _checks, _actions, _rules, _life_cycle
+    for part in parts:
         part(github, repo, lambda *request, by="admin": repo.api(by, *request))
+    _new_app(github)
     await github.drained()
 
 
@@ -112,7 +114,7 @@ def _pulls(github, repo, call):
     pr.edit(state="open")
     pr.set_draft()
     pr.set_draft(False)
-    pr.label("x")
+    pr.label("x", "undescribed")
     call("DELETE", f"issues/{pr.number}/labels/x")
     pr.comment("Fine")
     for method in "POST", "DELETE":
@@ -138,6 +140,21 @@ def _pulls(github, repo, call):
         call("GET", path)
     pr.merge("squash")
     call("GET", pull + "/merge")
+
+
+def _stacks(github, repo, call):
+    low = repo.open_pr({"low": "1"})
+    middle = repo.open_pr({"middle": "1"}, base=low.branch)
+    high = repo.open_pr({"high": "1"}, base=middle.branch)
+    made = call("POST", "stacks", {"pull_requests": [low.number, middle.number]})
+    stack, merge = f"stacks/{made['number']}", f"pulls/{low.number}/merge-async"
+    call("POST", stack + "/add", {"pull_requests": [high.number]})
+    job = call("PUT", merge, {"sha": low.head, "merge_method": "squash"})["details"]["uuid"]
+    for path in f"stacks?pull_request={low.number}", stack, f"{merge}/{job}":
+        call("GET", path)
+    call("GET", f"pulls/{high.number}")
+    call("PUT", merge)
+    call("POST", stack + "/unstack")
 
 
 def _checks(github, repo, call):
@@ -231,3 +248,12 @@ def _life_cycle(github, repo, call):
     call("POST", "transfer", {"new_owner": "other"})
     call("DELETE", "")
     github.delete_installation("other")
+
+
+def _new_app(github):
+    sent = list(github.webhooks.log)  # a new App starts with an empty log
+    manifest = registration.Manifest(github.web_url, github.web_url)
+    code = registration.register(github.world, github.account("admin"), "Second", manifest)
+    github.webhooks.log += sent
+    path = f"/app-manifests/{code}/conversions"
+    assert api.dispatch(github.world, auth.ANONYMOUS, "POST", path, b"").status == 201

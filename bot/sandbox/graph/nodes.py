@@ -95,6 +95,7 @@ class Nodes:
             "databaseId": repo.id,
             "name": repo.name,
             "nameWithOwner": repo.full_name,
+            "isFork": repo.parent is not None,
             "isPrivate": repo.private,
             "isArchived": repo.archived,
             "mergeCommitAllowed": repo.allow_merge_commit,

@@ -117,7 +117,27 @@ def _side(w: World, repo: Repo, branch: str, sha: str) -> Json:
     }
 
 
+def _stack(it: Pull) -> Json | None:
+    if not (stack := it.stack):
+        return None
+    return {
+        "id": stack.id,
+        "number": stack.number,
+        "base": {"ref": stack.base, "sha": it.repo.tip(stack.base) or it.base_sha},
+        "size": len(stack.pulls),
+        "position": stack.pulls.index(it) + 1,
+    }
+
+
 def listed_pull(w: World, it: Pull) -> Json:
+    """In this shorter form alone, GitHub's schema has no null for a label's description."""
+    shown = _proposal(w, it)
+    for each in shown["labels"]:
+        each["description"] = each["description"] or ""
+    return shown
+
+
+def _proposal(w: World, it: Pull) -> Json:
     home = api(w, it.repo)
     url, issue_url = f"{home}/pulls/{it.number}", f"{home}/issues/{it.number}"
     links = {
@@ -137,6 +157,7 @@ def listed_pull(w: World, it: Pull) -> Json:
         "base": _side(w, it.repo, it.base, it.base_sha),
         "merge_commit_sha": it.merge_commit if it.merged else None,
         "auto_merge": None,
+        "stack": _stack(it),
         "requested_reviewers": [user(w, who) for who in it.requested if isinstance(who, Account)],
         "requested_teams": [team(w, who) for who in it.requested if isinstance(who, Team)],
         **{f"{name}_url": link for name, link in links.items()},
@@ -151,7 +172,7 @@ def pull_files(w: World, it: Pull) -> list[Json]:
 def pull(w: World, it: Pull) -> Json:
     """As in a webhook, which is sent before GitHub has tried the merge."""
     files = pull_files(w, it)
-    return listed_pull(w, it) | {
+    return _proposal(w, it) | {
         "merged": it.merged,
         "merged_by": user(w, it.merged_by) if it.merged_by else None,
         "mergeable": None,

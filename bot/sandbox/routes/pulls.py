@@ -110,6 +110,9 @@ def edit_pull(call: Call, body: PullEdit) -> Json:
     if body.base and body.base != pull.base:
         if pull.state == "closed":
             raise invalid("PullRequest", "Cannot change the base branch of a closed pull request.")
+        if pull.stack:
+            locked = "Cannot change the base branch because the pull request is part of a stack."
+            raise invalid("PullRequest", locked)
         pulls.check_proposal(world, pull.repo, body.base, pull.head_repo, pull.branch)
         pulls.retarget(world, call.user, pull, body.base)
     pulls.set_state(world, call.user, pull, body.state)
@@ -139,6 +142,8 @@ def check_merged(call: Call) -> None:
 
 @route("PUT ~/pulls/{number}/merge", "contents:write")
 def merge(call: Call, body: Merge) -> Json:
+    if call.pull.stack:
+        raise ApiError(403, "Merging stacked PRs via this endpoint is not supported.")
     sha = merging.merge(
         call.world,
         call.actor,
