@@ -7,12 +7,18 @@ import asyncio
 from bot.facts import Method
 from bot.github.api import Api
 from bot.github.errors import Refused, Unavailable
+from bot.github.stacks import unstack
 
 POLL_SECONDS = (0, 0.5, 1, 2, 4, 8)
 
 
-async def merge(api: Api, pull_path: str, head: str, method: Method, message: str) -> str:
-    """The commit that GitHub made. `sha` guards the head; nothing guards the base."""
+async def merge(
+    api: Api, pull_path: str, head: str, method: Method, message: str, *, keep_stack: bool = True
+) -> str:
+    """The commit that GitHub made. `sha` guards the head; nothing guards the base.
+
+    If the PR is in one of GitHub's own stacks and that is kept, GitHub rebases the PRs above.
+    """
     title, _, body = message.partition("\n")
     fields = {"sha": head, "merge_method": method}
     if method != "rebase":
@@ -20,16 +26,23 @@ async def merge(api: Api, pull_path: str, head: str, method: Method, message: st
     try:
         found = await api.write("PUT", f"{pull_path}/merge", fields)
     except Refused as refusal:
-        if refusal.status == 409 or not (await api.get(pull_path)).get("stack"):
+        if refusal.status == 409:
             raise
-        return await _merge_async(api, pull_path, fields)
+        pull = await api.get(pull_path)
+        stack = pull.get("stack")
+        # Higher up, it would land the PRs below as well, and `sha` guards none of those.
+        if not stack or stack["base"]["ref"] != pull["base"]["ref"]:
+            raise
+        if keep_stack:
+            return await _merge_async(api, pull_path, fields)
+        await unstack(api, pull_path, stack["number"])
+        found = await api.write("PUT", f"{pull_path}/merge", fields)
     if not found["merged"]:
         raise Refused(405, found["message"])
     return str(found["sha"])
 
 
 async def _merge_async(api: Api, pull_path: str, fields: dict[str, str]) -> str:
-    """It would also land the PRs below, unguarded, so callers pass only the bottom of a stack."""
     path = f"{pull_path}/merge-async"
     try:
         found = await api.write("PUT", path, {**fields, "merge_action": "direct_merge"})

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 from bot.facts import PullRequest
 from bot.gate.reasons import GitHubRefused
+from bot.github import stacks
 from bot.github.errors import Refused
 from bot.queue import outcomes
 from bot.queue.line import Line
 from bot.store.queue_tables import Entry
+from bot.work.context import Work
 
 
 def ready(line: Line) -> list[Entry]:
@@ -31,18 +33,30 @@ def mates(line: Line, entries: Sequence[Entry]) -> list[Entry]:
 
 def follow_retarget(line: Line, entry: Entry, pr: PullRequest) -> None:
     """A stacked PR may be moved onto its trunk. The gate still objects if a person did that."""
-    if entry.stacked_on and pr.base == entry.branch:
+    if pr.base == entry.branch:
         entry.base = pr.base
 
 
 async def retarget(line: Line, entry: Entry) -> None:
     """GitHub merges a PR into its base, and shows it as Merged only once it is there."""
     work = line.work
-    work.audit(work.handle, "retargeted", entry.number, entry.head, f"to {entry.branch}")
     entry.look_at = work.now()
     work.wake_at(entry.look_at)
-    await work.record()
     try:
-        await work.github.edit_pull(entry.number, base=entry.branch)
+        await move_base(work, entry.number, entry.head, entry.branch)
     except Refused as refusal:
         await outcomes.fail(work, entry, [GitHubRefused("retarget the PR", refusal.message)])
+
+
+async def move_base(work: Work, number: int, head: str | None, trunk: str) -> None:
+    work.audit(work.handle, "retargeted", number, head, f"to {trunk}")
+    await work.record()
+    await stacks.retarget(work.github.api, f"{work.github.path}/pulls/{number}", trunk)
+
+
+def may_keep_stack(line: Line, entry: Entry) -> bool:
+    """GitHub merges its own stacks only if they are up to date, and then rewrites the heads above.
+
+    So the stack is given up after a refusal, or if one of those heads is pinned.
+    """
+    return not entry.refusals and all(other.below != entry.id for other in line.active)
