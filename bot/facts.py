@@ -145,6 +145,7 @@ class PullRequest(Struct, frozen=True):
     labels: tuple[str, ...]
     remarks: tuple[Remark, ...]
     reviews: tuple[Review, ...]
+    approved_by_github: bool
     unresolved_threads: int
     retargets: tuple[Retarget, ...]
     force_push: Push | None
@@ -173,6 +174,7 @@ class Rules(Struct, frozen=True):
     protected: bool = False
     approvals: int = 0
     code_owners: bool = False
+    owners_bypassed: bool = False  # GitHub would let the App through without the code owners
     dismiss_stale: bool = False
     last_push_approval: bool = False
     resolved_threads: bool = False

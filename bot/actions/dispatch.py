@@ -6,7 +6,7 @@ import asyncio
 
 from sqlalchemy import select
 
-from bot.actions.call import Call, conclude, reply
+from bot.actions.call import Call, conclude, reply, who_gave
 from bot.actions.cancel import cancel
 from bot.actions.cherry_pick import cherry_pick
 from bot.actions.drci import drci
@@ -17,8 +17,10 @@ from bot.actions.revert import revert
 from bot.actions.status import status
 from bot.actions.try_run import try_run
 from bot.commands import model
-from bot.messages import usage
-from bot.store.queries import pending_requests
+from bot.messages import merging, usage
+from bot.queue import outcomes
+from bot.store.queries import latest_entry, pending_requests
+from bot.store.queue_tables import ACTIVE
 from bot.store.tables import Request
 from bot.work import lookups
 from bot.work.context import Work
@@ -66,6 +68,11 @@ async def handle(work: Work, request: Request) -> None:
 
 async def give_up(work: Work, request: Request, why: str) -> None:
     conclude(work, request, "set aside", None, why)
+    entry = await latest_entry(work.db, work.repo.id, request.number)
+    if isinstance(request.command, model.Cancel) and entry and entry.state in ACTIVE:
+        # Whether or not they had the right, stopping is the mistake that can be undone.
+        await outcomes.cancel(work, entry, who_gave(request))
+        return await reply(work, request, merging.left_the_queue(entry.head))
     await reply(work, request, usage.gave_up(type(request.command).__name__, why))
 
 

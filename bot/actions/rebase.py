@@ -39,7 +39,6 @@ async def rebase(call: Call, options: Rebase) -> None:
     old, onto = begun.old_head if begun else pr.head, options.onto or pr.base
     if head == old:
         return await call.answer("answered", fixups.up_to_date(onto))
-    await sight(work, pr.number, "own push", head, work.now(), request.actor)
     await call.answer("accepted", fixups.rebased(old, head, onto), f"{old} -> {head}")
 
 
@@ -152,6 +151,7 @@ async def _is_shared(work: Work, pr: PullRequest) -> bool:
 async def _push(call: Call, head: str) -> list[Reason]:
     work, pr = call.work, call.pr
     url = work.services.git_url(pr.head_repository or work.repo.full_name)
+    await sight(work, pr.number, "own push", head, work.now(), call.request.actor)
     await work.record()
     try:
         await work.mirror.push(pr.head_branch, head, expected=pr.head, url=url)

@@ -38,6 +38,7 @@ class Order:
     at: float
     sha: str | None
     reviewed: str | None  # the commit under review, if the command came in a review
+    head_then: str | None  # the head at the time, by the branch's log
     after_last_retarget: bool  # proven by other means than the clock
 
 
@@ -106,7 +107,7 @@ def _head(
     if order.reviewed not in (None, head) and not order.sha:
         return [HeadMoved(order.reviewed, head)]
     if arrival and arrival.exact and arrival.at > order.at:
-        return [HeadMoved(None, head)]
+        return [HeadMoved(order.head_then, head)]
     if order.sha:  # a short id is cheap to forge
         forged = any(other != head and other.startswith(order.sha) for other in other_heads)
         return [HeadUnproven(head, "ambiguous")] if forged else []

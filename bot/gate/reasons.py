@@ -223,6 +223,11 @@ class UpdatingBranch(Reason, frozen=True):
     branch: str
 
 
+class Unreadable(Reason, frozen=True):
+    why: str
+    retry_at: float | None
+
+
 class GaveUp(Reason, frozen=True):
     waited: float
     last_reason: str

@@ -61,7 +61,8 @@ def judge_reviews(
         for names in set(owners.values())
         if names and not any(stands_for(n, user, memberships) for n in names for user in approvers)
     }
-    if silent:
+    # GitHub also knows e-mail addresses and lapsed rights. Its word will do where it enforces it.
+    if silent and not (pr.approved_by_github and not rules.owners_bypassed):
         files = tuple(path for path, names in owners.items() if names in silent)
         reasons.append(OwnersMissing(files, tuple(sorted({n for names in silent for n in names}))))
     if rules.resolved_threads and pr.unresolved_threads:

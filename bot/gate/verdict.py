@@ -83,6 +83,7 @@ class Terms(Struct, frozen=True):
     candidate: CheckPolicy
     own_checks_suffice: bool
     merge_rule: str | None
+    update_voids_approval: bool
     own_check_required: bool  # the bot's check run must pass before the landing
 
 
@@ -152,6 +153,7 @@ def judge(case: Case) -> Verdict:
         own,
         candidate,
         own_checks_suffice=direct and check_policy.own_checks_suffice(pr, candidate),
+        update_voids_approval=_update_voids_approval(case),
         merge_rule=case.policy.rule,
         own_check_required=any(check.name == OWN_CHECK for check in rules.checks),
     )
@@ -216,14 +218,16 @@ def _rights(case: Case) -> list[Reason]:
 
 
 def _mergeability(case: Case, route: Route) -> list[Reason]:
-    rules = case.rules
     reasons: list[Reason] = [Draft()] if case.pr.draft else []
     if case.conflicts is not None:
         reasons.append(Conflicts(case.trunk, case.conflicts))
     elif case.is_empty:
         reasons.append(NothingToMerge(case.trunk))
-    needs_review = rules.approvals or any(case.owners.values())
-    voids = rules.last_push_approval or (rules.dismiss_stale and needs_review)
-    if route.update_first and not case.holds_trunk and voids:
+    if route.update_first and not case.holds_trunk and _update_voids_approval(case):
         reasons.append(UpdateVoidsApproval(case.trunk))
     return reasons
+
+
+def _update_voids_approval(case: Case) -> bool:
+    needs_review = case.rules.approvals > 0 or any(case.owners.values())
+    return case.rules.last_push_approval or (case.rules.dismiss_stale and needs_review)

@@ -84,6 +84,7 @@ class CheckRun(Part):
     completed_at: str | None = None
     html_url: str | None = None
     check_suite: Id | None = None
+    pull_requests: list[Pull] | None = None
     app: RunApp | None = None
 
 

@@ -44,6 +44,7 @@ class Aftermath:
 
     is_open: bool
     head: str
+    base: str
     has_dependants: bool  # open PRs that are based on its branch
     deletes_merged_branches: bool
 
@@ -109,6 +110,7 @@ class Reader:
         return Aftermath(
             is_open=found["pullRequest"]["state"] == "OPEN",
             head=found["pullRequest"]["headRefOid"],
+            base=found["pullRequest"]["baseRefName"],
             has_dependants=found["pullRequests"]["totalCount"] > 0,
             deletes_merged_branches=found["deleteBranchOnMerge"],
         )

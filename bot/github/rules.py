@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from bot.facts import Method, Pushers, RequiredCheck, Rules
 from bot.github.api import Api
-from bot.github.errors import NotFound, Refused
+from bot.github.errors import Refused
 from bot.github.shapes import METHOD_FLAGS, Json
 
 # Rules that a fast-forward of an existing branch cannot break.
@@ -31,9 +31,10 @@ async def read_rules(api: Api, repository: str, branch: str, app_id: int) -> Rul
     async def classic() -> Rules:
         try:
             protection = await api.get(f"{base}/branches/{name}/protection")
-        except NotFound:
-            return Rules()
-        except Refused:  # the App lacks the permission, or the plan lacks the feature
+        except Refused as refusal:
+            if refusal.message.lower() in ("branch not protected", "branch not found"):
+                return Rules()
+            # The App lacks the permission, or the plan lacks the feature.
             found = await api.get(f"{base}/branches/{name}")
             hidden = found["protected"] and found.get("protection", {}).get("enabled", True)
             return Rules(protected=found["protected"], unreadable=hidden)
@@ -77,6 +78,7 @@ def _from_protection(protection: Json, owner: str, app_id: int) -> Rules:
             tuple(f"{owner}/{team['slug']}" for team in restrictions.get("teams", ())),
             lists_app(restrictions),
         )
+    waived = reviews is None or lists_app(reviews.get("bypass_pull_request_allowances") or {})
     rules = Rules(
         protected=True,
         resolved_threads=enabled("required_conversation_resolution"),
@@ -86,9 +88,9 @@ def _from_protection(protection: Json, owner: str, app_id: int) -> Rules:
         locked=enabled("lock_branch"),
         pushers=pushers,
         # An App's allowance waives reviews, never checks, and the commit that lands has none.
-        app_may_push=not checks
-        and (reviews is None or lists_app(reviews.get("bypass_pull_request_allowances") or {})),
+        app_may_push=not checks and waived,
         checks_bind_app=bool(checks),
+        owners_bypassed=waived and bool((reviews or {}).get("require_code_owner_reviews")),
         must_be_current=bool(checks and status.get("strict")),
     )
     return _with_reviews(
@@ -129,6 +131,8 @@ def _with_rule(rules: Rules, rule: Json, bypasses: Mapping[int, str]) -> Rules:
                 _with_reviews(
                     rules, given, "dismiss_stale_reviews_on_push", "require_code_owner_review"
                 ),
+                owners_bypassed=rules.owners_bypassed
+                or (bypass != "never" and bool(given.get("require_code_owner_review"))),
                 forbidden_methods=rules.forbidden_methods | (METHOD_FLAGS.keys() - set(allowed)),
                 resolved_threads=rules.resolved_threads
                 or bool(given.get("required_review_thread_resolution")),

@@ -130,6 +130,7 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
         labels=tuple(label["name"] for label in node["labels"]["nodes"]),
         remarks=tuple(remarks(number, node["comments"]["nodes"], node["reviews"]["nodes"])),
         reviews=tuple(_review(r) for r in node["reviews"]["nodes"] if r["submittedAt"]),
+        approved_by_github=node["reviewDecision"] == "APPROVED",
         unresolved_threads=sum(not t["isResolved"] for t in node["reviewThreads"]["nodes"]),
         retargets=tuple(map(_retarget, node["retargets"]["nodes"])),
         force_push=forced[-1] if forced else None,

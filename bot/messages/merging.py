@@ -18,6 +18,7 @@ NO_RERUN = (
     why.IsCandidate,
     why.NothingToMerge,
 )
+RUNS_CHANGE = " Other runs may follow; `status` names the latest."
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +121,21 @@ def pushed_too_late(landed_head: str, head: str) -> str:
     )
 
 
+def landed_after_all(head: str, commit: str, handle: str) -> str:
+    return (
+        f"### Landed after all\nI had asked GitHub to land {short(head)} before the merge was "
+        f"stopped, and it has now done so, as {short(commit)}. `@{handle} revert` undoes that."
+    )
+
+
+def landed_elsewhere(base: str, commanded: str) -> str:
+    return (
+        f"### Landed on another branch\nThe base was changed just as GitHub merged this PR, so it "
+        f"went into {code(base)}, not {code(commanded)}, and was not tested there. "
+        "Revert it if that is not what you want."
+    )
+
+
 def landed_untested(commit: str, branch: str) -> str:
     return (
         f"### Landed on an untested trunk\nSomething else reached {code(branch)} just before this "
@@ -131,6 +147,13 @@ def trunk_retested(branch: str, failed_jobs: Sequence[str]) -> str:
     if not failed_jobs:
         return f"{code(branch)} passed CI with this PR in it."
     return f"{listed(map(code, failed_jobs))} failed on {code(branch)}. It needs a fix or a revert."
+
+
+def trunk_not_retested(branch: str, missing: Sequence[str]) -> str:
+    return (
+        f"{code(branch)} is still untested: {names(missing) or 'CI'} did not report on it. "
+        "Please check it by hand."
+    )
 
 
 def candidate_title(numbers: Sequence[int]) -> str:

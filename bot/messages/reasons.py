@@ -240,6 +240,9 @@ def _of_queue(reason: why.Reason, command: str) -> str | None:
             )
         case why.UpdatingBranch(branch):
             return f"Updating the PR from {code(branch)}, as the branch's rules demand."
+        case why.Unreadable(cause, retry_at):
+            again = f"at {moment(retry_at)}" if retry_at else "every half minute"
+            return f"I cannot read all about this PR: {code(cause)}. I try again {again}."
         case why.GaveUp(waited, last_reason):
             return f"I gave up after {duration(waited)}. {last_reason}"
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bot.commands.grammar import usage_table
 from bot.commands.model import Invalid
-from bot.messages.text import code
+from bot.messages.text import code, moment
 
 
 def help_text(handle: str) -> str:
@@ -22,6 +22,13 @@ def invalid(command: Invalid, handle: str) -> str:
         f"Usage:\n```\n@{handle} {command.usage}\n```\n`@{handle} help` lists all commands."
     )
     return "\n\n".join(lines)
+
+
+def delayed(why: str, deadline: float) -> str:
+    return (
+        f"I cannot act on this command yet: {code(why)}\n\n"
+        f"It is kept, and I go on trying until {moment(deadline)}."
+    )
 
 
 def gave_up(verb: str, why: str) -> str:

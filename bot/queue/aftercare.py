@@ -7,10 +7,11 @@ from contextlib import suppress
 from bot.git.errors import LeaseLost, PushRefused
 from bot.messages import merging
 from bot.queue.advance import current_line
-from bot.queue.line import terms_of
+from bot.queue.line import load_line, terms_of
 from bot.queue.stack_finding import is_long_lived
 from bot.queue.steps import run_trunk_alone
-from bot.store.queries import active_entries, latest_entry
+from bot.queue.trunk import follow_trunk
+from bot.store.queries import active_entries, latest_entry, may_yet_land
 from bot.store.queue_tables import Entry
 from bot.store.tables import Errand
 from bot.work import lookups
@@ -19,6 +20,7 @@ from bot.work.context import Work
 from bot.work.outbox import say
 from bot.work.watch import stored_checks
 
+STRAGGLES_FOR = 3600  # seconds for which an unanswered write is thought able to take effect
 MERGED_SHOWS_WITHIN = 60  # seconds; after that GitHub is taken to have missed the merge
 
 
@@ -26,6 +28,11 @@ async def after_landing(work: Work, errand: Errand) -> float | None:
     """Leave the PR closed and its branch as the repository wants it. May ask to be run again."""
     entry = await work.db.get_one(Entry, errand.details["entry"])
     pr = await work.github.read.aftermath(entry.number, entry.own_branch or entry.branch)
+    if terms_of(entry).route.land == "api" and not pr.is_open and pr.base != entry.branch:
+        work.audit(work.handle, "landed elsewhere", entry.number, entry.landed_as, f"in {pr.base}")
+        told = merging.landed_elsewhere(pr.base, entry.branch)
+        await say(work, entry.number, f"entry {entry.id} elsewhere", told)
+        return None
     if pr.head != entry.head:
         told = merging.pushed_too_late(entry.head, pr.head)
         await say(work, entry.number, f"entry {entry.id} pushed too late", told)
@@ -38,6 +45,16 @@ async def after_landing(work: Work, errand: Errand) -> float | None:
         await work.github.edit_pull(entry.number, state="closed")
     if entry.own_branch and (pr.has_dependants or pr.deletes_merged_branches):
         await _free_branch(work, entry, entry.own_branch, delete=pr.deletes_merged_branches)
+    return None
+
+
+async def landing_in_doubt(work: Work, errand: Errand) -> float | None:
+    """The entry has ended, so nothing else would notice its last write taking effect late."""
+    entry = await work.db.get_one(Entry, errand.details["entry"])
+    await follow_trunk(await load_line(work, entry.branch))
+    waited = work.now() - errand.at
+    if waited < STRAGGLES_FOR and await may_yet_land(work.db, entry):
+        return work.now() + max(5, waited)
     return None
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bot.gate.reasons import Reason
+from bot.gate.reasons import Reason, Unreadable
 from bot.messages import merging
 from bot.planner.eta import etas
 from bot.queue import check_run, outcomes
@@ -25,8 +25,9 @@ async def announce(line: Line, hold: Reason | None, only: Sequence[Entry] = ()) 
         state = f"{entry.head} {entry.commander.id} {entry.reason_kind}"
         if state == entry.announced and not _eta_moved(entry, eta, work.now()):
             continue
+        progress = entry.reason + merging.RUNS_CHANGE * (entry.reason_kind == "testing")
         body = merging.waiting(
-            outcomes.heading(entry), entry.reason, eta, deadline(line, entry), work.handle
+            outcomes.heading(entry), progress, eta, deadline(line, entry), work.handle
         )
         await outcomes.show(work, entry, body, urgent=not entry.announced)
         required = bool(entry.terms and entry.terms.own_check_required)
@@ -38,6 +39,8 @@ async def announce(line: Line, hold: Reason | None, only: Sequence[Entry] = ()) 
 
 def _describe(line: Line, entry: Entry, hold: Reason | None, place: int, length: int) -> None:
     runs = [run for run in line.running if entry.id in run.entries]
+    if entry.reason_kind == Unreadable.__name__:
+        return
     if hold:
         wait_for(line.work, entry, [hold])
         entry.reason_kind = repr(hold)

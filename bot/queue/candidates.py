@@ -144,7 +144,7 @@ async def blame(line: Line, entries: Sequence[Entry], reason: Reason) -> None:
     if len(entries) == 1:
         await outcomes.fail(line.work, entries[0], [reason])
     for entry in entries:
-        entry.alone, entry.refusals = True, 0
+        entry.alone, entry.refusals, entry.unanswered, entry.retry_at = True, 0, 0, 0
 
 
 async def retire_spent_runs(line: Line) -> None:

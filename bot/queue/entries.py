@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from bot.facts import Check, PullRequest
 from bot.gate.checks import tally
 from bot.gate.hints import unidentified
-from bot.gate.reasons import GaveUp, GitHubRefused, Reason, UpdatingBranch
+from bot.gate.reasons import GaveUp, Reason, Unreadable, UpdatingBranch
 from bot.gate.verdict import Verdict, judge_checks
-from bot.github.errors import NotFound
+from bot.git.errors import GitError, Unauthorized
+from bot.github.errors import Moved, Refused, Unavailable
 from bot.queue import outcomes, stacking, updating
 from bot.queue.line import Line
 from bot.queue.look import look, read_together
@@ -19,6 +20,7 @@ from bot.work.context import Work
 from bot.work.memo import ANY_AGE
 
 CHECK_WAITS = ("Checks", "AwaitingApproval", "QuietMinute")
+EXPLAIN_AFTER, STEP_ASIDE_AFTER = 30, 600  # seconds for which a PR could not be read
 API_LAG = 3  # seconds by which a webhook may be ahead of the API
 
 
@@ -39,7 +41,7 @@ async def review_entries(line: Line, hinted: dict[str, tuple[Check, ...]]) -> No
         if news or (entry.look_at is not None and entry.look_at <= work.now()):
             before = entry.state
             await _reread(line, entry)
-            if news and entry.state == before:
+            if news and entry.state == before and entry.state in ACTIVE:
                 entry.look_at = min(entry.look_at or deadline(line, entry), work.now() + API_LAG)
             await work.db.commit()
         if entry.state in ACTIVE and work.now() >= deadline(line, entry):
@@ -60,11 +62,15 @@ async def reconsider(line: Line, entry: Entry, pr: PullRequest, since: int) -> N
             await outcomes.merged_elsewhere(work, entry)
         return
     await updating.follow(line, entry, pr)
+    if entry.base != pr.base:
+        entry.retry_at = 0
     stacking.follow_retarget(line, entry, pr)
     entry.title = pr.title
     if entry.state == "queued":  # a check may be rerun long after the command
         entry.checks_since = work.now()
     verdict = await look(line, entry, pr, since)
+    if entry.unread_since:
+        entry.unread_since, entry.retry_at, entry.reason_kind = None, 0, ""
     if verdict.refusals:
         await outcomes.fail(work, entry, verdict.refusals)
     else:
@@ -94,15 +100,28 @@ def wait_for(work: Work, entry: Entry, reasons: Sequence[Reason]) -> None:
 async def _reread(line: Line, entry: Entry) -> None:
     try:
         (pr,) = await read_together(line.work, [entry], ANY_AGE)
-    except NotFound as gone:
-        await outcomes.fail(line.work, entry, [GitHubRefused("show the PR", gone.message)])
-    else:
         await reconsider(line, entry, pr, ANY_AGE)
+    except (Moved, Unauthorized):
+        raise
+    except (Unavailable, Refused, GitError) as error:
+        _put_off(line, entry, error)
+
+
+def _put_off(line: Line, entry: Entry, error: Exception) -> None:
+    """A PR that cannot be read keeps its runs through an outage, but then lets the others pass."""
+    now = line.work.now()
+    since = entry.unread_since = entry.unread_since or now
+    retry_at = error.retry_at if isinstance(error, Unavailable) else None
+    entry.look_at = entry.retry_at = retry_at or now + min(max(1, now - since), 30)
+    if retry_at or now - since >= EXPLAIN_AFTER:
+        wait_for(line.work, entry, [Unreadable(str(error), retry_at)])
+    if not retry_at and now - since >= STEP_ASIDE_AFTER:
+        entry.state = "checking"
 
 
 def _hints_matter(line: Line, entry: Entry, checks: tuple[Check, ...]) -> bool:
     """Webhooks alone may prolong a wait. Only a reading may end one."""
-    if entry.terms is None or entry.updating_since is not None:
+    if entry.terms is None or entry.updating_since or entry.unread_since:
         return False
     results = tally(checks, entry.terms.own)
     if unidentified(checks, entry.terms.own):

@@ -6,12 +6,13 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import delete
 
+from bot.commands.model import Cancel, Merge
 from bot.facts import PullRequest
 from bot.gate.check_policy import combined
 from bot.gate.reasons import Conflicts, GitHubRefused
 from bot.git.build import Built, Change
-from bot.git.errors import LeaseLost, PushRefused
-from bot.github.errors import Refused
+from bot.git.errors import GitError, LeaseLost, PushRefused
+from bot.github.errors import Refused, Unavailable
 from bot.queue import candidates, check_run, outcomes, stacking
 from bot.queue.authorship import change_of
 from bot.queue.entries import reconsider
@@ -20,13 +21,17 @@ from bot.queue.look import read_together
 from bot.queue.results import judge_run, read_checks
 from bot.queue.trial import build
 from bot.queue.trunk import conclude, follow_trunk
+from bot.queue.updating import retarget_once
 from bot.store.queries import pauses, pending_requests
 from bot.store.queue_tables import Entry, Landing, Run
 from bot.work.blocks import merge_block
+from bot.work.context import backoff
 from bot.work.watch import stored_checks
 
-MOST_REFUSALS = 3  # GitHub can refuse for a moment what it has just come to allow
-RETRY_SECONDS = 1
+# GitHub can refuse for a moment what it has just come to allow. The waits double from a second.
+MOST_REFUSALS = 5
+MOST_REFUSALS_IF_PASSING = 9
+MOST_UNANSWERED = 40  # about twenty minutes, in all of which the PR could be read
 
 
 async def land(line: Line, entries: Sequence[Entry], run: Run | None) -> bool:
@@ -37,9 +42,21 @@ async def land(line: Line, entries: Sequence[Entry], run: Run | None) -> bool:
         return False
     by_api = terms_of(entries[0]).route.land == "api"
     if by_api and entries[0].base != line.branch:
-        await stacking.retarget(line, entries[0])
+        await retarget_once(line, entries[0])
         return False
-    pulls = await _last_look(line, entries, run)
+    if max(entry.unanswered for entry in entries) >= MOST_UNANSWERED:
+        await candidates.blame(
+            line, entries, GitHubRefused("land the PR", "it keeps failing with a server error")
+        )
+        work.wake_at(work.now())
+        return False
+    try:
+        pulls = await _last_look(line, entries, run)
+    except (Unavailable, Refused, GitError):
+        for entry in (*entries, *stacking.mates(line, entries)):  # to find out whose trouble it is
+            entry.look_at = work.now()
+        await work.db.commit()
+        raise
     if pulls is None:
         return False
     changes = [await change_of(line, entry, pulls[entry.number]) for entry in entries]
@@ -106,7 +123,8 @@ async def _still_wanted(line: Line, numbers: Collection[int], *, forced: bool) -
     if not forced and await merge_block(work, line.config, fresh=True):
         work.wake_at(work.now())
         return False
-    if any(r.number in numbers for r in await pending_requests(work.db, work.repo.id)):
+    pending = await pending_requests(work.db, work.repo.id)
+    if any(r.number in numbers and isinstance(r.command, Cancel | Merge) for r in pending):
         return False
     return not await pauses(work.db, work.repo.id, line.branch, work.now())
 
@@ -118,6 +136,8 @@ async def _push(line: Line, entries: Sequence[Entry], built: Built, *, tested: b
     try:
         await work.mirror.push(line.branch, built.tip, expected=landing.onto)
     except LeaseLost:
+        for entry in entries:
+            entry.unanswered = 0
         await follow_trunk(line)
         work.wake_at(work.now())
         return False
@@ -143,7 +163,11 @@ async def _merge(line: Line, entry: Entry, change: Change, preview: str, *, test
             passing = "base branch was modified" in refusal.message.lower()
             reason = GitHubRefused("merge the PR", refusal.message)
             await _refused(
-                line, landing, [entry], reason, most=MOST_REFUSALS * (4 if passing else 1)
+                line,
+                landing,
+                [entry],
+                reason,
+                most=MOST_REFUSALS_IF_PASSING if passing else MOST_REFUSALS,
             )
         return entry.state == "landed"
     await work.mirror.ensure(commit)
@@ -167,6 +191,8 @@ async def _begin(
         tested=tested,
     )
     line.work.db.add(landing)
+    for entry_id in commits:
+        line.entries[entry_id].unanswered += 1
     queue.tip_stale = True  # after a crash, the trunk is looked at before anything else
     await line.work.record()
     return landing
@@ -183,8 +209,8 @@ async def _refused(
     work = line.work
     await work.db.execute(delete(Landing).where(Landing.id == landing.id))
     for entry in entries:
-        entry.refusals += 1
-        entry.retry_at = work.now() + RETRY_SECONDS * entry.refusals
+        entry.refusals, entry.unanswered = entry.refusals + 1, 0
+        entry.retry_at = work.now() + backoff(entry.refusals)
     if max(entry.refusals for entry in entries) >= most:
         await candidates.blame(line, entries, reason)
     work.wake_at(work.now())

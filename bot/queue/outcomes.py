@@ -10,6 +10,7 @@ from bot.gate.reasons import Reason, StackBroken
 from bot.messages import merging
 from bot.messages.reasons import explain
 from bot.queue import check_run
+from bot.store.queries import may_yet_land
 from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.tables import Errand
 from bot.work.context import Work
@@ -74,6 +75,8 @@ async def _end(
     check_run.refresh(work, entry)
     await wake_errands(work, entry.number)
     if state != "landed":
+        if await may_yet_land(work.db, entry):
+            work.errand("landing in doubt", entry.number, entry=entry.id)
         await _stop_stack(work, entry)
 
 

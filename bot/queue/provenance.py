@@ -22,6 +22,7 @@ from bot.work.pulls import retarget_key, sightings
 class Provenance:
     arrival: Arrival | None
     approvals: list[Review]
+    pushes: list[Push]
     heads: frozenset[str]  # every head that the PR is known to have had
 
     @property
@@ -48,7 +49,9 @@ async def trace_head(work: Work, pr: PullRequest, since: int) -> Provenance:
     reviews = await sightings(work, pr.number, "review")
     witnessed = {int(review_id) for review_id, review in reviews.items() if review.value == pr.head}
     approvals = approvals_of_head(standing(pr, "APPROVED"), pr.head, arrival, witnessed)
-    return Provenance(arrival, approvals, frozenset({*heads, *(push.commit for push in pushes)}))
+    return Provenance(
+        arrival, approvals, pushes, frozenset({*heads, *(push.commit for push in pushes)})
+    )
 
 
 async def without_own_approvals(work: Work, pr: PullRequest) -> PullRequest:
@@ -74,7 +77,8 @@ async def pin(
         seen and request.source == "comment" and (request.source_id or 0) > int(seen.value)
     )
     reviewed = request.reviewed if pr.number == request.number else None
-    order = Order(request.actor, is_writer, request.at, sha, reviewed, after_retarget)
+    head_then = next((push.commit for push in found.pushes if push.at <= request.at), None)
+    order = Order(request.actor, is_writer, request.at, sha, reviewed, head_then, after_retarget)
     return judge_pin(order, pr, work.app, found.arrival, found.approvals, found.heads)
 
 

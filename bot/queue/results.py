@@ -60,6 +60,9 @@ async def judge_run(line: Line, run: Run, checks: tuple[Check, ...]) -> None:
         await candidates.escalate(line, run, trigger)
     elif results.pending:
         await _finish(line, run, tuple(replace(c, conclusion="timed out") for c in results.pending))
+    elif _tests_the_trunk(run) and run.tell:
+        candidates.stop(work, run, "cancelled")
+        await outcomes.tell(work, run, merging.trunk_not_retested(line.branch, results.missing))
     elif _tests_the_trunk(run):
         await _finish(line, run, ())
     elif _others_cover(line, run):
@@ -99,7 +102,7 @@ def _note_progress(line: Line, run: Run, results: Tally) -> None:
     unsettled = {check.label for check in (*results.pending, *results.failed)}
     labels = (check.label for check in results.passed if check.label not in unsettled)
     run.passed = {label: run.passed.get(label, now) for label in labels}
-    if run.escalated and _has_begun(results):
+    if run.escalated and results.seen and not results.missing:
         line.work.repo.learned_trigger = run.trigger
 
 
@@ -127,21 +130,19 @@ def _next_look(line: Line, run: Run, results: Tally) -> float:
         return results.settles_at
     due = checks_deadline(results, line.config, run.started_at)
     if _escalation(line, run, results):
-        return min(due, run.triggered_at + candidates.ESCALATE_AFTER)
+        return min(due, max(run.triggered_at, results.changed_at) + candidates.ESCALATE_AFTER)
     if _tests_the_trunk(run) and not results.pending:
         return min(due, max(run.started_at, results.changed_at) + TRUNK_START_SECONDS)
     return due
 
 
 def _escalation(line: Line, run: Run, results: Tally) -> str | None:
-    if _has_begun(results) or _tests_the_trunk(run):
+    """While nothing runs and something is missing: some CI builds only PRs."""
+    if results.pending or _tests_the_trunk(run):
         return None
-    return next_trigger(line.config.queue.trigger, run.trigger)
-
-
-def _has_begun(results: Tally) -> bool:
-    """Some CI may build pushes while the CI that is needed builds only PRs."""
-    return bool(results.required or (not results.missing and results.passed) or results.pending)
+    trigger = next_trigger(line.config.queue.trigger, run.trigger)
+    # A ready PR calls on code owners, which a mere misspelt name should not cause.
+    return None if trigger == "ready" and results.required else trigger
 
 
 def _tests_the_trunk(run: Run) -> bool:

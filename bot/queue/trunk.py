@@ -29,7 +29,7 @@ async def follow_trunk(line: Line) -> None:
     begun = select(Landing).where(Landing.repo_id == queue.repo_id, Landing.branch == line.branch)
     for landing in (await work.db.scalars(begun.order_by(Landing.id))).all():
         # While the trunk has not moved, a write that seemed to fail may still be under way.
-        if tip != landing.onto:
+        if tip != landing.onto or await _went_elsewhere(line, landing):
             commits = await _outcome(line, landing, tip)
             await (conclude(line, landing, commits) if commits else work.db.delete(landing))
     await _drop_landed_outside(line, tip)
@@ -43,14 +43,19 @@ async def conclude(line: Line, landing: Landing, commits: dict[int, str]) -> Non
     work, onto = line.work, landing.onto
     tip = list(commits.values())[-1]
     as_built = await work.mirror.tree(tip) == landing.tree
-    await moved_to(line, tip, tested=landing.tested and as_built)
+    elsewhere = not as_built and await _went_elsewhere(line, landing)
+    if not elsewhere:
+        await moved_to(line, tip, tested=landing.tested and as_built)
     for entry_id, commit in commits.items():
         entry = line.entries[entry_id] = await work.db.get_one(Entry, entry_id)
         if entry.state == "landed":
             continue
+        if entry.ended_at:  # people were told that it had stopped
+            told = merging.landed_after_all(entry.head, commit, work.handle)
+            await say(work, entry.number, f"entry {entry.id} landed after all", told)
         await outcomes.land(work, entry, onto, commit, line.queue.moves)
         onto = commit
-        if not as_built:
+        if not as_built and not elsewhere:
             work.audit(
                 work.handle, "landed untested", entry.number, commit, "an outside push came first"
             )
@@ -103,6 +108,16 @@ async def _same_tree(line: Line, run: Run) -> bool:
         return False
     built = await trial(line.work, line.queue.tip, left)
     return isinstance(built, Built) and built.tree == run.tree
+
+
+async def _went_elsewhere(line: Line, landing: Landing) -> bool:
+    """The merge API merges into whatever the PR's base is at that moment."""
+    if landing.pushed:
+        return False
+    (entry_id,) = landing.commits
+    entry = await line.work.db.get_one(Entry, entry_id)
+    pr = await line.work.github.read.pull_request(entry.number)
+    return pr.state == "merged" and pr.base != line.branch
 
 
 async def _outcome(line: Line, landing: Landing, tip: str) -> dict[int, str] | None:

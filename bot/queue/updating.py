@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from bot.facts import PullRequest
-from bot.gate.reasons import GitHubRefused, UpdatingBranch
+from bot.gate.reasons import GitHubRefused, UpdateVoidsApproval, UpdatingBranch
 from bot.git.build import merged_tree
 from bot.github.errors import Refused
 from bot.queue import outcomes, stacking
-from bot.queue.line import Line
+from bot.queue.line import Line, terms_of
 from bot.store.queue_tables import Entry
 from bot.work.pulls import sight
 
@@ -24,13 +24,26 @@ async def take_turns(line: Line) -> list[Entry]:
         return []
     entry.has_turn = True
     if entry.base != entry.branch:
-        await stacking.retarget(line, entry)
+        await retarget_once(line, entry)
         return []
     await line.work.mirror.ensure(line.queue.tip, entry.head)
     if await line.work.mirror.is_ancestor(line.queue.tip, entry.head):
         return [entry]
-    await _ask_for_update(line, entry)
+    if terms_of(entry).update_voids_approval:
+        await outcomes.fail(line.work, entry, [UpdateVoidsApproval(line.branch)])
+        line.work.wake_at(line.work.now())
+    else:
+        await _ask_for_update(line, entry)
     return []
+
+
+async def retarget_once(line: Line, entry: Entry) -> None:
+    """Reads can go on showing the old base for a while, and each request costs write budget."""
+    work = line.work
+    if entry.retry_at <= work.now():
+        entry.retry_at = work.now() + POLL
+        await stacking.retarget(line, entry)
+    work.wake_at(entry.retry_at)
 
 
 async def follow(line: Line, entry: Entry, pr: PullRequest) -> None:
@@ -53,6 +66,7 @@ async def follow(line: Line, entry: Entry, pr: PullRequest) -> None:
             await sight(work, entry.number, "own push", pr.head, work.now(), entry.commander)
             entry.head, entry.commit, entry.checks_since = pr.head, pr.head, work.now()
             entry.updating_since, entry.refusals = None, 0
+            await work.db.commit()
 
 
 async def _ask_for_update(line: Line, entry: Entry) -> None:

@@ -35,10 +35,13 @@ async def waiting(state: str, work: Work) -> Sequence[Stored]:
 
 async def absorb(work: Work, deliveries: Sequence[Stored]) -> None:
     hints: dict[str, list[Check]] = defaultdict(list)
+    heads: dict[int, str] = {}
     for _, name, payload, received_at, _ in deliveries:
         event = events.decode(payload)
         if reported := events.check_of(event):
             hints[reported[0]].append(reported[1])
+            for pull in (event.check_run and event.check_run.pull_requests) or ():
+                heads[pull.number] = pull.head.sha
         elif name == "issues":
             await issues_changed(work)
         elif name == SWEEP:
@@ -53,6 +56,13 @@ async def absorb(work: Work, deliveries: Sequence[Stored]) -> None:
         )
         for row in await work.db.scalars(watched):
             row.checks, row.hinted = with_hints(row.checks, hints[row.commit]), True
+    if heads:  # a check on another commit gives away a push whose webhook was lost
+        queued = select(Entry).where(
+            Entry.state.in_(ACTIVE), Entry.repo_id == work.repo.id, Entry.number.in_(heads)
+        )
+        for entry in await work.db.scalars(queued):
+            if entry.head != heads[entry.number]:
+                entry.look_at = work.now()
     work.repo.due_at = work.now()  # so that a crash from here on is followed by a visit
     await mark(work, deliveries, "absorbed")
 

@@ -9,6 +9,7 @@ from bot.work.context import ErrandHandler
 
 ERRANDS: dict[str, ErrandHandler] = {
     "after landing": aftercare.after_landing,
+    "landing in doubt": aftercare.landing_in_doubt,
     "merge labels": aftercare.merge_labels,
     "retest trunk": aftercare.retest_trunk,
     "cancel ci": aftercare.cancel_ci,

@@ -4,33 +4,26 @@ from __future__ import annotations
 
 from functools import partial
 
-import structlog
 from sqlalchemy import select, union
 
-from bot.actions.dispatch import give_up, handle
-from bot.github.errors import NotFound
 from bot.queue.advance import advance
 from bot.service import deliveries
+from bot.service.commands import take_commands
 from bot.service.followups import run_errands, send_notes
-from bot.service.steps import PASSING, attempt, describe, retry_time, within
+from bot.service.steps import attempt, describe, retry_time, within
 from bot.service.sweep import sweep
 from bot.store.inbox import nudge
-from bot.store.queries import pending_requests
 from bot.store.queue_tables import ACTIVE, Entry, Run
-from bot.store.tables import NO_REPOSITORY, Request
+from bot.store.tables import NO_REPOSITORY
 from bot.work.context import Visit, Work, backoff
 from bot.work.watch import hinted_commits
-
-MOST_FAULTS = 3  # times that a command may raise an internal error
-COMMAND_PATIENCE = 8 * 3600  # seconds for which GitHub may keep a command from being judged
-MOST_COMMANDS = 20  # in one visit; then results get their turn
 
 
 async def tend(visit: Visit) -> None:
     await _take_deliveries(visit)
     if not await within(visit, _is_served):
         return
-    troubles = [await attempt(visit, _sweep_if_due), *await _take_commands(visit)]
+    troubles = [await attempt(visit, _sweep_if_due), *await take_commands(visit)]
     if visit.repo_id not in visit.services.caught_up and not troubles[0]:
         troubles.append(await attempt(visit, _sweep_if_due))  # a command may have made it busy
     if visit.repo_id in visit.services.caught_up:
@@ -61,35 +54,6 @@ async def _sweep_if_due(work: Work) -> None:
     busy = (overdue or repo.id not in services.caught_up) and await _busy_branches(work)
     if repo.sweep_wanted or busy:
         await sweep(work)
-
-
-async def _take_commands(visit: Visit) -> list[Exception]:
-    async def take(request_id: int, work: Work) -> None:
-        await handle(work, await work.db.get_one(Request, request_id))
-
-    troubles, stuck = [], set()
-    for _ in range(MOST_COMMANDS):
-        visit.commands_found = False
-        pending = await within(visit, lambda work: pending_requests(work.db, work.repo.id))
-        request = next((r for r in pending if r.number not in stuck), None)
-        if request is None:
-            break
-        with structlog.contextvars.bound_contextvars(pr=request.number):
-            if error := await attempt(visit, partial(take, request.id)):
-                stuck.add(request.number)  # a PR's commands keep their order
-                troubles.append(error)
-                await within(visit, partial(_count_failure, request.id, error))
-            await send_notes(visit, urgent_only=True)
-    else:
-        visit.commands_found = not troubles
-    return troubles
-
-
-async def _count_failure(request_id: int, error: Exception, work: Work) -> None:
-    request = await work.db.get_one(Request, request_id)
-    request.attempts += isinstance(error, NotFound) or not isinstance(error, PASSING)
-    if request.attempts >= MOST_FAULTS or work.now() > request.at + COMMAND_PATIENCE:
-        await give_up(work, request, describe(error))
 
 
 async def _advance_queues(visit: Visit) -> list[Exception | None]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy import or_, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.store.queue_tables import ACTIVE, Entry, Pause
+from bot.store.queue_tables import ACTIVE, Entry, Landing, Pause
 from bot.store.tables import Request
 
 
@@ -41,3 +41,9 @@ async def pauses(db: AsyncSession, repo_id: int, branch: str, now: float) -> Seq
 def place(entry: Entry) -> tuple[bool, int, float, int]:
     """Sorts entries as people expect to see a queue."""
     return entry.state != "queued", -entry.priority, entry.ready_at or entry.commanded_at, entry.id
+
+
+async def may_yet_land(db: AsyncSession, entry: Entry) -> bool:
+    """Whether a write that would land it was sent, and its fate is not known."""
+    begun = select(Landing).where(Landing.repo_id == entry.repo_id, Landing.branch == entry.branch)
+    return any(entry.id in landing.commits for landing in await db.scalars(begun))

@@ -76,6 +76,8 @@ class Entry(Table):
     conflicts: Mapped[frozenset[int]] = mapped_column(Packed(frozenset[int]), default=frozenset())
     alone: Mapped[bool] = mapped_column(default=False)  # its batch was refused as a whole
     refusals: Mapped[int] = mapped_column(default=0)
+    unanswered: Mapped[int] = mapped_column(default=0)  # landings begun, with no yes or no
+    unread_since: Mapped[float | None]
     retry_at: Mapped[float] = mapped_column(default=0)
 
     reason: Mapped[str] = mapped_column(default="")  # what it waits for, or how it ended

@@ -82,6 +82,7 @@ class Request(Table):
     at: Mapped[float]
     reviewed: Mapped[str | None]
     outcome: Mapped[str | None]
+    failing_since: Mapped[float | None]
     attempts: Mapped[int] = mapped_column(default=0)
 
     @property

@@ -107,6 +107,8 @@ def upgrade() -> None:
         sa.Column("conflicts", sa.Text(), nullable=False),
         sa.Column("alone", sa.Boolean(), nullable=False),
         sa.Column("refusals", sa.BigInteger(), nullable=False),
+        sa.Column("unanswered", sa.BigInteger(), nullable=False),
+        sa.Column("unread_since", sa.Double(), nullable=True),
         sa.Column("retry_at", sa.Double(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("reason_kind", sa.Text(), nullable=False),
@@ -302,6 +304,7 @@ def upgrade() -> None:
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("reviewed", sa.Text(), nullable=True),
         sa.Column("outcome", sa.Text(), nullable=True),
+        sa.Column("failing_since", sa.Double(), nullable=True),
         sa.Column("attempts", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_requests")),
         sa.UniqueConstraint(
@@ -394,6 +397,7 @@ def upgrade() -> None:
         sa.Column("number", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("head", sa.Text(), nullable=False),
         sa.Column("base", sa.Text(), nullable=True),
+        sa.Column("block", sa.BigInteger(), nullable=True),
         sa.Column("checks", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("repo_id", "number", name=op.f("pk_summaries")),
     )

@@ -168,7 +168,7 @@ async def test_a_check_that_never_reports_on_the_candidate_is_named(team, repo, 
     team.configure("checks: {required: [test], queue: [test, nightly]}")
     pr = await team.queued_pr({"a.py": "1"})
     await team.run_ci()
-    await bot.wait(31 * MINUTE)
+    await bot.wait(31 * MINUTE, steps=2)
 
     assert "waiting for `nightly` on the candidate branch. Checks seen: `test`" in failure(pr)
 

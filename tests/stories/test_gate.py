@@ -250,3 +250,31 @@ async def test_ignore_current_excuses_what_fails_now_unless_the_branch_requires_
     assert "excused: `docs`" in progress(known)
     assert "`lint`" in failure(later)
     assert "`test`" in failure(required)
+
+
+async def test_a_404_on_the_protection_does_not_mean_that_there_is_none(team, repo, github):
+    allowed = {
+        "required_approving_review_count": 1,
+        "bypass_pull_request_allowances": {"apps": ["trunkline"]},
+    }
+    repo.protect(required_pull_request_reviews=allowed)
+    github.faults.fail("GET .*/protection", 404, times=math.inf, message="Not Found")
+    pr = team.green_pr({"a.py": "1"}, onto="main")
+    await team.merge(pr)
+
+    assert "may not read the branch's protection" in failure(pr)
+
+
+async def test_whoever_had_the_bot_open_a_pr_cannot_approve_it(team, repo):
+    landed = await team.queued_pr({"a.py": "1"}, onto="main")
+    repo.ruleset(reviews(), bypass="always")
+    await team.say(landed, '@trunkline revert -m "it broke" -c weird')
+    revert = repo.pr(repo.repo.pulls[-1].number)
+    repo.check(revert.head)
+    revert.review(by="maintainer")
+    await team.run_ci()
+    assert revert.state == "open"
+
+    revert.review(by="reviewer")
+    await team.run_ci()
+    assert "a.py" not in repo.files()

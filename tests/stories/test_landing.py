@@ -124,7 +124,7 @@ async def test_a_rejected_push_is_no_success_and_a_second_attempt_lands(team, re
     pr = await team.queued_pr({"a.py": "1"})
     github.faults.fail("git push demo/app refs/heads/main", 403, times=99)
     await team.run_ci()
-    await bot.wait(10, steps=3)
+    await bot.wait(30, steps=3)
     assert "GitHub refused to move the trunk" in failure(pr)
     assert "Landed" not in progress(pr)
 
@@ -140,7 +140,7 @@ async def test_a_pr_that_github_always_rejects_leaves_and_the_others_land(team, 
     github.faults.fail(f"PUT .*/pulls/{a.number}/merge", 405, times=99, message="Not this one")
     await team.merge(a, b, c)
     await team.run_ci()
-    await bot.wait(10, steps=3)
+    await bot.wait(30, steps=3)
     await team.run_ci()
 
     assert "Not this one" in failure(a)

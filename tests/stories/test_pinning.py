@@ -123,6 +123,7 @@ async def test_merge_then_cancel_delivered_in_reverse_merges_nothing(team, repo,
 @pytest.mark.parametrize("order", ["push, merge", "merge, push"])
 async def test_a_command_binds_to_the_head_of_its_time(team, repo, github, clock, order):
     pr = team.green_pr({"a.py": "old"})
+    old = pr.head
     github.webhooks.hold()
     for step in order.split(", "):
         clock.now += 10
@@ -138,7 +139,19 @@ async def test_a_command_binds_to_the_head_of_its_time(team, repo, github, clock
         assert repo.files()["a.py"] == "new"
     else:
         assert PUSHED in failure(pr)
+        assert f"was for `{old[:7]}`" in failure(pr)
         assert "a.py" not in repo.files()
+
+
+async def test_a_check_on_a_new_head_gives_away_a_push_whose_webhook_was_lost(
+    team, repo, github, bot
+):
+    pr = await team.queued_pr({"a.py": "1"})
+    github.webhooks.drop("push", "pull_request")
+    repo.check(pr.commit({"a.py": "2"}))
+    await bot.settle()
+
+    assert PUSHED in failure(pr)
 
 
 @pytest.mark.parametrize(

@@ -169,3 +169,25 @@ async def test_ci_that_starts_only_on_ready_for_review_is_started(team, repo, gi
     await team.merge(pr)
 
     assert pr.state == "merged"
+
+
+async def test_an_approval_is_not_voided_for_a_pr_that_falls_behind_in_the_queue(team, repo):
+    repo.ruleset(reviews(dismiss_stale_reviews_on_push=True), required_checks("test", strict=True))
+    first, second = await approved_prs(team, "a", "b")
+    for pr in first, second:
+        repo.check(pr.head)
+    await team.merge(first, second)
+
+    assert first.state == "merged"
+    assert "would void its approval" in failure(second)
+    assert second.pull.reviews[0].state == "APPROVED"
+
+
+async def test_ci_on_pushes_beside_ci_that_builds_only_prs(team, repo, github, bot):
+    set_up(github, "unprotected", "no bypass", "merge", "push")
+    github.ci.enable_outside("outside", work=passes)
+    prs = await approved_prs(team, "a", "b")
+    await team.merge(*prs)
+    await bot.wait(300, steps=3)
+
+    assert {pr.state for pr in prs} == {"merged"}

@@ -1,0 +1,71 @@
+"""Acts on a repository's pending commands, and sees that one which cannot be judged is not lost."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import structlog
+from sqlalchemy import delete
+
+from bot.actions.dispatch import give_up, handle
+from bot.github.errors import NotFound
+from bot.messages import usage
+from bot.service.followups import send_notes
+from bot.service.steps import PASSING, attempt, describe, within
+from bot.store.queries import pending_requests
+from bot.store.tables import Note, Request
+from bot.work.context import Visit, Work
+from bot.work.outbox import say
+
+MOST_FAULTS = 3  # times that a command may raise an internal error
+EXPLAIN_AFTER = 30  # seconds of failing, after which the commenter is told why
+PATIENCE = 8 * 3600  # seconds of failing, after which the command is given up
+MOST_AT_ONCE = 20  # in one visit; then results get their turn
+
+
+async def take_commands(visit: Visit) -> list[Exception]:
+    troubles, stuck = [], set()
+    for _ in range(MOST_AT_ONCE):
+        visit.commands_found = False
+        pending = await within(visit, lambda work: pending_requests(work.db, work.repo.id))
+        request = next((r for r in pending if r.number not in stuck), None)
+        if request is None:
+            break
+        with structlog.contextvars.bound_contextvars(pr=request.number):
+            if error := await attempt(visit, partial(_take, request.id)):
+                stuck.add(request.number)  # a PR's commands keep their order
+                troubles.append(error)
+                await within(visit, partial(_count_failure, request.id, error))
+            await send_notes(visit, urgent_only=True)
+    else:
+        visit.commands_found = not troubles
+    return troubles
+
+
+async def _take(request_id: int, work: Work) -> None:
+    request = await work.db.get_one(Request, request_id)
+    await handle(work, request)
+    if request.outcome and request.failing_since:  # in an outage, the explanation never got out
+        unsent = (
+            Note.repo_id == work.repo.id,
+            Note.key == _delay_key(request),
+            Note.comment_id.is_(None),
+        )
+        await work.db.execute(delete(Note).where(*unsent))
+
+
+async def _count_failure(request_id: int, error: Exception, work: Work) -> None:
+    request = await work.db.get_one(Request, request_id)
+    if request.outcome:
+        return
+    request.attempts += isinstance(error, NotFound) or not isinstance(error, PASSING)
+    since = request.failing_since = request.failing_since or work.now()
+    if request.attempts >= MOST_FAULTS or work.now() >= since + PATIENCE:
+        await give_up(work, request, describe(error))
+    elif work.now() >= since + EXPLAIN_AFTER:
+        delayed = usage.delayed(describe(error), since + PATIENCE)
+        await say(work, request.number, _delay_key(request), delayed, urgent=False)
+
+
+def _delay_key(request: Request) -> str:
+    return f"request {request.id} delayed"
