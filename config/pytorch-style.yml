@@ -37,7 +37,9 @@ failures:
   unstable_issue_label: unstable
   suppress:
     - label: suppress-bc-linter
-      checks: ["*bc_linter*"]
+      checks: [bc_linter]
+    - label: suppress-api-compatibility-check
+      checks: [bc_linter]
   most_excused: 10
 
 internal_review:

@@ -38,9 +38,9 @@ class Suppression(Section):
     """A label that excuses some checks on its PR."""
 
     label: Label
-    """The label."""
+    """The PR's label, which only a writer can have the bot add."""
     checks: tuple[NamePattern, ...]
-    """The checks that it excuses."""
+    """The checks that it excuses, on the PR and never on a candidate."""
 
 
 class FailuresConfig(Section):
@@ -53,7 +53,7 @@ class FailuresConfig(Section):
     unstable: tuple[NamePattern, ...] = ()
     """Checks that are neither waited for nor counted."""
     unstable_issue_label: Label | None = None
-    """An open issue with this label, titled `UNSTABLE workflow / job`, marks that job unstable."""
+    """A writer's open issue with this label, titled `UNSTABLE workflow / job`, marks that job."""
     flaky: tuple[FlakyRule, ...] = Field(default=(), max_length=200)
     """Errors that are excused on a PR, though never on a candidate."""
     suppress: tuple[Suppression, ...] = ()

@@ -60,6 +60,10 @@ class Evidence(Struct, frozen=True):
         mine, theirs = (Counter(each.errors + each.context) for each in (self, other))
         return bool(self.errors) and mine <= theirs
 
+    def says_more_than(self, job: str) -> bool:
+        """`unit_tests failed` is what every failure of the job `unit_tests` says."""
+        return bool(_words(" ".join(self.errors)) - _words(job))
+
 
 def from_log(log: str) -> Evidence:
     """Only the steps that failed are read, where the log shows which they are."""
@@ -109,10 +113,13 @@ def _weigh(lines: Sequence[str]) -> Evidence:
 
 def _rank(line: str) -> int | None:
     line = line[:_LONGEST_LINE]
-    words = set(re.findall(r"[^\W\d]+", line.lower()))
-    if words <= _EMPTY_WORDS or _EXIT.search(line) or line.startswith("##[group]"):
+    if not _words(line) or _EXIT.search(line) or line.startswith("##[group]"):
         return None
     return next((rank for rank, kind in enumerate(_NAMING) if kind.search(line)), None)
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d]+", text.lower())) - _EMPTY_WORDS
 
 
 def _steady(line: str) -> str:

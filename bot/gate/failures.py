@@ -56,8 +56,8 @@ def job_of(check: Check) -> str:
 def unstable_in(title: str) -> tuple[str, ...]:
     """The patterns for an issue titled `UNSTABLE workflow / job`: that job, in all its shards."""
     word, _, job = " ".join(title.split()).partition(" ")
-    if word.upper() != "UNSTABLE" or not job or "*" in job or "?" in job:
-        return ()  # whoever opened the issue can retitle it, so it gets no wildcards
+    if word.upper() != "UNSTABLE" or not job or "*" in job or "?" in job or is_agreement(job):
+        return ()
     return job, f"{job[:-1]}, *)" if job.endswith(")") else f"{job} (*)"
 
 
@@ -92,7 +92,7 @@ def classify(
         return None
     if is_named(check, given.unstable):
         return Excuse(check, "unstable", own.headline)
-    for twin in twins(check, base, given):
+    for twin in twins(check, base, given) if own.says_more_than(check.label) else ():
         if own.is_within(evidence.get(twin, Evidence())):
             return Excuse(check, "broken trunk", own.headline, twin)
     if given.on_candidate:

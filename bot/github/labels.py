@@ -14,10 +14,12 @@ async def defined_labels(github: RepositoryClient) -> list[str]:
     return [label["name"] for label in await github.api.pages(f"{github.path}/labels")]
 
 
-async def add_labels(github: RepositoryClient, number: int, names: Iterable[str]) -> list[str]:
+async def add_labels(
+    github: RepositoryClient, number: int, names: Iterable[str], *, urgent: bool = False
+) -> list[str]:
     """Gives all the labels that are on now, as the repository spells them."""
     path = f"{github.path}/issues/{number}/labels"
-    found = await github.api.write("POST", path, {"labels": list(names)}, urgent=False)
+    found = await github.api.write("POST", path, {"labels": list(names)}, urgent=urgent)
     return [label["name"] for label in found]
 
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.facts import User
 from bot.github.client import RepositoryClient
 from bot.github.errors import Refused
+from bot.github.shapes import rest_user
 
 ISSUES_ARE_OFF = 410
 
@@ -16,6 +18,7 @@ class OpenIssue:
     number: int
     title: str
     url: str
+    author: User | None
 
 
 async def open_issues(github: RepositoryClient, labels: Sequence[str]) -> list[OpenIssue]:
@@ -30,7 +33,7 @@ async def open_issues(github: RepositoryClient, labels: Sequence[str]) -> list[O
         raise
     wanted = {label.lower() for label in labels}
     return [
-        OpenIssue(issue["number"], issue["title"], issue["html_url"])
+        OpenIssue(issue["number"], issue["title"], issue["html_url"], rest_user(issue["user"]))
         for issue in found
         if "pull_request" not in issue
         and wanted <= {label["name"].lower() for label in issue["labels"]}

@@ -16,7 +16,7 @@ class Run:
     workflow_id: int
     event: str
     branch: str  # or tag
-    source_id: int | None  # the repository that the branch is in
+    source: str | None  # the repository that the branch is in
     attempt: int
     finished: bool
 
@@ -59,7 +59,7 @@ def _run(run: Json) -> Run:
         workflow_id=run["workflow_id"],
         event=run["event"],
         branch=run["head_branch"] or "",
-        source_id=(run["head_repository"] or {}).get("id"),
+        source=(run["head_repository"] or {}).get("full_name"),
         attempt=run.get("run_attempt", 1),
         finished=run["status"] == "completed",
     )

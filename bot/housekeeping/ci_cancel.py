@@ -13,7 +13,7 @@ from bot.work import lookups
 def belongs_to(run: Run, number: int, pull: Proposal, *, branch_is_its_own: bool) -> bool:
     """The same commit may be under test for a trunk, a release or somebody else."""
     if run.event in ("pull_request", "pull_request_target"):
-        return run.branch == pull.head_branch
+        return (run.source, run.branch) == (pull.head_repository, pull.head_branch)
     is_its_tag = CI_LABEL_PREFIX in run.branch.lower() and run.branch.endswith(f"/{number}")
     is_its_branch = branch_is_its_own and run.branch == pull.head_branch
     return run.event == "push" and (is_its_tag or is_its_branch)
@@ -29,7 +29,12 @@ async def cancel_ci(job: Round) -> None:
     if running and (
         pull.from_fork or not await work.github.open_pulls(head_branch=pull.head_branch)
     ):
-        is_own = not pull.from_fork and not await _is_long_lived(job, pull.head_branch)
+        # Anybody can open a PR from one of the repository's branches, and close it.
+        is_own = (
+            not pull.from_fork
+            and await job.by_a_writer()
+            and not await _is_long_lived(job, pull.head_branch)
+        )
         for run in running:
             if belongs_to(run, topic.number, pull, branch_is_its_own=is_own):
                 await work.record()

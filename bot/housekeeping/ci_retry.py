@@ -49,10 +49,8 @@ def is_worth_retrying(run_id: int, latest: Sequence[Run]) -> bool:
     run = next((each for each in latest if each.id == run_id), None)
     if run is None or run.attempt > 1 or not run.finished:
         return False
-    line = run.workflow_id, run.source_id
-    return not any(
-        each.id > run.id and (each.workflow_id, each.source_id) == line for each in latest
-    )
+    line = run.workflow_id, run.source
+    return not any(each.id > run.id and (each.workflow_id, each.source) == line for each in latest)
 
 
 def failed_outside_its_work(job: FailedJob) -> bool:

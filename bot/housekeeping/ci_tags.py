@@ -1,7 +1,7 @@
 """Keeps the tag `ciflow/x/NUMBER` on the head of a PR that has the label `ciflow/x`.
 
 A tag's workflows run with the repository's secrets, so only a writer's own push, or a commit that
-a writer approved, is tagged.
+a writer approved or told the bot to merge, is tagged.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ from bot.housekeeping.round import Round
 from bot.messages import chores as messages
 from bot.patterns import matches_name
 from bot.queue.provenance import trace_head
+from bot.store.queries import latest_entry
+from bot.store.queue_tables import ACTIVE
 from bot.work.outbox import say
 
 
@@ -44,9 +46,13 @@ async def keep_tags(job: Round) -> None:
 
 async def _is_vouched_for(job: Round, pull: Proposal) -> bool:
     work = job.work
-    if job.by_a_person and not pull.from_fork:
-        return True
+    entry = await latest_entry(work.db, work.repo.id, job.topic.number)
+    if entry and entry.state in ACTIVE and entry.head == pull.head:
+        return True  # the gate takes only a commit that a writer named, pushed or approved
+    # Anybody can open a PR from one of the repository's branches, and a bot may have made that.
     if pull.head_repository and await job.by_a_writer():
+        if not pull.from_fork:
+            return True
         pushes = await work.github.pushes(pull.head_repository, pull.head_branch)
         if pushes and (pushes[0].commit, pushes[0].pusher) == (pull.head, job.topic.author):
             return True

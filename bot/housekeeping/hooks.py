@@ -15,6 +15,7 @@ from bot.housekeeping.news import News, add_event, subject_of
 from bot.housekeeping.rounds import do_chores
 from bot.housekeeping.setup import note_source
 from bot.store.tables import Errand
+from bot.work.blocks import MERGE_TAGS
 from bot.work.context import ErrandHandler, Listener, Work
 
 ROUND, RETRY, LABEL = "chores", "retry workflow", "label"
@@ -42,7 +43,7 @@ async def listen(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
 
 
 async def _plan_rounds(work: Work, by_number: dict[int, list[Event]]) -> None:
-    """One round for each issue or PR, however much has happened to it."""
+    """One round for each issue or PR, however much has happened. No events ask for a PR's round."""
     query = select(Errand).where(
         Errand.lane == "chores",
         Errand.repo_id == work.repo.id,
@@ -53,6 +54,8 @@ async def _plan_rounds(work: Work, by_number: dict[int, list[Event]]) -> None:
     for number, events in by_number.items():
         errand = planned.get(number)
         news = msgspec.convert(errand.details, News) if errand else News()
+        if not events:
+            news.is_pull = news.changed = True
         for event in events:
             add_event(news, event, work.app)
         if errand:
@@ -61,5 +64,16 @@ async def _plan_rounds(work: Work, by_number: dict[int, list[Event]]) -> None:
             work.errand(ROUND, number, lane="chores", **msgspec.to_builtins(news))
 
 
+async def _tag_for_merge(work: Work, errand: Errand) -> None:
+    """The merge lane must not touch this lane's rounds, so it asks for one."""
+    await note_source(work, errand.details["branch"], moved=False)
+    await _plan_rounds(work, {errand.number: []})
+
+
 LISTENERS: tuple[Listener, ...] = (listen,)
-ERRANDS: dict[str, ErrandHandler] = {ROUND: do_chores, RETRY: retry_workflow, LABEL: give_labels}
+ERRANDS: dict[str, ErrandHandler] = {
+    ROUND: do_chores,
+    RETRY: retry_workflow,
+    LABEL: give_labels,
+    MERGE_TAGS: _tag_for_merge,
+}

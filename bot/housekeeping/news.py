@@ -11,6 +11,7 @@ _PULL_ACTIONS = {
     *("opened", "reopened", "closed", "synchronize", "edited"),
     *("ready_for_review", "converted_to_draft", "labeled", "unlabeled", "review_requested"),
 }
+_OFFERS = ("opened", "reopened", "ready_for_review")
 _ACTIONS = {
     "pull_request": _PULL_ACTIONS,
     "pull_request_review": {"submitted"},
@@ -24,6 +25,7 @@ class News(Struct, omit_defaults=True):
     is_pull: bool = False
     changed: bool = False  # by more than the bot's own labels and edits
     opened: bool = False
+    up_for_review: bool | None = None  # new changes were offered, or the PR was withdrawn
     closed_by_a_person: bool = False
     reviewed: bool = False
     taken_off: set[str] = set()
@@ -60,6 +62,10 @@ def add_event(news: News, event: Event, app: App) -> None:
     elif news.is_pull or action != "edited":
         news.changed = True
         news.opened |= action == "opened"
+        if action in ("closed", "converted_to_draft"):
+            news.up_for_review = False
+        elif action in _OFFERS or (action == "synchronize" and not is_own):
+            news.up_for_review = True
         news.closed_by_a_person |= action == "closed" and bool(sender and not sender.is_bot)
         if action == "unlabeled" and event.label:
             news.taken_off.add(event.label.name.lower())

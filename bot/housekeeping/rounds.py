@@ -16,7 +16,7 @@ from bot.housekeeping.ci_cancel import cancel_ci
 from bot.housekeeping.ci_tags import keep_tags
 from bot.housekeeping.labelling import label
 from bot.housekeeping.news import News
-from bot.housekeeping.review_requests import ask_owners
+from bot.housekeeping.review_requests import ask_owners, find_owners
 from bot.housekeeping.round import Round, digest, folded
 from bot.housekeeping.setup import Setup, load_setup
 from bot.housekeeping.template import check_template
@@ -33,19 +33,19 @@ CHORES: dict[str, Callable[[Round], Awaitable[None]]] = {
     "labels": label,
     "cc": cc,
     "template check": check_template,
-    "review requests": ask_owners,
+    "review requests": find_owners,
     "ci tags": keep_tags,
     "cancelling ci": cancel_ci,
 }
 
 
-async def do_chores(work: Work, errand: Errand) -> None:
+async def do_chores(work: Work, errand: Errand) -> float | None:
     news, number = msgspec.convert(errand.details, News), errand.number
     setup = await load_setup(work)
     if news.is_pull and news.changed:
         await _report_faults(work, setup, number)
-    if not (setup.tends_pulls if news.is_pull else setup.tends_issues):
-        return
+    if not (setup.tends_pulls or setup.asks_owners if news.is_pull else setup.tends_issues):
+        return None
     row = await work.db.get(ChoreMemory, (work.repo.id, number))
     if row is None:
         work.db.add(row := ChoreMemory(repo_id=work.repo.id, number=number, memory=Memory()))
@@ -54,15 +54,23 @@ async def do_chores(work: Work, errand: Errand) -> None:
         labels_seen=row.memory.labels_seen | news.taken_off,
         labels_given=row.memory.labels_given - news.taken_off,
         reviewers_asked=row.memory.reviewers_asked | news.reviewers,
+        heard_opening=row.memory.heard_opening or news.opened,
     )
+    if news.up_for_review is False and memory.owners_due:
+        row.memory = replace(memory, owners_due=(), reviews_checked_at="")
     if _calls_for_a_round(news, memory, setup) and (
         topic := await read_topic(work.github, number, is_pull=news.is_pull)
     ):
         await _run(Round(work, setup, news, topic, row))
+    if again := await ask_owners(work, row):
+        errand.details = msgspec.to_builtins(News(is_pull=True))
+    return again
 
 
 def _calls_for_a_round(news: News, memory: Memory, setup: Setup) -> bool:
     """The echoes of a round's own writes do not."""
+    if not setup.tends_pulls:
+        return bool(news.up_for_review and memory.heard_opening)
     return (
         news.changed
         or bool(news.reviewed and setup.chores.ci_tags)

@@ -40,12 +40,16 @@ class Setup:
         return bool(self.implications or self.chores.cc or self.chores.tracking_issue)
 
     @cached_property
+    def asks_owners(self) -> bool:
+        return self.has_code_owners and self.chores.request_reviews
+
+    @cached_property
     def tends_pulls(self) -> bool:
+        """Review requests aside, which only new changes call for."""
         chores = self.chores
         labels = self.labeler or chores.title_labels or chores.contributor_label
-        reviews = self.has_code_owners and chores.request_reviews
         others = chores.ci_tags or chores.welcome or chores.template or chores.cancel_on_close
-        return bool(self.tends_issues or labels or reviews or others)
+        return bool(self.tends_issues or labels or others)
 
 
 def build_setup(files: Mapping[str, bytes], has_code_owners: bool) -> Setup:

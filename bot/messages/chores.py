@@ -17,8 +17,8 @@ LABELS_NOT_YOURS = (
 )
 CI_TAGS_HELD = (
     "The workflows behind `ciflow/` labels run with this repository's secrets. On this PR they "
-    "start once someone with write access approves the head commit, and each push needs a new "
-    "approval."
+    "start once someone with write access approves the head commit or has it merged, and each "
+    "push needs that anew."
 )
 
 

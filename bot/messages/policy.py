@@ -12,7 +12,6 @@ from bot.messages.text import code, link, listed
 
 MOST_NAMES = 5
 MOST_RULES = 10
-MOST_EXCUSES = 20
 RULES = f"`{MERGE_RULES_PATH}`"
 
 
@@ -44,23 +43,14 @@ def explain_policy(reason: Reason, command: str) -> str | None:
                 f"This PR is linked to the internal review {code(revision)}, and {code(check)} has "
                 "not succeeded. Bring the two in step, or land the change from there."
             )
-        case why.MergeBlocked(number, title, url):
-            return (
-                f"Merges are blocked by {link(f'#{number} {title}', url)}. "
-                "The queue goes on when that issue is closed."
-            )
+        case why.MergeBlocked():
+            return blocked_by(reason)
     return None
 
 
-def excused_list(excuses: Sequence[Excuse]) -> str:
-    """A Markdown list; empty if nothing is excused."""
-    lines = [
-        f"- {link(excuse.check.label, excuse.check.url)}: {excuse.kind}{grounds(excuse)}"
-        for excuse in excuses[:MOST_EXCUSES]
-    ]
-    if len(excuses) > MOST_EXCUSES:
-        lines.append(f"- and {len(excuses) - MOST_EXCUSES} more")
-    return "\n".join(lines)
+def blocked_by(block: why.MergeBlocked) -> str:
+    issue = link(f"#{block.number} {block.title}", block.url)
+    return f"Merges are blocked by {issue}. The queue goes on when that issue is closed."
 
 
 def grounds(excuse: Excuse) -> str:

@@ -10,7 +10,8 @@ from string import Template
 from bot.facts import Check
 from bot.gate.evidence import Evidence
 from bot.gate.failures import Excuse
-from bot.messages.policy import grounds
+from bot.gate.policy_reasons import MergeBlocked
+from bot.messages.policy import blocked_by, grounds
 from bot.messages.text import code, link, short
 
 HEADING = "### CI summary"
@@ -33,6 +34,7 @@ class Report:
     evidence: Mapping[Check, Evidence]
     required: frozenset[Check]
     most_excused: int | None  # given only if the excuses are more than that
+    block: MergeBlocked | None = None
 
 
 def summary(report: Report, links: Mapping[str, str], handle: str) -> str:
@@ -65,6 +67,7 @@ def summary(report: Report, links: Mapping[str, str], handle: str) -> str:
         if new or counts or report.passed
         else f"{HEADING}\nNo check has passed or failed yet.",
         f"Head {short(report.head)}{base}.",
+        report.block and blocked_by(report.block),
         new and f"**New failures**\n{_fitted(new, ROOM_FOR_NEW)}",
         *(
             f"<details><summary>{title} ({len(lines)})</summary>\n\n"
@@ -72,9 +75,7 @@ def summary(report: Report, links: Mapping[str, str], handle: str) -> str:
             for title, lines in others.items()
             if lines
         ),
-        report.most_excused is not None
-        and f"More than {report.most_excused} failures are flaky or broken on the trunk, so "
-        "`merge` excuses none of those.",
+        report.most_excused is not None and _past_the_allowance(report.most_excused),
         " · ".join(_helpful(text, address, report) for text, address in links.items()),
         f"<sub>Comment `@{handle} drci` to refresh this.</sub>",
     ]
@@ -89,6 +90,15 @@ def not_for_this_pr(label: str) -> str:
     return (
         f"This PR gets no CI summary: it is closed, or has opted out by the label {code(label)} "
         "or by `<!-- no-ci-summary -->` in its description."
+    )
+
+
+def _past_the_allowance(most: int) -> str:
+    if not most:
+        return "This PR's merge rule or the config lets `merge` excuse no flaky or trunk failure."
+    return (
+        f"More than {most} failures are flaky or broken on the trunk, so `merge` excuses none of "
+        "those."
     )
 
 

@@ -18,6 +18,9 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     bodies_read: frozenset[str] = frozenset()  # digests of those that the bot meant to replace
     body_written: str = ""  # a digest
     names_cced: tuple[str, ...] = ()
+    heard_opening: bool = False  # so every request for a review has been heard too
+    owners_due: tuple[str, ...] = ()  # to be asked, unless GitHub does so by `owners_due_at`
+    owners_due_at: float = 0
     reviewers_asked: frozenset[str] = frozenset()
     reviews_checked_at: str = ""  # a head and base
     tags: dict[str, str | None] = {}  # each one's commit; None while a push is in doubt

@@ -19,4 +19,5 @@ class Summary(Table):
     number: Mapped[Key]
     head: Mapped[str]
     base: Mapped[str | None]  # the merge base, while the PR has a failure that is not excused
+    block: Mapped[int | None]  # the blocking issue that the summary shows
     checks: Mapped[tuple[Check, ...]] = mapped_column(Packed(tuple[Check, ...]))

@@ -22,28 +22,40 @@ PROGRESS = 60
 ASKED = "summary asked for"
 _NEW_HEAD = ("opened", "reopened", "synchronize")
 _MAY_MATTER = ("edited", "labeled", "unlabeled", "closed")
+_REVIEWED = ("submitted", "dismissed")  # an approval decides which merge rule applies
 
 
 async def hear(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
     delays: dict[int, float] = {}
     hints: dict[str, list[Check]] = defaultdict(list)
+    issues: set[int] = set()
     for name, event in heard:
+        if name == "issues" and event.issue:
+            issues.add(event.issue.number)
         if (reported := check_of(event)) and reported[1].name != OWN_CHECK:
             hints[reported[0]].append(reported[1])
-        pull = event.pull_request if name == "pull_request" else None
+        pull = event.pull_request
         is_candidate = pull and pull.head.ref.startswith(CANDIDATE_PREFIX)
-        if pull and not is_candidate and event.action in (*_NEW_HEAD, *_MAY_MATTER):
+        if pull is None or is_candidate:
+            continue
+        if name == "pull_request" and event.action in (*_NEW_HEAD, *_MAY_MATTER):
             delays[pull.number] = NEWS
+        elif event.action in _REVIEWED:
+            delays.setdefault(pull.number, PROGRESS)
     concerned = select(Summary).where(
-        Summary.repo_id == work.repo.id, or_(Summary.head.in_(hints), Summary.base.in_(hints))
+        Summary.repo_id == work.repo.id,
+        or_(Summary.head.in_(hints), Summary.base.in_(hints), Summary.block.in_(issues)),
     )
-    rows = list(await work.db.scalars(concerned)) if hints else []
+    rows = list(await work.db.scalars(concerned)) if hints or issues else []
     if not (delays or rows) or not (await lookups.config(work)).config.summary.enabled:
         return
     for row in rows:
+        if row.head in hints or row.block in issues:
+            delays.setdefault(row.number, PROGRESS)
         if row.head in hints:
             before, row.checks = row.checks, with_hints(row.checks, hints[row.head])
-            delays.setdefault(row.number, NEWS if _gist(before) != _gist(row.checks) else PROGRESS)
+            if _gist(before) != _gist(row.checks):
+                delays[row.number] = NEWS
         if any(check.state == "failure" for check in hints.get(row.base or "", ())):
             delays[row.number] = NEWS
     await refresh_in(work, delays)

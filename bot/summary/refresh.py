@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
+from bot.commands.model import Merge
 from bot.config.model import Config
 from bot.facts import CANDIDATE_PREFIX, Check, PullRequest
 from bot.gate.checks import CheckPolicy, Tally, Wanted, tally
@@ -16,10 +17,12 @@ from bot.messages.summary import OPTED_OUT, Report, summary
 from bot.store.summary_tables import Summary
 from bot.store.tables import Errand, Note
 from bot.work import lookups
+from bot.work.blocks import merge_block
 from bot.work.context import Work
 from bot.work.excuses import examine, unstable_patterns
 from bot.work.memo import ANY_AGE
 from bot.work.outbox import say
+from bot.work.policy import policy_for
 
 REFRESH = "refresh summary"
 LOST_WEBHOOK_SECONDS = 900  # between readings while checks are running
@@ -59,6 +62,7 @@ async def refresh(work: Work, errand: Errand) -> float | None:
     row = row or Summary(repo_id=work.repo.id, number=pr.number)
     row.head, row.checks = pr.head, pr.checks
     row.base = report.merge_base if report.new else None
+    row.block = report.block.number if report.block else None
     work.db.add(row)
     patience = config.checks.finish_timeout.total_seconds()
     running = (
@@ -71,7 +75,7 @@ async def _report(work: Work, config: Config, pr: PullRequest) -> Report:
     # A ghstack PR's base is a branch that no CI runs on; its stack grows from the default branch.
     in_stack = re.fullmatch(r"gh/[^/]+/\d+/head", pr.head_branch)
     tip = pr.default_branch.tip if in_stack or pr.base_tip is None else pr.base_tip
-    await work.mirror.ensure(tip, pr.head)
+    await work.mirror.ensure(tip, pr.base_tip or tip, pr.head)
     merge_base = await work.mirror.merge_base(tip, pr.head)
 
     results = sort_checks(pr.checks)
@@ -79,7 +83,10 @@ async def _report(work: Work, config: Config, pr: PullRequest) -> Report:
     given = Circumstances(config.failures, unstable, pr.labels, on_candidate=False)
     found = await examine(work, results.failed, merge_base, given, every_error=True)
     excused = {excuse.check for excuse in found.excuses}
-    most = config.failures.most_excused
+    most = None
+    if within_allowance(found.excuses, 0) != found.excuses:
+        files = await work.mirror.changed_files(pr.base_tip or tip, pr.head)
+        most = (await policy_for(work, config, pr, files, Merge(), ANY_AGE)).most_excuses
     return Report(
         number=pr.number,
         head=pr.head,
@@ -91,6 +98,7 @@ async def _report(work: Work, config: Config, pr: PullRequest) -> Report:
         evidence=found.evidence,
         required=await _required(work, config, pr) if excused else frozenset(),
         most_excused=None if within_allowance(found.excuses, most) == found.excuses else most,
+        block=await merge_block(work, config),
     )
 
 

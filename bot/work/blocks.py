@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
+from bot.config.chores import CI_LABEL_PREFIX
 from bot.config.model import Config
 from bot.facts import PullRequest
 from bot.gate.policy_reasons import MergeBlocked
-from bot.gate.reasons import Reason
 from bot.github.labels import add_labels
 from bot.github.marked_issues import OpenIssue, open_issues
+from bot.store.chore_tables import ChoreMemory
 from bot.work.context import Work
 from bot.work.memo import ANY_AGE
 
+MERGE_TAGS = "merge tags"
 
-async def merge_block(work: Work, config: Config, *, fresh: bool = False) -> Reason | None:
+
+async def merge_block(work: Work, config: Config, *, fresh: bool = False) -> MergeBlocked | None:
     if not config.labels.blocking_issue:
         return None
     issues = await labelled_issues(work, config.labels.blocking_issue, fresh=fresh)
@@ -36,17 +39,40 @@ async def issues_changed(work: Work) -> None:
     await _last_change(work, work.services.memo.mark())
 
 
-async def add_merge_labels(work: Work, config: Config, pr: PullRequest) -> bool:
-    return await ensure_labels(work, pr, config.labels.add_on_merge)
+async def starts_more_ci(work: Work, config: Config, pr: PullRequest) -> bool:
+    """Whether a merge has a label to add, or a label's tag to put on the head."""
+    labels = config.labels.add_on_merge
+    if _lacking(pr, labels):
+        return True
+    if not (tags := _tags(pr, labels)):
+        return False
+    row = await work.db.get(ChoreMemory, (work.repo.id, pr.number))
+    kept = row.memory.tags if row else {}
+    return not tags <= {tag.lower() for tag, commit in kept.items() if commit == pr.head}
 
 
-async def ensure_labels(work: Work, pr: PullRequest, labels: Sequence[str]) -> bool:
-    """Whether any had to be added."""
-    present = {label.lower() for label in pr.labels}
-    if lacking := [label for label in labels if label.lower() not in present]:
+async def add_merge_labels(work: Work, config: Config, pr: PullRequest) -> None:
+    await ensure_labels(work, pr, config.labels.add_on_merge, urgent=True)
+    if _tags(pr, config.labels.add_on_merge):  # a label that was on already sends no webhook
+        work.errand(MERGE_TAGS, pr.number, lane="chores", branch=pr.default_branch.name)
+
+
+async def ensure_labels(
+    work: Work, pr: PullRequest, labels: Sequence[str], *, urgent: bool = False
+) -> None:
+    if lacking := _lacking(pr, labels):
         await work.record()
-        await add_labels(work.github, pr.number, lacking)
-    return bool(lacking)
+        await add_labels(work.github, pr.number, lacking, urgent=urgent)
+
+
+def _lacking(pr: PullRequest, labels: Sequence[str]) -> list[str]:
+    present = {label.lower() for label in pr.labels}
+    return [label for label in labels if label.lower() not in present]
+
+
+def _tags(pr: PullRequest, labels: Sequence[str]) -> set[str]:
+    names = map(str.lower, labels)
+    return {f"{name}/{pr.number}" for name in names if name.startswith(CI_LABEL_PREFIX)}
 
 
 async def _last_change(work: Work, since: int) -> int:

@@ -16,9 +16,10 @@ from bot.gate.evidence import Evidence, from_log, from_report
 from bot.gate.failures import Circumstances, Excuse, classify, may_be_blameless, twins, unstable_in
 from bot.gate.hints import ACTIONS
 from bot.github.failures import LogOutOfReach, read_log, read_report
+from bot.work import lookups
 from bot.work.blocks import labelled_issues
 from bot.work.context import Work
-from bot.work.memo import Memo
+from bot.work.memo import ANY_AGE, Memo
 
 MOST_EXAMINED = 20  # failures of one commit; the rest count as new
 MOST_TWINS = 5  # failures on the base that each is compared with
@@ -37,8 +38,13 @@ class Findings:
 
 async def unstable_patterns(work: Work, config: Config) -> tuple[str, ...]:
     label = config.failures.unstable_issue_label
-    issues = await labelled_issues(work, (label,)) if label else []
-    return *config.failures.unstable, *(p for issue in issues for p in unstable_in(issue.title))
+    patterns = config.failures.unstable
+    for issue in await labelled_issues(work, (label,)) if label else ():
+        # An issue form labels anybody's issue, and its author can retitle it at will.
+        author, named = issue.author, unstable_in(issue.title)
+        if named and author and await lookups.access(work, author, ANY_AGE) != "none":
+            patterns += named
+    return patterns
 
 
 async def find_excuses(

@@ -17,6 +17,7 @@ from bot.gate.policy_reasons import InternalReviewPending
 from bot.gate.reasons import InvalidConfig, Reason
 from bot.gate.reviews import Membership
 from bot.github.errors import Refused
+from bot.patterns import matches_name
 from bot.work import lookups
 from bot.work.context import Work
 
@@ -37,10 +38,12 @@ async def policy_for(
     if isinstance(rule, Reason):
         (waits if isinstance(rule, InvalidConfig) else refusals).append(rule)
         rule = None
+    wanted = merge_rules.mandatory(rule, forced=forced) if rule else ()
     return Policy(
         tuple(refusals),
         tuple(waits),
-        wanted=merge_rules.mandatory(rule, forced=forced) if rule else (),
+        # The gate ignores the check that holds a PR, so a rule would never see it report.
+        wanted=tuple(w for w in wanted if not any(matches_name(p, w.name) for p in held_by)),
         most_excuses=0 if rule and not rule.ignore_flaky_failures else config.failures.most_excused,
         rule=rule.name if rule else None,
         held_by=held_by,

@@ -1,3 +1,5 @@
+import pytest
+
 from bot.sandbox import WRITE
 from tests.harness import CONFIG
 from tests.housekeeping.helpers import PROBOT, tags, unlabel
@@ -27,12 +29,15 @@ async def test_a_tag_follows_the_head_until_the_label_or_the_pr_goes(github, rep
     assert tags(repo) == {}
 
 
-async def test_an_outsiders_commit_is_tagged_only_once_a_writer_approves_it(github, repo, bot):
-    repo.commit("main", {CONFIG: "chores: {ci_tags: ciflow/trunk}"})
+async def test_an_outsiders_commit_is_tagged_only_on_a_writers_word(github, repo, bot, team):
+    team.configure("chores: {ci_tags: ciflow/*}\nlabels: {add_on_merge: ciflow/full}")
     github.add_user("friend")
     pr = repo.open_pr({"a": "1"}, by="outsider")
     pr.label("ciflow/trunk")
     pr.review(by="friend")
+    repo.commit("dependabot/pip", {"b": "1"})
+    borrowed = {"title": "Bump", "head": "dependabot/pip", "base": "main"}
+    repo.pr(repo.api("outsider", "POST", "pulls", borrowed)["number"]).label("ciflow/trunk")
     await bot.settle()
     assert tags(repo) == {}
 
@@ -45,6 +50,12 @@ async def test_an_outsiders_commit_is_tagged_only_once_a_writer_approves_it(gith
     await bot.settle()
     assert tags(repo) == {}
     assert len(pr.replies("approves the head commit")) == 1
+
+    await team.merge(pr, options=f"--sha {pr.head}")
+    assert tags(repo) == {"ciflow/trunk/1": pr.head, "ciflow/full/1": pr.head}
+    pr.commit({"a": "unread again"}, by="outsider")
+    await bot.settle()
+    assert tags(repo) == {}
 
 
 async def test_infrastructure_failures_are_retried_once_and_closing_cancels_ci(github, repo, bot):
@@ -75,6 +86,7 @@ async def test_infrastructure_failures_are_retried_once_and_closing_cancels_ci(g
     assert len(github.ci.running) == 4  # the trunk's own
 
 
+@pytest.mark.long
 async def test_a_chore_that_github_keeps_failing_stops_no_other(github, repo, bot):
     config = "chores: {ci_tags: ciflow/a, template: [{heading: Why}], welcome: Hello}"
     repo.commit("main", {CONFIG: config})

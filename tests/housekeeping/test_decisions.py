@@ -9,6 +9,7 @@ from bot.github.topics import Proposal
 from bot.github.workflow_runs import FailedJob, Run
 from bot.housekeeping import ci_retry, workflow_hints
 from bot.housekeeping.cc_line import parse_subscriptions, subscribers, with_cc
+from bot.housekeeping.ci_cancel import belongs_to
 from bot.housekeeping.files import check_file, parse_implications, parse_probot
 from bot.housekeeping.label_rules import implied_labels, matching_rules
 from bot.housekeeping.labeler_file import parse_labeler
@@ -240,6 +241,7 @@ def test_reviewers_are_limited_and_those_with_most_files_come_first():
     files = [*map(str, range(40)), "src/a", "src/b"]
     names = reviewers_to_ask(owners, files, "acme", "Me", {"asked"})
     assert names == ["/core", *(f"u{n}" for n in range(MOST_REVIEWERS - 2))]
+    assert reviewers_to_ask(owners, ["src/a", "1"], "acme", "Me", {"asked", "delegate"}) == ["u1"]
 
 
 @pytest.mark.parametrize(
@@ -278,7 +280,18 @@ def test_what_counts_as_infrastructure():
     assert ci_retry.blames_infrastructure("write: No space left on device\n##[error]Exit code 1")
 
 
+def test_closing_a_copy_of_somebodys_pr_cancels_none_of_their_runs():
+    copy = Proposal("0" * 40, "fix", "mallory/app", True, "main", False, False, ())
+    own, theirs = (
+        Run(1, 7, "pull_request", "fix", f"{who}/app", 1, False) for who in ("mallory", "ada")
+    )
+    assert belongs_to(own, 5, copy, branch_is_its_own=False)
+    assert not belongs_to(theirs, 5, copy, branch_is_its_own=False)
+
+
 def test_a_run_that_a_newer_one_replaced_is_not_retried():
-    old, new, forked = (Run(n, 7, "pull_request", "a", n // 3, 1, True) for n in (1, 2, 3))
+    old, new, forked = (
+        Run(n, 7, "pull_request", "a", f"fork{n // 3}/app", 1, True) for n in (1, 2, 3)
+    )
     assert ci_retry.is_worth_retrying(1, [forked, old])
     assert not ci_retry.is_worth_retrying(1, [new, old])

@@ -4,6 +4,7 @@ from uuid import uuid4
 import pytest
 
 from bot.github import events
+from bot.housekeeping.review_requests import GITHUBS_TURN
 from bot.sandbox import Sandbox
 from bot.store.tables import Delivery
 from tests.harness import CONFIG
@@ -74,7 +75,7 @@ def writes(requests):
 async def test_every_chore_takes_ten_requests_and_is_done_once(github, repo, bot, everything):
     before = len(github.requests)
     pr = repo.open_pr({"src/a.py": "1"}, by="outsider", title="Fix it", body="# Why\nIt broke.")
-    await bot.settle()
+    await bot.wait(2 * GITHUBS_TURN, steps=2)
     assert len(github.requests) - before <= 10
     assert labels(pr) == {"core", "ciflow/trunk", "fix", "urgent", "contributor"}
     assert pr.pull.body == "# Why\nIt broke.\n\ncc @ada @grace"
@@ -96,10 +97,11 @@ async def test_every_chore_takes_ten_requests_and_is_done_once(github, repo, bot
     assert checker.problems(github.traffic) == []
 
 
+@pytest.mark.long
 async def test_three_thousand_files_cost_no_more_requests(github, repo, bot, everything):
     before = len(github.requests)
     pr = repo.open_pr({f"src/{n % 50}/{n}.py": "1" for n in range(3000)}, title="Fix all")
-    await bot.settle()
+    await bot.wait(2 * GITHUBS_TURN, steps=2)
     assert len(github.requests) - before <= 10
     assert labels(pr) == {"core", "ciflow/trunk", "fix", "urgent"}
     assert asked(pr) == {"reviewer", "core"}
@@ -128,6 +130,7 @@ async def test_an_edit_that_the_cc_line_overwrote_is_put_back(github, repo, bot,
     assert repo.repo.issues[number].body == "Help\n\ncc @ada @grace @outsider"
 
 
+@pytest.mark.long
 async def test_paddles_chores_work_with_merging_off(repo, bot):
     repo.commit("main", {CONFIG: (ROOT / "config/paddle-style.yml").read_text()})
     body = "### PR Category\nKernels\n### PR Types\nDocs\n### Description\nWords"
@@ -148,6 +151,7 @@ async def test_paddles_chores_work_with_merging_off(repo, bot):
     assert len(pr.replies()) == 1
 
 
+@pytest.mark.long
 async def test_the_template_check_is_not_awaited_on_a_candidate(repo, bot, team):
     team.configure("chores: {template: [{heading: Why}]}")
     pr = team.green_pr({"a": "1"}, body="# Why\nBecause.")

@@ -1,5 +1,17 @@
+import pytest
+
+from bot.housekeeping.review_requests import GITHUBS_TURN
 from tests.harness import CONFIG
-from tests.housekeeping.helpers import IMPLICATIONS, LABELER, PROBOT, labels, real, tags, unlabel
+from tests.housekeeping.helpers import (
+    IMPLICATIONS,
+    LABELER,
+    PROBOT,
+    asked,
+    labels,
+    real,
+    tags,
+    unlabel,
+)
 
 
 async def test_a_labeler_file_alone_labels_and_what_a_person_took_off_stays_off(repo, bot):
@@ -34,6 +46,37 @@ async def test_no_chores_cost_no_requests_and_the_labeler_action_keeps_its_job(g
     await bot.settle()
     assert labels(pr) == {"mine"}
     assert github.requests[before:] == []
+
+
+async def test_owners_are_asked_only_where_github_does_not_and_never_by_a_merge(github, repo, bot):
+    old = repo.open_pr({"a": "0"})
+    old.review()
+    await bot.settle()
+    repo.commit("main", {"CODEOWNERS": "* @reviewer"})
+    forgotten, served, closed = (repo.open_pr({name: "1"}) for name in "bcd")
+    await bot.settle()
+
+    before = len(github.requests)
+    old.commit({"a": "1"})
+    repo.api(
+        "admin", "POST", f"pulls/{served.number}/requested_reviewers", {"reviewers": ["reviewer"]}
+    )
+    served.review()
+    served.label("ready")
+    closed.edit(state="closed")
+    await bot.wait(GITHUBS_TURN)
+    await bot.wait(1)
+    served.edit(state="closed")
+    await bot.settle()
+    assert [asked(pr) for pr in (old, forgotten, served, closed)] == [
+        set(),
+        {"reviewer"},
+        set(),
+        set(),
+    ]
+    assert [request["path"].partition("/pulls/")[2] for request in github.requests[before:]] == [
+        f"{forgotten.number}/requested_reviewers"
+    ]
 
 
 async def test_an_outsider_cannot_give_themselves_a_label_that_matters(repo, bot, team):
@@ -72,6 +115,7 @@ async def test_an_outsider_cannot_give_themselves_a_label_that_matters(repo, bot
     assert {"shortcut", "full-ci"} <= labels(pr)
 
 
+@pytest.mark.long
 async def test_an_invalid_file_is_reported_once_and_holds_no_merge(repo, bot, team):
     config = "checks: {required: [test]}\nchores: {template: [{heading: Why}]}\n"
     repo.commit("main", {LABELER: "docs:\n- changed-file: x\n", CONFIG: config})
@@ -86,6 +130,7 @@ async def test_an_invalid_file_is_reported_once_and_holds_no_merge(repo, bot, te
     assert first.state == "merged"
 
 
+@pytest.mark.long
 async def test_pytorchs_files_work_unedited(github, repo, bot):
     files = {
         path: real(f"pytorch/{path.rpartition('/')[2]}")
@@ -94,7 +139,7 @@ async def test_pytorchs_files_work_unedited(github, repo, bot):
     repo.commit("main", files)
     github.add_user("albanD", role="write")
     pr = repo.open_pr({"torch/_dynamo/a.py": "1", "torch/autograd/a.py": "1"})
-    await bot.settle()
+    await bot.wait(2 * GITHUBS_TURN, steps=2)
     assert labels(pr) == {"module: dynamo", "ciflow/inductor", "oncall: pt2"}
     assert tags(repo) == {f"ciflow/inductor/{pr.number}": pr.head}
     assert [who.login for who in pr.pull.requested] == ["albanD"]

@@ -164,6 +164,8 @@ def test_who_failed_and_how_must_be_the_same_too():
     assert kind(failed(), ERROR, failed(id=1), ERROR, always_new="te*") == "new"
     assert kind(failed(), ERROR, failed(id=1), ERROR, broken_trunk=False) == "new"
     assert kind(failed("EasyCLA"), ERROR, failed("EasyCLA", id=1), ERROR, unstable="*") == "new"
+    for mere_name in "unit_tests failed", "##[error]Job unit_tests has failed":
+        assert kind(failed("unit_tests"), mere_name, failed("unit_tests", id=1), mere_name) == "new"
     assert not from_report("Build failed\nSee the log for details.", []).errors
 
 
@@ -178,7 +180,7 @@ def test_flaky_and_unstable_failures():
     marked = unstable_in("UNSTABLE  pull / test (xla)")
     assert kind(failed("test (xla, 1, 2, big)", workflow="pull"), "", unstable=marked) == "unstable"
     assert kind(failed("test (xla2, 1, 2, big)", workflow="pull"), "", unstable=marked) == "new"
-    assert unstable_in("UNSTABLE *") == ()
+    assert unstable_in("UNSTABLE *") == unstable_in("UNSTABLE EasyCLA") == ()
 
 
 def test_past_the_allowance_only_unstable_failures_stay_excused():

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from tests.harness import REQUIRE_TEST, failure, failures, progress
 
 RULES_FILE = ".github/merge_rules.yaml"
@@ -50,6 +52,7 @@ async def test_a_rule_needs_its_files_its_approver_and_its_checks(team, repo, gi
     assert (docs.state, code.state) == ("merged", "merged")
 
 
+@pytest.mark.long
 async def test_an_invalid_rules_file_holds_merges_until_it_is_mended(team, repo, bot):
     team.configure(ON_OWN_CHECKS)
     repo.commit(
@@ -66,13 +69,20 @@ async def test_an_invalid_rules_file_holds_merges_until_it_is_mended(team, repo,
 
 async def test_labels_refuse_and_a_blocking_issue_holds_without_failing(team, repo, bot):
     labels = "labels: {required: 'notes: *', forbidden: WIP, blocking_issue: [sev, blocking]}"
-    team.configure(ON_OWN_CHECKS + labels)
+    team.configure(ON_OWN_CHECKS + labels + "\nfailures: {unstable_issue_label: unstable}")
     pr = team.green_pr({"a.py": "1"})
     pr.label("wip")
+    for job, author in ("gpu", "outsider"), ("rocm", "maintainer"):
+        repo.check(pr.head, "failure", name=job)
+        number = repo.api(author, "POST", "issues", {"title": f"UNSTABLE {job}"})["number"]
+        repo.api("admin", "PUT", f"issues/{number}/labels", {"labels": ["unstable"]})
     await team.merge(pr)
+    assert "`gpu`" in failure(pr)
+    assert "`rocm`" not in failure(pr)
     assert "needs a label that fits `notes: *`" in failure(pr)
     assert "labelled `wip`" in failure(pr)
 
+    repo.check(pr.head, name="gpu")
     repo.api("admin", "POST", "issues", {"title": "Only slow", "labels": ["sev"]})
     issue = repo.api("admin", "POST", "issues", {"title": "Down", "labels": ["sev", "Blocking"]})
     repo.api("admin", "PUT", f"issues/{pr.number}/labels", {"labels": ["Notes: core"]})
@@ -108,9 +118,12 @@ async def test_pytorch_style_waits_for_the_ci_that_it_starts_and_lands_trailers(
     )
 
 
+@pytest.mark.long
 async def test_a_linked_pr_is_held_and_is_closed_when_it_lands_from_inside(team, repo, github, bot):
     inside = "internal_review: {check: Inside, close_landed: true, landed_labels: Merged}"
     team.configure(ON_OWN_CHECKS + inside)
+    rule = "- {name: All, patterns: '*', approved_by: [], mandatory_checks_name: Inside}"
+    repo.commit("main", {RULES_FILE: rule}, by="admin")
     linked = "Differential Revision: [D123](https://example.com/D123)\r\n"
     held, synced = (team.green_pr({name: "1"}, body=linked) for name in "ab")
     unqueued, quoted = (team.green_pr({name: "1"}) for name in "cd")

@@ -1,5 +1,7 @@
 """Failures are sorted once, for the summary, the gate and the candidates."""
 
+import pytest
+
 from bot.github import failures as reading
 from tests.harness import REQUIRE_TEST, failure, progress
 
@@ -117,6 +119,24 @@ async def test_a_required_check_is_not_excused_and_neither_is_a_flaky_candidate(
     assert team.candidates() not in ([], [candidate])
 
 
+@pytest.mark.long
+async def test_the_summary_tells_of_a_block_and_of_a_rule_that_excuses_nothing(team, repo, bot):
+    team.configure(SUMMARY + "labels: {blocking_issue: sev}\nfailures: {flaky: [{errors: reset}]}")
+    rule = "- {name: All, patterns: '*', approved_by: [], ignore_flaky_failures: false}"
+    repo.commit("main", {".github/merge_rules.yaml": rule}, by="admin")
+    number = repo.api("admin", "POST", "issues", {"title": "Down", "labels": ["sev"]})["number"]
+    pr = repo.open_pr({"a.py": "1"})
+    fail(repo, pr.head, "fetch", "OSError: reset")
+    await bot.wait(4, steps=2)
+    assert f"blocked by [`#{number} Down`]" in summary(pr)
+    assert "excuse no flaky or trunk failure" in summary(pr)
+
+    repo.api("admin", "PATCH", f"issues/{number}", {"state": "closed"})
+    await bot.wait(120, steps=2)
+    assert "blocked" not in summary(pr)
+
+
+@pytest.mark.long
 async def test_the_summary_is_prompt_with_news_and_thrifty_with_the_rest(team, repo, github, bot):
     team.configure(SUMMARY)
     pr = repo.open_pr({"a.py": "1"})
