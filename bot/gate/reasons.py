@@ -100,7 +100,18 @@ class UnresolvedThreads(Reason, frozen=True):
 
 
 class BadStack(Reason, frozen=True):
-    fault: Literal["fork", "ambiguous", "too tall", "mixed", "unlinked", "out of sync", "abandoned"]
+    fault: Literal[
+        "fork",
+        "ambiguous",
+        "too tall",
+        "mixed",
+        "unlinked",
+        "out of sync",
+        "abandoned",
+        "spent base",
+        "reworks",
+        "loses approval",
+    ]
 
 
 class InStack(Reason, frozen=True):

@@ -6,7 +6,8 @@ import re
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from bot.facts import PullRequest
+from bot.facts import PullRequest, Rules
+from bot.gate.reviews import standing
 
 Ghstack = Literal["classic", "direct"]
 
@@ -42,3 +43,9 @@ def named_pull(message: str, repository: str) -> int | None:
     pattern = _TRAILER.format(re.escape(repository))
     numbers = set(re.findall(pattern, message, re.IGNORECASE | re.MULTILINE))
     return int(numbers.pop()) if len(numbers) == 1 else None
+
+
+def retarget_voids_approval(pr: PullRequest, rules: Rules) -> bool:
+    """GitHub takes an approval as stale once the PR's merge base changes."""
+    needs_review = rules.approvals or (rules.code_owners and standing(pr, "APPROVED"))
+    return bool(rules.dismiss_stale and needs_review)

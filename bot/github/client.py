@@ -121,8 +121,11 @@ class RepositoryClient:
     async def edit_pull(self, number: int, **fields: str) -> None:
         await self.api.write("PATCH", f"{self.path}/pulls/{number}", fields)
 
-    async def merge(self, number: int, head: str, method: Method, message: str) -> str:
-        return await merge(self.api, f"{self.path}/pulls/{number}", head, method, message)
+    async def merge(
+        self, number: int, head: str, method: Method, message: str, *, keep_stack: bool
+    ) -> str:
+        path = f"{self.path}/pulls/{number}"
+        return await merge(self.api, path, head, method, message, keep_stack=keep_stack)
 
     async def show_check(
         self,

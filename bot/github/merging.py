@@ -13,7 +13,7 @@ POLL_SECONDS = (0, 0.5, 1, 2, 4, 8)
 
 
 async def merge(
-    api: Api, pull_path: str, head: str, method: Method, message: str, *, keep_stack: bool = True
+    api: Api, pull_path: str, head: str, method: Method, message: str, *, keep_stack: bool
 ) -> str:
     """The commit that GitHub made. `sha` guards the head; nothing guards the base.
 

@@ -68,6 +68,18 @@ STACK_FAULTS = {
     ),
     "out of sync": "ghstack's `orig` commit is not the change that the PR shows. Rerun `ghstack`.",
     "abandoned": "It was closed without landing. Reopen it, or drop its commit and run `ghstack`.",
+    "spent base": (
+        "It is no longer open, so nothing would take its branch to the trunk. Change the base of "
+        "the PR above it or, if it was closed by mistake, reopen it."
+    ),
+    "loses approval": (
+        "GitHub would dismiss its approval once the PRs below it are squashed or rebased. Land "
+        "those first, then rebase it on the trunk and have it approved again."
+    ),
+    "reworks": (
+        "It reworks a change from lower in the stack, which GitHub's merge API gets wrong once "
+        "that is squashed or rebased. Land the PRs below it first, then rebase it on the trunk."
+    ),
 }
 
 

@@ -9,6 +9,7 @@ from bot.messages import merging
 from bot.queue.advance import current_line
 from bot.queue.line import load_line, terms_of
 from bot.queue.stack_finding import is_long_lived
+from bot.queue.stacking import move_base
 from bot.queue.steps import run_trunk_alone
 from bot.queue.trunk import follow_trunk
 from bot.store.queries import active_entries, latest_entry, may_yet_land
@@ -94,9 +95,7 @@ async def _free_branch(work: Work, entry: Entry, branch: str, *, delete: bool) -
         above = await latest_entry(work.db, work.repo.id, dependant.number)
         if above and above.state == "landed" and above.below == entry.id:
             continue
-        work.audit(work.handle, "retargeted", dependant.number, None, f"to {entry.branch}")
-        await work.record()
-        await work.github.edit_pull(dependant.number, base=entry.branch)
+        await move_base(work, dependant.number, None, entry.branch)
     if delete:
         await work.record()
         with suppress(LeaseLost, PushRefused):

@@ -156,7 +156,13 @@ async def _merge(line: Line, entry: Entry, change: Change, preview: str, *, test
     tree = await work.mirror.tree(preview)
     landing = await _begin(line, tree, None, {entry.id: ""}, tested=tested)
     try:
-        commit = await work.github.merge(entry.number, entry.head, method, change.message)
+        commit = await work.github.merge(
+            entry.number,
+            entry.head,
+            method,
+            change.message,
+            keep_stack=stacking.may_keep_stack(line, entry),
+        )
     except Refused as refusal:
         await follow_trunk(line)  # an earlier attempt may have merged it
         if entry.state == "queued":

@@ -2,7 +2,15 @@
 
 import pytest
 
-from tests.harness import PUSHED, REQUIRE_TEST, failure, progress, required_checks, reviews
+from tests.harness import (
+    PUSHED,
+    REQUIRE_TEST,
+    failure,
+    failures,
+    progress,
+    required_checks,
+    reviews,
+)
 
 
 def chain(team, *changes):
@@ -114,9 +122,10 @@ async def test_an_orig_commit_must_be_what_reviewers_saw(team, repo):
     assert "is not the change that the PR shows" in failure(pr)
 
 
-async def test_an_abandoned_ghstack_entry_is_not_taken_as_landed(team):
+@pytest.mark.parametrize("ended", [pytest.param("closed", marks=pytest.mark.long), "merged"])
+async def test_an_abandoned_ghstack_entry_is_not_taken_as_landed(team, ended):
     low, high = ghstack(team, {"a.py": "1"}, {"b.py": "1"})
-    low.edit(state="closed")
+    low.merge() if ended == "merged" else low.edit(state="closed")
     await team.merge(high)
 
     assert "closed without landing" in failure(high)
@@ -128,3 +137,100 @@ async def test_a_classic_ghstack_says_at_the_command_that_it_needs_a_bypass(team
     await team.merge(pr)
 
     assert "`ghstack --direct`" in failure(pr)
+
+
+async def test_a_chain_lands_under_an_up_to_date_rule(team, repo, bot):
+    repo.ruleset(required_checks("test", strict=True))
+    prs = chain(team, {"a.py": "1"}, {"b.py": "1"})
+    await team.merge(prs[1])
+    for pr in prs:
+        await bot.wait(10)
+        assert (pr.state, pr.pull.base) == ("open", "main")
+        assert repo.repo.git.contains(pr.head, repo.tip("main"))
+        repo.check(pr.head)
+        await bot.settle()
+        assert pr.state == "merged"
+
+
+@pytest.mark.parametrize("ended", ["closed", pytest.param("merged", marks=pytest.mark.long)])
+async def test_nothing_lands_on_the_branch_of_a_pr_that_was_ended_by_hand(team, repo, ended):
+    low, high = chain(team, {"a.py": "1"}, {"b.py": "1"})
+    await team.merge(high)
+    low.merge() if ended == "merged" else low.edit(state="closed")
+    await team.run_ci()
+    assert f"#{low.number}" in failure(high)
+
+    await team.merge(high)
+    assert f"On #{low.number}, lower in the stack: It is no longer open" in failures(high)[-1]
+    assert (high.state, repo.tip(low.branch)) == ("open", low.head)
+    assert "b.py" not in repo.files()
+
+
+@pytest.mark.parametrize(
+    "rework", [{"a.py": None, "b.py": "1"}, pytest.param({"a.py": "2"}, marks=pytest.mark.long)]
+)
+async def test_a_rework_that_the_merge_api_would_get_wrong_is_refused_at_once(team, repo, rework):
+    team.configure(REQUIRE_TEST + "merge: {method: squash}")
+    low, high = chain(team, {"a.py": "1"}, rework)
+    await team.merge(high)
+    await team.run_ci()
+
+    assert "Land the PRs below it first" in failure(high)
+    assert (low.state, team.tested) == ("open", [])
+
+
+@pytest.mark.parametrize("method", ["merge", pytest.param("squash", marks=pytest.mark.long)])
+async def test_a_forced_stack_skips_ci_but_no_review(team, repo, bot, method):
+    team.configure(REQUIRE_TEST + f"merge: {{method: {method}}}")
+    repo.ruleset(reviews(), bypass="always")
+    low, high = chain(team, {"a.py": "1"}, {"b.py": "1"})
+    repo.check(low.head, "failure")
+    high.review()
+    force = '@trunkline merge -f "the site is down"'
+    await team.say(high, force, by="admin")
+    assert f"On #{low.number}, lower in the stack: The branch requires 1" in failure(high)
+
+    low.review()
+    await team.say(high, force, by="admin")
+    await bot.wait(5)
+    assert (low.state, high.state, team.candidates()) == ("merged", "merged", [])
+
+
+@pytest.mark.long
+async def test_a_lower_pr_with_its_own_command_outlives_the_one_above(team, repo):
+    low, high = chain(team, {"a.py": "1"}, {"bad.py": "1"})
+    await team.merge(low)
+    await team.merge(high)
+    await team.run_ci(lambda files: "bad.py" not in files)
+
+    assert (low.state, len(low.replies("Merge started")), failures(low)) == ("merged", 1, [])
+    assert "`test`" in failure(high)
+    assert team.trunk_was_tested()
+
+
+@pytest.mark.long
+async def test_a_fork_on_top_of_a_chain_lands_only_as_a_named_commit(team, repo):
+    low = team.green_pr({"a.py": "1"})
+    high = team.green_pr({"b.py": "1"}, base=low.branch, by="outsider")
+    await team.merge(high)
+    assert "--sha" in failure(high)
+    assert (low.replies(), team.candidates()) == ([], [])
+
+    await team.merge(high, options=f"--sha {high.head}")
+    await team.run_ci()
+    assert (low.state, high.state) == ("merged", "merged")
+    assert team.trunk_was_tested()
+
+
+@pytest.mark.parametrize("method", ["squash", pytest.param("merge", marks=pytest.mark.long)])
+async def test_a_stack_does_not_stop_half_way_for_a_dismissed_approval(team, repo, method):
+    team.configure(REQUIRE_TEST + f"merge: {{method: {method}}}")
+    repo.ruleset(reviews(dismiss_stale_reviews_on_push=True))
+    prs = chain(team, {"a.py": "1"}, {"b.py": "1"})
+    for pr in prs:
+        pr.review()
+    await team.merge(prs[1])
+    await team.run_ci()
+
+    assert {pr.state for pr in prs} == {"merged" if method == "merge" else "open"}
+    assert method == "merge" or "would dismiss its approval" in failure(prs[1])
