@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -74,12 +75,19 @@ class Settings(BaseSettings):
     def _http_url(cls, value: str) -> str:
         if value and not is_web_address(value):
             raise ValueError("must be https:// or http:// and a host")
+        if "@" in urlsplit(value).netloc:  # the dashboard links to it
+            raise ValueError("must not hold a user name or a password")
         return value.rstrip("/")
 
     @model_validator(mode="after")
     def _follow_the_host(self) -> Self:
-        if self.api_url.endswith("/api/v3") and "web_url" not in self.model_fields_set:
-            self.web_url = self.api_url.removesuffix("/api/v3")
+        # Git must take its tokens to the site that gave them out.
+        if "web_url" not in self.model_fields_set:
+            if self.api_url.endswith("/api/v3"):
+                self.web_url = self.api_url
+            elif site := re.fullmatch(r"https://api\.(.+\.ghe\.com)", self.api_url.lower()):
+                self.web_url = f"https://{site[1]}"
+        self.web_url = self.web_url.removesuffix("/api/v3")
         host = urlsplit(self.web_url).netloc.lower()
         hosted = host == "github.com" or host.endswith(".ghe.com")
         self.api_url = self.api_url or (

@@ -65,6 +65,7 @@ async def test_the_demo_tells_its_story_whatever_the_user_has_set(tmp_path):
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["tmp", "trunkline.env"]
 
 
+@pytest.mark.long
 async def test_the_demo_fails_if_the_story_does_not_hold(internal_errors):
     screen = io.StringIO()
     async with open_stage(Console(file=screen, width=100)) as stage:
@@ -75,6 +76,7 @@ async def test_the_demo_fails_if_the_story_does_not_hold(internal_errors):
     assert "merges" not in screen.getvalue().partition("1. A push")[2]
 
 
+@pytest.mark.long
 async def test_watch_keeps_a_queue_behind_the_dashboard_until_ctrl_c(tmp_path):
     demo = await start(tmp_path, "--watch")
     try:

@@ -57,7 +57,8 @@ def read_pull(text: str) -> Pull:
 
 
 def read_branch(text: str) -> str:
-    if not re.fullmatch(r"[^\s~^:?*\[\\]+", branch := text.strip().removeprefix("refs/heads/")):
+    branch = text.strip().removeprefix("refs/heads/")
+    if not (branch.isprintable() and re.fullmatch(r"[^\s~^:?*\[\\]+", branch)):
         raise typer.BadParameter(f"{text!r} is not the name of one branch.")
     return branch
 

@@ -35,7 +35,7 @@ def doctor(repository: AnyRepository = None, branch: Branch = None, as_json: Jso
 
 
 def _laid_out(findings: Sequence[Finding]) -> Iterator[RenderableType]:
-    from bot.cli.terminal import line, table
+    from bot.cli.terminal import Columns, line
     from bot.install.findings import verdict
 
     for repository, group in groupby(findings, lambda finding: finding.repository):
@@ -47,8 +47,6 @@ def _laid_out(findings: Sequence[Finding]) -> Iterator[RenderableType]:
                 rows.append(("", "", f"Fix: {finding.fix}"))
         if repository:
             yield line(repository, "bold")
-        grid = table(("", "", "*"), rows)
-        grid.show_header = False
-        yield grid
+        yield Columns(["", "", "*"], rows)
         yield ""
     yield verdict(findings)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import asyncio
 import getpass
 import os
+import time
 from collections.abc import Awaitable, Callable
+
+import typer
 
 from bot.cli import layout, terminal
 from bot.cli.arguments import read_end
+from bot.cli.looking import STILL_WAITING
 from bot.cli.stored import Store, consult
 from bot.commands.model import Cancel, Merge
 from bot.errors import UserError
@@ -16,6 +21,8 @@ from bot.store import reports, timeline
 from bot.store.intents import Operator
 from bot.store.queue_tables import Queue
 from bot.store.views import RepositoryView
+
+POLL_SECONDS = 0.1
 
 
 def give(repository: str, order: Callable[[Store], Awaitable[list[str]]], as_json: bool) -> None:
@@ -29,14 +36,34 @@ def give(repository: str, order: Callable[[Store], Awaitable[list[str]]], as_jso
     consult(repository, run)
 
 
-async def merge(store: Store, number: int, command: Merge, login: str) -> list[str]:
+async def merge(store: Store, number: int, command: Merge, login: str, wait: int) -> list[str]:
     from bot.cli.remote import find_user
 
-    repo = await store.repo()
+    repo, operator = await store.repo(), _operator(store)
     user = await find_user(store.settings, repo, login)
-    await _operator(store).command(number, command, user)
     name = f"{repo.full_name}#{number}"
-    return [f"Asked to merge {name} as {user.login}. For the verdict: trunkline show {name}"]
+    request_id = await operator.command(number, command, user)
+    asked = f"Asked to merge {name} as {user.login}. To follow it: trunkline show {name}"
+    if not wait:
+        return [asked]
+    outcome = await _outcome(operator, request_id, wait)
+    if outcome is None:
+        silence = "No verdict yet; the command stays stored. Is `trunkline serve` running?"
+        typer.echo(terminal.printable(f"{asked}\n{silence}"), err=True)
+        raise typer.Exit(STILL_WAITING)
+    view = await timeline.pull(store.db, store.scope, number, store.now)
+    if outcome != "accepted":
+        why = [event.detail for event in view.events if event.action == f"merge {outcome}"]
+        causes = terminal.plain("".join(why[-1:]), urls=True)
+        raise UserError(f"The merge of {name} was {outcome}.\n{causes}".strip())
+    return [f"Accepted {name} as {user.login}.", f"{view.state}: {terminal.plain(view.reason)}"]
+
+
+async def _outcome(operator: Operator, request_id: int, wait: int) -> str | None:
+    deadline = time.monotonic() + wait
+    while not (outcome := await operator.outcome(request_id)) and time.monotonic() < deadline:
+        await asyncio.sleep(POLL_SECONDS)
+    return outcome
 
 
 async def cancel(store: Store, number: int) -> list[str]:

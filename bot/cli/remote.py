@@ -20,7 +20,7 @@ from bot.store.tables import Repo
 async def find_user(settings: Settings, repo: Repo, login: str) -> User:
     login = login.strip().removeprefix("@")
     async with _client(settings, repo) as client:
-        user = await client.user(login) if login else None
+        user = await client.user(login) if login and login.isprintable() else None
     if user is None:
         raise UserError(f"GitHub has no user {login!r}.")
     return user

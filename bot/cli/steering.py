@@ -24,14 +24,22 @@ def merge(
             "--priority", "-p", min=-MOST_PRIORITY, max=MOST_PRIORITY, help="Higher goes first."
         ),
     ] = 0,
+    wait: Annotated[
+        int, typer.Option(min=0, max=3600, metavar="SECONDS", help="How long to await the verdict.")
+    ] = 10,
     as_json: Json = False,
 ) -> None:
-    """Queue a PR, through the same gate as that user's `merge` comment."""
+    """Queue a PR, through the same gate as that user's `merge` comment.
+
+    Exits with 1 if the gate refuses, and with 8 if no server has answered in time.
+    """
     from bot.cli import orders
     from bot.commands.model import Merge
 
     command = Merge(green=green, sha=None if sha is None else _commit_id(sha), priority=level)
-    orders.give(pull.name, lambda store: orders.merge(store, pull.number, command, login), as_json)
+    orders.give(
+        pull.name, lambda store: orders.merge(store, pull.number, command, login, wait), as_json
+    )
 
 
 def cancel(pull: PullArgument, as_json: Json = False) -> None:
@@ -71,9 +79,9 @@ def pause(
     as_json: Json = False,
 ) -> None:
     """Stop landing. PRs keep their places, and new ones may join."""
-    from bot.cli import orders
+    from bot.cli import orders, terminal
 
-    if not (why := reason.strip()):
+    if not (why := terminal.printable(reason).strip()):
         raise typer.BadParameter("Say why, for the people who wait.", param_hint="--reason")
     orders.give(repository, lambda store: orders.pause(store, branch, why, until), as_json)
 

@@ -57,6 +57,8 @@ def consult(repository: str | None, ask: Callable[[Store], Awaitable[T]]) -> T:
         return asyncio.run(run())
     except DBAPIError as error:
         raise UserError(f"The database cannot be used: {error.orig}") from error
+    except ConnectionRefusedError as error:
+        raise UserError("The database's server has stopped answering.") from error
 
 
 def load_history(repository: str, branch: str | None) -> History:

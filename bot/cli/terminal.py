@@ -56,7 +56,8 @@ class Columns:
 
     def __init__(self, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         self._wraps = [heading.endswith("*") for heading in headings]
-        self._rows = [[line(each.rstrip("*"), "dim") for each in headings]] if any(headings) else []
+        titles = [heading.rstrip("*") for heading in headings]
+        self._rows = [[line(title, "dim") for title in titles]] if any(titles) else []
         self._rows += ([c if isinstance(c, Text) else line(c) for c in row] for row in rows)
 
     def __rich_console__(self, screen: Console, options: ConsoleOptions) -> RenderResult:

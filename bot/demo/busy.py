@@ -49,6 +49,7 @@ async def keep_busy(stage: Stage) -> None:
             stage.repo.delete_branch(pr.branch)
         if len(flying) < IN_FLIGHT:
             pr = stage.propose(next(changes))
+            await stage.next_second()
             pr.review()
             pr.comment("@trunkline merge")
             flying.append(pr)

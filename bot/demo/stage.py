@@ -48,6 +48,11 @@ class Stage:
             change.files, branch=change.branch, title=change.title, message=change.title
         )
 
+    async def next_second(self) -> None:
+        """GitHub keeps time in seconds, and a command must be seen to come after its push."""
+        began = int(time.time())
+        await self.until("a second passes", lambda: int(time.time()) > began)
+
     async def until(self, expected: str, holds: Callable[[], object]) -> None:
         """Tell what happens until it holds."""
         deadline = time.monotonic() + PATIENCE

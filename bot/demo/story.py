@@ -32,6 +32,7 @@ async def _push_while_merging(stage: Stage) -> None:
     before = stage.repo.sha()
     stage.ci.free.clear()  # so that the push comes while the checks are pending
     pr = stage.propose(project.DISCOUNT)
+    await stage.next_second()
     pr.review()
     pr.comment("@trunkline merge -g")
     await stage.until("the bot accepts the command", lambda: _answered(pr))
@@ -44,6 +45,7 @@ async def _push_while_merging(stage: Stage) -> None:
     await _let_ci_finish(stage)
     _expect("nothing lands without a new command", stage.repo.sha() == before)
 
+    await stage.next_second()
     pr.review()
     pr.comment("@trunkline merge -g")
     await stage.until("the rerun lands", lambda: _ended(pr, failures=2))
@@ -62,6 +64,7 @@ async def _pass_alone_and_fail_together(stage: Stage) -> None:
     await _let_ci_finish(stage)
     passed = {job.head for job in stage.github.ci.jobs if job.check.conclusion == "success"}
     _expect("each PR passes alone", all(pr.head in passed for pr in prs))
+    await stage.next_second()
     for pr in prs:
         pr.review()
     for pr in prs:

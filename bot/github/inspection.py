@@ -19,6 +19,7 @@ from bot.github.errors import NotFound, Refused, Unavailable
 from bot.github.registration import Registration, account_name, registration
 from bot.github.rules import read_rules
 from bot.github.shapes import METHOD_FLAGS, Json
+from bot.github.transport import Transport
 
 SAMPLE_CANDIDATE = CANDIDATE_PREFIX + "0123456789ab"
 
@@ -76,6 +77,13 @@ async def greet(github: GitHubApp, web_url: str) -> Greeting:
     if reply.status != 200:
         raise Unavailable(f"GitHub answered {reply.status}: {reply.message}")
     return Greeting(time, registration(reply.json(), web_url))
+
+
+async def is_open_to_anyone(transport: Transport, repository: str) -> bool:
+    """Asks without credentials. A sign-in page that answers 200 does not count."""
+    reply = await transport.send("GET", f"/repos/{repository}", {})
+    found = reply.json() if reply.status == 200 else None
+    return isinstance(found, dict) and found.get("private") is False
 
 
 async def read_hook(github: GitHubApp) -> Hook | None:

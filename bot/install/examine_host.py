@@ -7,14 +7,20 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dotenv import dotenv_values
+from pydantic import SecretStr
 
 from bot.git.errors import GitError
 from bot.git.process import run_git
 from bot.install.findings import Finding
-from bot.install.host_findings import judge_git, judge_names, judge_revision, judge_secrecy
+from bot.install.host_findings import (
+    judge_git,
+    judge_names,
+    judge_revision,
+    judge_secrecy,
+    judge_token,
+)
 from bot.settings import Settings, SettingsError, settings_file
-from bot.store.database import HEAD, StoreError
-from bot.store.probe import stored_revision
+from bot.store.database import HEAD, StoreError, stored_revision
 
 
 async def examine_host(settings: Settings) -> list[Finding]:
@@ -38,7 +44,10 @@ def _settings(settings: Settings) -> Iterator[Finding]:
         yield Finding("fault", "settings", str(error), fix)
     else:
         yield Finding("ok", "settings", f"Read from {file if in_file else 'the environment'}.")
-    is_secret = any(word in name.upper() for name in in_file for word in ("SECRET", "TOKEN"))
+    if settings.dashboard_token:
+        yield from judge_token(settings.dashboard_token.get_secret_value().strip())
+    secrets = {f"TRUNKLINE_{n.upper()}" for n, value in settings if isinstance(value, SecretStr)}
+    is_secret = any(name.upper() in secrets for name in in_file)
     for path in file if is_secret else None, settings.private_key_file:
         if path and os.access(path, os.R_OK):
             yield from judge_secrecy(str(path), path.stat().st_mode)

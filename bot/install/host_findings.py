@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator
 from bot.install.findings import Finding
 
 OLDEST_GIT = (2, 39)
+SHORTEST_TOKEN = 16
 NOTICEABLE_SKEW = 5  # seconds; the margin between a push and a command
 BREAKING_SKEW = 60  # how far back the App's tokens are dated
 
@@ -25,6 +26,12 @@ def judge_secrecy(path: str, mode: int) -> Iterator[Finding]:
     if mode & 0o007:
         text = f"{path} holds a secret, and is open to every user."
         yield Finding("warning", "secrets", text, f"Run `chmod 600 {path}`.")
+
+
+def judge_token(token: str) -> Iterator[Finding]:
+    if 0 < len(token) < SHORTEST_TOKEN:
+        text = "TRUNKLINE_DASHBOARD_TOKEN is short enough to be guessed."
+        yield Finding("warning", "secrets", text, "Set it to the output of `openssl rand -hex 24`.")
 
 
 def judge_git(version: str) -> Finding:

@@ -12,7 +12,8 @@ from bot.facts import CANDIDATE_PREFIX
 from bot.gate.check_policy import for_pull_request
 from bot.gate.reasons import InvalidConfig, Reason, RepositoryFault
 from bot.gate.route import choose_route
-from bot.gate.workflows import Workflow, choose_trigger, parse_workflows
+from bot.gate.triggers import trigger_for
+from bot.gate.workflows import Workflow, parse_workflows
 from bot.github.inspection import SAMPLE_CANDIDATE, Layout
 from bot.install.concurrency import shared_groups
 from bot.install.findings import Finding, Level
@@ -110,16 +111,15 @@ def _judge_workflows(config: Config, layout: Layout) -> Iterator[Finding]:
     if unread := sorted(layout.workflows.keys() - {each.path for each in workflows}):
         text = f"Not valid as workflows, and so left out: {names(unread)}."
         yield Finding("warning", "workflows", text, "Give each valid YAML with `on` and `jobs`.")
-    needed = choose_trigger(
-        workflows, trunk=layout.branch, branch=SAMPLE_CANDIDATE, needed_workflows=()
+    needed, trigger = (
+        trigger_for(
+            setting, workflows, trunk=layout.branch, branch=SAMPLE_CANDIDATE, needed_workflows=()
+        )
+        for setting in ("auto", config.queue.trigger)
     )
-    setting = config.queue.trigger
-    if setting == "push" and needed != "push":
+    if trigger == "push" != needed:
         text = "`queue.trigger` is `push`, but some workflows that test PRs need a PR to start."
         yield Finding("warning", "trigger", text, f"Set `queue.trigger: auto` in {CONFIG_PATH}.")
-    trigger = {"push": "push", "pull_request": "draft" if needed == "push" else needed}.get(
-        setting, needed
-    )
     yield Finding("ok", "trigger", STARTS[trigger])
     if config.queue.slots > 1:
         for workflow in workflows:

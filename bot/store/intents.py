@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.commands.model import Command
@@ -24,9 +25,10 @@ class Operator:
     name: str
     now: float
 
-    async def command(self, number: int, command: Command, actor: User | None = None) -> None:
+    async def command(self, number: int, command: Command, actor: User | None = None) -> int:
+        """Gives the request's id."""
         self.db.add(
-            Request(
+            request := Request(
                 repo_id=self.repo_id,
                 number=number,
                 source="cli",
@@ -37,6 +39,12 @@ class Operator:
             )
         )
         await self._commit()
+        return request.id
+
+    async def outcome(self, request_id: int) -> str | None:
+        found = await self.db.scalar(select(Request.outcome).where(Request.id == request_id))
+        await self.db.close()  # the next reading starts afresh
+        return found
 
     async def pause(self, branch: str | None, reason: str, until: float | None) -> None:
         """Replaces an earlier pause of the same branch."""

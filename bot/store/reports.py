@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, func, or_, select, true
+from sqlalchemy import ColumnElement, false, func, or_, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import InstrumentedAttribute
 
@@ -29,12 +29,13 @@ class Scope:
     """The repositories that a report may speak of."""
 
     private: bool  # whether private ones are among them
+    public: bool = True  # with neither kind, it covers nothing
     repo_id: int | None = None
 
     def covers(self, repo_id: InstrumentedAttribute[int]) -> ColumnElement[bool]:
         # Once the App is uninstalled, a repository can turn private without the bot hearing of it.
         public = select(Repo.id).where(~Repo.private, Repo.active).correlate(None)
-        allowed = true() if self.private else repo_id.in_(public)
+        allowed = true() if self.private else repo_id.in_(public) if self.public else false()
         return allowed if self.repo_id is None else allowed & (repo_id == self.repo_id)
 
 

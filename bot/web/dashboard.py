@@ -16,12 +16,13 @@ from bot.web.access import COOKIE, Access
 from bot.web.metrics import Metrics
 from bot.web.pages import Pages
 from bot.web.press import Page, Press
+from bot.web.strangers import NOTHING, Strangers
 from bot.work.context import Services
 
 REPOSITORY = r"/{owner:[A-Za-z0-9][A-Za-z0-9_-]{0,99}}/{name:[A-Za-z0-9_.-]{1,100}}"
 PULL = REPOSITORY + "/pull/{number:[0-9]{1,10}}"
 LONGEST_FORM = 4096
-STRANGER = Scope(private=False)
+TEAM = Scope(private=True)
 ASSETS = {"style.css": "text/css", "live.js": "text/javascript", "icon.svg": "image/svg+xml"}
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
@@ -40,6 +41,7 @@ class Dashboard:
         self._access = Access(settings, clock)
         self._pages = Pages(services.database, clock, settings.web_url, self._access.has_token)
         self._metrics = metrics
+        self._strangers = Strangers(services)
         # Apart, so that neither audience gets the other's copy, or waits for the other's turn.
         self._presses = {is_team: Press(clock) for is_team in (False, True)}
 
@@ -76,8 +78,11 @@ class Dashboard:
         self, make: Callable[[Scope], Awaitable[Page]], request: web.Request, variant: str = ""
     ) -> web.Response:
         is_team = self._access.is_team(request)
-        key = request.path.lower(), variant
-        page = await self._presses[is_team].get(key, partial(make, Scope(private=is_team)))
+
+        async def make_for_reader() -> Page:
+            return await make(TEAM if is_team else await self._strangers.scope())
+
+        page = await self._presses[is_team].get((request.path.lower(), variant), make_for_reader)
         return page.response(HEADERS)
 
     async def _sign_in(self, request: web.Request) -> web.Response:
@@ -85,7 +90,7 @@ class Dashboard:
         form = await request.clone(client_max_size=LONGEST_FORM).read()
         token = parse_qs(form.decode(errors="replace")).get("token", [""])[0]
         if not self._access.accepts(token):
-            make = partial(self._pages.wrong_token, STRANGER)
+            make = partial(self._pages.wrong_token, NOTHING)
             return (await self._presses[False].get("wrong token", make)).response(HEADERS)
         response = _see(request.path if request.match_info else "/")
         self._access.start_session(request, response)

@@ -40,11 +40,13 @@ async def open_server(settings: Settings, clock: Clock = time.time) -> AsyncIter
     async with AsyncExitStack() as stack:
         github = GitHubApp(settings, clock)
         stack.enter_context(closing(github.transport))
-        settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             stack.enter_context(FileLock(settings.data_dir / "serve.lock", timeout=0))
         except Timeout as error:
             raise SettingsError(f"Another server is using {settings.data_dir}.") from error
+        except OSError as error:
+            raise SettingsError(f"TRUNKLINE_DATA_DIR cannot be written: {error}") from error
         database = await stack.enter_async_context(open_database(settings.database))
         services = Services(settings, database, github, clock, Memo(clock))
         await remember_first_start(services)

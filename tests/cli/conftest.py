@@ -8,6 +8,14 @@ from typer.testing import CliRunner
 
 from bot.cli.main import app
 from bot.errors import UserError
+from tests.either_database import database_settings
+
+__all__ = ["database_settings"]
+
+
+@pytest.fixture
+def bot_settings(database_settings):
+    return database_settings
 
 
 @pytest.fixture(autouse=True)
@@ -49,6 +57,8 @@ def trunkline():
 def cli(bot, clock, monkeypatch, trunkline):
     """The terminal on the bot's machine, given the database's place and no other setting."""
     monkeypatch.setenv("TRUNKLINE_DATA_DIR", str(bot.settings.data_dir))
+    if isinstance(bot.settings.database, str):
+        monkeypatch.setenv("TRUNKLINE_DATABASE_URL", bot.settings.database)
     for module in "stored", "remote":
         monkeypatch.setattr(f"bot.cli.{module}.time", SimpleNamespace(time=clock))
     trunkline.github = bot.github

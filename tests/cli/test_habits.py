@@ -82,6 +82,7 @@ async def test_only_an_upgrade_creates_a_database(trunkline):
     assert (await trunkline.json("stats"))["wait"] is None
     assert "does not know a/b" in await trunkline("pause", "a/b", "--reason", "x", status=1)
     assert "Say why" in await trunkline("pause", "a/b", "--reason", " ", status=2)
+    assert "one branch" in await trunkline("resume", "a/b", "-b", "caf\udce9", status=2)
     assert "hex digits" in await trunkline("merge", "a/b#1", "--as", "x", "--sha", "", status=2)
 
     DATABASE.write_text("")

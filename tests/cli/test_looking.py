@@ -92,8 +92,11 @@ async def test_history_and_stats_tell_what_happened_and_hide_private_repositorie
             assert (hidden.landed, hidden.failed, hidden.runs) == (0, 0, 0)
 
 
+@pytest.mark.long
 async def test_watch_prints_each_change_until_it_is_interrupted(bot, cli):
-    arguments = "-c", "from bot.cli.main import run; run()", "queue", "--watch", "--json"
+    # A suite that runs in the background ignores Ctrl-C, and so would its children.
+    script = "import signal as s; s.signal(s.SIGINT, s.default_int_handler)\n"
+    arguments = "-c", f"{script}from bot.cli.main import run; run()", "queue", "--watch", "--json"
     pipe = asyncio.subprocess.PIPE
     watch = await asyncio.create_subprocess_exec(
         sys.executable, *arguments, stdout=pipe, stderr=pipe
@@ -110,6 +113,7 @@ async def test_watch_prints_each_change_until_it_is_interrupted(bot, cli):
     assert (watch.returncode, errors) == (130, b"")
 
 
+@pytest.mark.long
 async def test_config_show_fills_in_the_defaults_or_names_the_fault(team, cli, credentials):
     shown = await cli.json("config", "show", "demo/app")
     assert (shown["checks"]["required"], shown["queue"]["slots"]) == (["test"], 4)

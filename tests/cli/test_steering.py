@@ -1,5 +1,9 @@
 """An operator steers the real bot from the terminal."""
 
+import asyncio
+
+import pytest
+
 from tests.harness import progress
 
 
@@ -71,14 +75,24 @@ async def test_merge_has_the_rights_of_the_login_and_audits_the_system_user(
     assert "not queued: No merge command" in await cli("show", name)
     assert "no user 'nobody'" in await cli("merge", name, "--as", "nobody", status=1)
 
-    for login, sha in ("outsider", pr.head), ("maintainer", "0" * 40):
-        await bot.wait(10)
-        await cli("merge", name, "--as", login, "--sha", sha)
-        assert (await cli.json("show", name))["state"] == "pending"
-        await bot.settle()
-        assert (await cli.json("show", name))["state"] == "refused"
+    silence = await cli("merge", name, "--as", "outsider", "--sha", pr.head, "--wait", 1, status=8)
+    assert "No verdict yet" in silence and (await cli.json("show", name))["state"] == "pending"
+    await bot.wait(10)
+    assert (await cli.json("show", name))["state"] == "refused"
 
-    await cli("merge", name, "--as", "@Maintainer", "--sha", pr.head[:10].upper(), "-g")
+    async def with_the_server_up(*options, status):
+        order = asyncio.create_task(cli("merge", name, "--wait", 100, *options, status=status))
+        while not (await asyncio.wait([order], timeout=0.05))[0]:
+            await bot.settle()
+        return order.result()
+
+    refusal = await with_the_server_up("--as", "maintainer", "--sha", "0" * 40, status=1)
+    assert "was refused" in refusal and pr.head[:7] in refusal
+    assert (await cli.json("show", name))["state"] == "refused"
+    await bot.wait(10)
+
+    options = "--as", "@Maintainer", "--sha", pr.head[:10].upper(), "-g"
+    assert f"Accepted {name} as maintainer." in await with_the_server_up(*options, status=0)
     await team.run_ci()
 
     assert "a" in team.repo.files("main")
@@ -90,6 +104,7 @@ async def test_merge_has_the_rights_of_the_login_and_audits_the_system_user(
     ]
 
 
+@pytest.mark.long
 async def test_priority_reorders_the_queue_and_changes_nothing_else(team, bot, cli):
     await cli("pause", "demo/app", "--reason", "sorting")
     first, second = team.green_pr({"a": "x"}), team.green_pr({"b": "x"})

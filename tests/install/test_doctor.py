@@ -119,6 +119,14 @@ FAULTS = {
 WARNINGS = {
     "typo": (lambda s: s.change(dashbord_token="x"), "settings", "TRUNKLINE_DASHBOARD_TOKEN?"),
     "open key": (lambda s: (s.github.folder / "app-key.pem").chmod(0o644), "secrets", "chmod"),
+    "weak token": (lambda s: s.change(dashboard_token="letmein"), "secrets", "guessed"),
+    "forced push": (
+        lambda s: s.commit(
+            {CONFIG: REQUIRE_TEST + "queue: {trigger: push}", CI: workflow("pull_request")}
+        ),
+        "trigger",
+        "need a PR to start",
+    ),
     "server down": (lambda s: setattr(s, "status", 0), "deliveries", "reached no server"),
     "no check": (lambda s: s.commit({CONFIG: None}), "checks", "quiet minute"),
     "strict": (lambda s: s.repo.ruleset(required_checks("test", strict=True)), "trigger", "one at"),
@@ -128,6 +136,10 @@ WARNINGS = {
         "cancel each other",
     ),
 }
+COMMONEST = {
+    "no key", "another App's key", "bad value", "slow clock", "newer database", "permission",
+    "event", "other secret", "not installed", "config", "no push",
+}  # fmt: skip
 
 
 def text_of(findings, check):
@@ -151,7 +163,13 @@ async def test_a_sound_set_up_passes_and_is_left_as_it_was(site, trunkline):
     assert result.exit_code == 0 and result.output.endswith("0 faults, 0 warnings.\n")
 
 
-@pytest.mark.parametrize("name", [*FAULTS, *WARNINGS])
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(it, marks=() if it in COMMONEST else pytest.mark.long)
+        for it in FAULTS | WARNINGS
+    ],
+)
 async def test_it_names_what_is_wrong_and_nothing_else(site, name):
     spoil, check, words = (FAULTS | WARNINGS)[name]
     spoil(site)
@@ -164,6 +182,7 @@ async def test_it_names_what_is_wrong_and_nothing_else(site, name):
     assert exit_code(findings) == (name in FAULTS)
 
 
+@pytest.mark.long
 async def test_a_key_works_as_people_save_or_paste_it(site):
     pem = auth.app_key_pem(0)
     (site.github.folder / "app-key.pem").write_text(pem, "utf-8-sig", newline="\r\n")

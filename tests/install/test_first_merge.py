@@ -48,6 +48,7 @@ async def read_until(process, pattern):
     raise AssertionError(seen)
 
 
+@pytest.mark.long
 async def test_from_an_empty_folder_to_a_first_merge(folder, github, repo, trunkline, monkeypatch):
     async with (
         running("setup", "--org", "demo", "--github-url", github.web_url, "--no-browser") as setup,

@@ -6,13 +6,16 @@ import aiohttp
 import pytest
 
 from bot.web.press import FRESH_SECONDS
+from tests.either_database import database_settings
 from tests.harness import REQUIRE_TEST, Team
 from tests.web.values import TOKEN
 
+__all__ = ["database_settings"]
+
 
 @pytest.fixture
-def bot_settings():
-    return {"dashboard_token": TOKEN}
+def bot_settings(database_settings):
+    return {"dashboard_token": TOKEN} | database_settings
 
 
 @pytest.fixture

@@ -4,15 +4,18 @@ from urllib.parse import quote
 import pytest
 from sqlalchemy import event
 
+from bot.sandbox import auth
+from bot.sandbox.errors import ApiError
 from bot.web.access import SESSION_SECONDS, Access
 from bot.web.press import FRESH_SECONDS, MOST_WAITING
+from bot.web.strangers import TRUSTED_SECONDS
 from tests.web.values import TOKEN
 
 SECRET_PAGES = "/hush/skunkworks", "/hush/skunkworks/pull/1"
 
 
 async def test_a_private_repository_changes_nothing_that_a_stranger_sees(
-    team, ask, start_secret_project
+    team, github, ask, start_secret_project
 ):
     paths = "/", "/demo/app", "/metrics", "/readyz", "/sign-in", *SECRET_PAGES
     before = [await ask(path) for path in paths]
@@ -26,8 +29,7 @@ async def test_a_private_repository_changes_nothing_that_a_stranger_sees(
     assert await ask("/hush/skunkworks") == await ask("/no/such-thing")
     assert (await ask("/hush/skunkworks")).status == 404
 
-
-async def test_a_repository_vanishes_once_it_is_private_or_no_longer_served(team, github, ask):
+    # A repository vanishes once it is private, or no longer served.
     other = github.add_repo("demo/other")
     await team.bot.settle()
     assert [(await ask(path)).status for path in ("/Demo/App", "/demo/other")] == [200, 200]
@@ -39,7 +41,33 @@ async def test_a_repository_vanishes_once_it_is_private_or_no_longer_served(team
     assert "demo/" not in (await ask("/")).text + (await ask("/metrics")).text
 
 
-@pytest.mark.parametrize("bot_settings", [{}, {"dashboard_token": "  "}])
+async def test_a_site_that_wants_a_sign_in_shows_strangers_nothing(team, clock, ask, monkeypatch):
+    await team.queued_pr({"a": "1"}, title="Buy the rival")
+    paths, usual, asked = ("/", "/demo/app", "/demo/app/pull/1", "/metrics"), auth.authenticate, []
+
+    def private_mode(world, header):
+        if header is None:
+            asked.append(status)
+            raise ApiError(status, "Must authenticate to access this API.")
+        return usual(world, header)
+
+    for status in 401, 502:
+        monkeypatch.setattr(auth, "authenticate", usual)
+        clock.now += TRUSTED_SECONDS
+        assert "Buy the rival" in (await ask("/")).text
+
+        monkeypatch.setattr(auth, "authenticate", private_mode)
+        clock.now += TRUSTED_SECONDS
+        for path in paths:
+            assert "demo/app" not in (await ask(path)).text
+            assert "demo/app" in (await ask(path, TOKEN)).text
+        assert await ask("/demo/app") == await ask("/no/such-thing")
+        assert asked.count(status) == 1
+
+
+@pytest.mark.parametrize(
+    "bot_settings", [{}, pytest.param({"dashboard_token": "  "}, marks=pytest.mark.long)]
+)
 async def test_with_no_token_set_nobody_sees_a_private_repository(ask, start_secret_project):
     await start_secret_project()
     for token in "", "None":
@@ -80,6 +108,7 @@ async def test_signing_in_gives_a_cookie_that_is_not_the_token_and_expires(
     assert TOKEN not in str(capsys.readouterr()) + str(reply)
 
 
+@pytest.mark.long
 async def test_a_rush_of_strangers_shares_copies_and_the_excess_is_refused(team, bot, clock, ask):
     queries = []
     engine = bot.server.services.database.engine.sync_engine

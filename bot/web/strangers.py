@@ -1,0 +1,44 @@
+"""Strangers see no more than GitHub itself shows a caller who is not signed in."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+
+from bot.github.errors import Unavailable
+from bot.github.inspection import is_open_to_anyone
+from bot.store import reports
+from bot.store.reports import Scope
+from bot.work.context import Services
+
+PUBLIC, NOTHING = Scope(private=False), Scope(private=False, public=False)
+GITHUB_COM = "https://api.github.com"
+TRUSTED_SECONDS = 60
+PATIENCE = 5
+
+
+class Strangers:
+    """An Enterprise Server in private mode calls repositories public that need a sign-in."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._scope, self._until = NOTHING, -float("inf")
+
+    async def scope(self) -> Scope:
+        services = self._services
+        if services.settings.api_url == GITHUB_COM:
+            return PUBLIC
+        if services.clock() >= self._until:
+            async with services.database.session() as db:
+                names = await reports.names(db, PUBLIC)
+            self._scope = NOTHING
+            if names:
+                self._until = services.clock() + TRUSTED_SECONDS
+                await self._ask_about(names[min(names)])  # the mode is the whole site's
+        return self._scope
+
+    async def _ask_about(self, repository: str) -> None:
+        with suppress(Unavailable, TimeoutError):
+            async with asyncio.timeout(PATIENCE):
+                if await is_open_to_anyone(self._services.github.transport, repository):
+                    self._scope = PUBLIC
