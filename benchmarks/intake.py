@@ -30,8 +30,8 @@ from bot.sandbox import Sandbox, free_port
 EVENT_BYTES = 11_000
 CONNECTIONS = 32
 CHECKS = 200
-EVENTS = 10_000  # in each round
-ROUNDS = 5
+EVENTS = 5000  # in each round
+ROUNDS = 3
 
 
 @dataclass(frozen=True)
