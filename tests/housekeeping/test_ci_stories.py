@@ -58,6 +58,7 @@ async def test_an_outsiders_commit_is_tagged_only_on_a_writers_word(github, repo
     assert tags(repo) == {}
 
 
+@pytest.mark.long
 async def test_infrastructure_failures_are_retried_once_and_closing_cancels_ci(github, repo, bot):
     flows = {f".github/workflows/{name}.yml": WORKFLOW.format(name) for name in ("pull-a", "docs")}
     config = {CONFIG: "chores: {cancel_on_close: true}", PROBOT: "retryable_workflows: [pull]"}

@@ -96,6 +96,7 @@ async def test_labels_refuse_and_a_blocking_issue_holds_without_failing(team, re
     assert len(failures(pr)) == 1
 
 
+@pytest.mark.long
 async def test_pytorch_style_waits_for_the_ci_that_it_starts_and_lands_trailers(team, repo, bot):
     team.configure(PYTORCH_STYLE)
     pr = team.green_pr({"a.py": "1"}, title="Add a", body="Why.\n\ncc @admin")
