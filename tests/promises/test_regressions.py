@@ -1,0 +1,52 @@
+"""Scenarios that once broke a promise. Each step checks all the promises, and so does the end."""
+
+import pytest
+
+from tests.promises.cast import RELEASE, Setting
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+CI = ("ci",)
+MERGE, CANCEL = ("say", "merge", 0), ("say", "cancel", 0)
+
+
+async def test_a_head_made_by_merge_r_is_its_commanders_own(stage):
+    async with stage.scenario(Setting()) as play:
+        await play.do(("say", "merge -r", 0))
+        await play.do(CANCEL)
+        await play.do(MERGE)
+    assert not play.prs[0].replies("Merge failed")
+    assert play.prs[0].state == "merged"
+
+
+@pytest.mark.parametrize("land", ["push", "api"])
+async def test_a_landing_that_outlives_a_crash_and_a_cancel_is_reported(stage, land):
+    async with stage.scenario(Setting(land, "squash")) as play:
+        await play.do(MERGE)
+        await play.interrupt([CI], "landing", 0, "before", [CANCEL], "straggle")
+    assert play.prs[0].replies("**Landed**")
+    assert play.prs[0].state != "open"
+
+
+async def test_a_retarget_under_the_merge_api_is_owned_up_to(stage):
+    async with stage.scenario(Setting("api", "squash")) as play:
+        await play.do(MERGE)
+        await play.interrupt([CI], "landing", 0, "before", [("retarget", 0)], "go on")
+    assert play.prs[0].replies(f"into `{RELEASE}`, not `main`")
+    assert not play.prs[0].replies("I am testing the trunk")
+
+
+async def test_a_cancel_lower_in_the_stack_beats_a_merge_that_is_heard_later(stage):
+    async with stage.scenario(Setting(shape="chain")) as play:
+        await play.do(("webhooks", "drop"), ("say", "merge", 1), ("late_webhooks",), CANCEL)
+        await play.do(("redeliver",))
+    assert [pr.state for pr in play.prs] == ["open"] * 3
+
+
+async def test_a_pr_that_a_stranger_opens_beneath_does_not_land(stage):
+    async with stage.scenario(Setting(shape="chain")) as play:
+        await play.do(("close", 0), ("say", "merge", 1), ("propose_again", 0))
+        await play.do(("say", "merge", 1))
+    later, stranger = play.prs[1].replies("Merge failed")
+    assert "opened after the command" in later
+    assert "opened by someone without write access" in stranger
