@@ -152,3 +152,23 @@ async def test_a_linked_pr_is_held_and_is_closed_when_it_lands_from_inside(team,
         assert [label.name for label in pr.pull.labels] == ["Merged"]
         assert len(pr.replies("This change landed on `main`")) == 1
         assert not failures(pr)
+
+
+@pytest.mark.long
+async def test_a_merge_waits_for_its_labels_and_tags_and_for_real_ci(team, repo, github, bot):
+    chores = "chores: {ci_tags: ciflow/all, template: [{heading: Why}]}"
+    team.configure("queue: {verify: pr}\nlabels: {add_on_merge: ciflow/all}\n" + chores)
+    why = "# Why\nBecause."
+    forked = team.green_pr({"a": "1"}, by="outsider", body=why)
+    unlabelled = team.green_pr({"b": "1"}, body=why)
+    untested = repo.open_pr({"c": "1"}, body=why)
+    forked.label("ciflow/all")
+    await bot.wait(120)
+    github.faults.fail(f"POST .*/issues/{unlabelled.number}/labels", 500, times=100)
+    await team.merge(forked, options=f"--sha {forked.head}")
+    await team.merge(unlabelled, untested)
+    assert repo.repo.refs[f"refs/tags/ciflow/all/{forked.number}"] == forked.head
+    assert forked.state == "open"
+
+    await bot.wait(400, steps=2)
+    assert [pr.state for pr in (forked, unlabelled, untested)] == ["merged", "open", "open"]
