@@ -25,6 +25,7 @@ from bot.queue.trunk import follow_trunk
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.work import lookups
+from bot.work.blocks import starts_more_ci
 from bot.work.pulls import read_pull
 
 
@@ -73,10 +74,8 @@ async def _join(call: Call, options: Merge, sha: str | None) -> None:
     verdicts: list[Verdict] = []
     for layer in stack.layers:
         entry = _draft_entry(call, options, stack, layer, entries)
-        lacking = {n.lower() for n in line.config.labels.add_on_merge} - {
-            n.lower() for n in layer.pr.labels
-        }
-        entry.labelled_at = work.now() if lacking and not options.force else None
+        if not options.force and await starts_more_ci(work, line.config, layer.pr):
+            entry.labelled_at = work.now()
         verdicts.append(await look(line, entry, layer.pr, work.visit.began, entries))
         entries.append(entry)
         is_top = layer is stack.layers[-1]
@@ -109,8 +108,11 @@ async def _admit(call: Call, line: Line, drafts: list[tuple[Entry, Entry | None,
     for entry, known, verdict in drafts:
         if known and (known.branch, known.commit) != (entry.branch, entry.commit):
             await outcomes.cancel(work, known, call.who)
+        if entry.labelled_at:
+            work.errand("merge labels", entry.number)
         if repeated := bool(known and known.state in ACTIVE):
             assert known
+            known.labelled_at = entry.labelled_at or known.labelled_at
             if entry.number == call.pr.number:
                 known.options, known.commander = entry.options, entry.commander
                 known.ignored, known.priority = entry.ignored, entry.priority or known.priority
@@ -120,8 +122,6 @@ async def _admit(call: Call, line: Line, drafts: list[tuple[Entry, Entry | None,
         entry.below = joined[-1].id if joined else None
         accept(work, entry, verdict)
         work.db.add(entry)
-        if entry.labelled_at:
-            work.errand("merge labels", entry.number)
         await work.db.flush()
         line.entries[entry.id] = entry
         joined.append(entry)

@@ -37,7 +37,8 @@ def for_pull_request(
         wanted,
         ignored=held if options.green else (*config.checks.optional, *unstable, *held),
         most_excuses=0 if options.green or not policy else policy.most_excuses,
-        quiet=not _less_pr_only(wanted, config.checks.pr_only),
+        quiet=not _less_pr_only(wanted, _pr_only(config)),
+        not_ci=_pr_only(config),
     )
 
 
@@ -87,7 +88,7 @@ def excusable(pr: PullRequest, labels: frozenset[str], rules: Rules) -> frozense
 
 def for_candidate(config: Config, own: CheckPolicy, results: Tally) -> CheckPolicy:
     """`results` are the PR's own, under the policy `own`."""
-    pr_only = (*config.checks.pr_only, config.chores.template_check)
+    pr_only = _pr_only(config)
     chosen = config.checks.queue
     listed = [Wanted(pattern, glob=True) for pattern in chosen] if chosen else own.wanted
     wanted = _less_pr_only(listed, pr_only)
@@ -130,6 +131,10 @@ def own_checks_suffice(pr: PullRequest, candidate: CheckPolicy) -> bool:
     results = tally([check for check in pr.checks if check.started_at > retargeted_at], candidate)
     succeeded = Names(results.passed)
     return results.complete and not candidate.quiet and all(map(succeeded.find, candidate.wanted))
+
+
+def _pr_only(config: Config) -> tuple[str, ...]:
+    return *config.checks.pr_only, config.chores.template_check
 
 
 def _firm(config: Config, rules: Rules) -> CheckPolicy:

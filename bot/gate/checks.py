@@ -32,6 +32,7 @@ class CheckPolicy(Struct, frozen=True, omit_defaults=True):
     excused: frozenset[str] = frozenset()  # labels of checks that may fail, wanted or not
     most_excuses: int | None = 0  # how many failures evidence may excuse; None for any number
     quiet: bool = False  # nothing says when CI is complete: wait for one success, then for silence
+    not_ci: tuple[str, ...] = ()  # patterns of the checks that cannot be that success
 
 
 @dataclass(frozen=True, slots=True)
@@ -134,7 +135,7 @@ def tally(checks: Sequence[Check], policy: CheckPolicy) -> Tally:
         missing=tuple(dict.fromkeys(absent)),
         required=required,
         seen=tuple(jobs),
-        lacks_a_success=policy.quiet and not passed and not red,
+        lacks_a_success=policy.quiet and all(is_named(c, policy.not_ci) for c in (*passed, *red)),
         changed_at=changed_at,
         settles_at=changed_at + QUIET_SECONDS if policy.quiet else 0,
     )

@@ -198,8 +198,12 @@ def timed_out(results: Tally, *, on_candidate: bool = False) -> ChecksTimedOut:
 
 def _more_ci(case: Case) -> Verdict:
     """Nothing says how much CI a label starts, or whether it starts any."""
-    if case.labelled_at is None:
+    if case.labelled_at is None or case.options.force:
         return Verdict()
+    present = {label.lower() for label in case.pr.labels}
+    if any(label.lower() not in present for label in case.config.labels.add_on_merge):
+        again = case.now + QUIET_SECONDS  # GitHub has not taken the labels yet
+        return Verdict(waits=(LabelsAdded(again),), look_at=again)
     begun = any(c.started_at >= int(case.labelled_at) and not c.is_own for c in case.pr.checks)
     until = case.labelled_at + (QUIET_SECONDS if begun else LABEL_PATIENCE)
     return Verdict() if case.now >= until else Verdict(waits=(LabelsAdded(until),), look_at=until)

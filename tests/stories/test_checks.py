@@ -23,8 +23,11 @@ async def test_no_checks_is_not_green_and_the_command_is_kept(team, repo, bot):
 async def test_with_nothing_required_one_success_and_a_quiet_minute_are_needed(team, repo, bot):
     team.configure("")
     pr = repo.open_pr({"a.py": "1"})
+    repo.check(pr.head, name="DCO")  # no sign that CI has run
     await team.merge(pr)
     await bot.wait(5 * MINUTE)
+    assert "a first successful check" in progress(pr)
+
     repo.check(pr.head, name="lint")
     await bot.wait(30)
     repo.check(pr.head, None)
