@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
+from dotenv.parser import parse_stream
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
@@ -55,7 +56,9 @@ class Settings(BaseSettings):
     dashboard_token: SecretStr | None = Field(
         None, description="Shows private repositories on the dashboard and in the metrics."
     )
-    sweep_seconds: float = Field(60, gt=0, description="How often to look for missed events.")
+    sweep_seconds: float = Field(
+        60, gt=0, allow_inf_nan=False, description="How often to look for missed events."
+    )
     writes_per_minute: int | None = Field(
         None, ge=0, description="Write budget; 0 is no limit. 80, or 0 on Enterprise Server."
     )
@@ -129,7 +132,7 @@ class Settings(BaseSettings):
 
 
 def settings_file() -> Path:
-    return Path(os.environ.get("TRUNKLINE_SETTINGS") or DEFAULT_FILE).expanduser()
+    return _expanded(Path(os.environ.get("TRUNKLINE_SETTINGS") or DEFAULT_FILE))
 
 
 def load_settings() -> Settings:
@@ -143,6 +146,8 @@ def load_settings() -> Settings:
 def read_settings(file: Path, **overrides: Any) -> Settings:
     """Relative paths count from the file's folder, unless a variable gives them."""
     try:
+        if file.is_file():
+            _check_lines(file)
         settings = Settings(_env_file=file, **overrides)
     except UnicodeDecodeError as error:
         raise SettingsError(f"{file} is not UTF-8 text.") from error
@@ -154,5 +159,20 @@ def read_settings(file: Path, **overrides: Any) -> Settings:
     for name in "private_key_file", "data_dir":
         if path := getattr(settings, name):
             folder = Path() if os.environ.get(f"TRUNKLINE_{name.upper()}") else file.parent
-            setattr(settings, name, folder / path.expanduser())
+            setattr(settings, name, folder / _expanded(path))
     return settings
+
+
+def _check_lines(file: Path) -> None:
+    """The reader would skip a broken line, and so use a default, such as another database."""
+    with file.open(encoding="utf-8-sig") as stream:
+        for text, number in (each.original for each in parse_stream(stream) if each.error):
+            number += text.removesuffix(text.lstrip()).count("\n")
+            raise SettingsError(f"{file}, line {number}: not NAME=value, or a quote is left open.")
+
+
+def _expanded(path: Path) -> Path:
+    try:
+        return path.expanduser()
+    except RuntimeError:
+        raise SettingsError(f"The home folder in {path} is not known.") from None

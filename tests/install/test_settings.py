@@ -17,9 +17,22 @@ def test_either_address_of_a_site_gives_the_other(given, web, api):
     assert (settings.web_url, settings.api_url) == (web, api)
 
 
-def test_an_address_with_a_password_is_refused_and_not_repeated(tmp_path):
-    with pytest.raises(SettingsError, match="TRUNKLINE_WEB_URL") as refusal:
-        read_settings(tmp_path / "none", web_url="https://me:hunter2@g.example")
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("TRUNKLINE_WEB_URL=https://me:hunter2@g.example", "must not hold"),
+        ('TRUNKLINE_DATABASE_URL="postgresql://me:hunter2@db/bot', "line 3: not NAME=value"),
+        ("TRUNKLINE_WEBHOOK_SECRET: hunter2", "line 3: not NAME=value"),
+        ("TRUNKLINE_DATA_DIR=~no-such-user/data", "home folder"),
+        ("TRUNKLINE_SWEEP_SECONDS=inf", "TRUNKLINE_SWEEP_SECONDS"),
+    ],
+)
+def test_a_bad_line_is_named_and_its_secret_is_not_repeated(tmp_path, line, said):
+    (file := tmp_path / "trunkline.env").write_text(
+        f"# Ours\n\n{line}\n", "utf-8-sig", newline="\r\n"
+    )
+    with pytest.raises(SettingsError, match=said) as refusal:
+        read_settings(file)
     assert "hunter2" not in str(refusal.value)
 
 
