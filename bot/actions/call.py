@@ -45,18 +45,19 @@ class Call:
         body = merging.failed(reasons, command, verb)
         await self.answer("refused", body, detail=body.partition("\n")[2])
 
-    async def is_superseded(self) -> bool:
-        """A webhook that comes late must not undo a later `merge` or `cancel`."""
+    async def is_superseded(self, beneath: Sequence[int] = ()) -> bool:
+        """A late webhook must not undo a later `merge` or `cancel`, or a `cancel` beneath it."""
         request = self.request
         if request.operator:  # it came by no webhook, and its clock is not GitHub's
             return False
         accepted = select(Request).where(
             Request.repo_id == request.repo_id,
-            Request.number == request.number,
+            Request.number.in_([request.number, *beneath]),
             Request.outcome == "accepted",
         )
         return any(
-            isinstance(other.command, Cancel | Merge) and other.order > request.order
+            isinstance(other.command, Cancel | Merge if other.number == request.number else Cancel)
+            and other.order > request.order
             for other in await self.work.db.scalars(accepted)
         )
 

@@ -63,6 +63,9 @@ async def _join(call: Call, options: Merge, sha: str | None) -> None:
     stack = await find_stack(work, call.pr)
     if stack.faults:
         return await call.refuse(stack.faults, command)
+    beneath = [layer.pr.number for layer in stack.layers[:-1]]
+    if beneath and await call.is_superseded(beneath):
+        return await call.answer("superseded", merging.superseded())
     reasons = await pin_stack(work, call.request, stack, sha, is_writer=call.is_writer)
     unpinned = bool(reasons)
     queued = [await still_queued(replace(call, pr=layer.pr)) for layer in stack.layers[:-1]]

@@ -114,6 +114,12 @@ class BadStack(Reason, frozen=True):
     ]
 
 
+class UnseenBeneath(Reason, frozen=True):
+    """A PR that would join the stack, though the commander may not have known of it."""
+
+    cause: Literal["later", "stranger"]
+
+
 class InStack(Reason, frozen=True):
     """A reason that concerns another PR of the stack."""
 

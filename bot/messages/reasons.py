@@ -130,6 +130,13 @@ def _of_command(reason: why.Reason, command: str) -> str | None:
                 f"You named {code(named)}, but the head is {short(head)}. If that is the commit "
                 f"that you mean, comment `{command} --sha {head}`."
             )
+        case why.UnseenBeneath("later"):
+            return "It was opened after the command, and would land too. Merge or close it first."
+        case why.UnseenBeneath():
+            return (
+                "It was opened by someone without write access, and would land too. "
+                "Merge or close it first."
+            )
         case why.HeadNotApproved(head):
             return (
                 "An author without write access can merge only a commit that a writer has "

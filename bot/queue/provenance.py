@@ -9,7 +9,7 @@ from msgspec import structs
 
 from bot.facts import PullRequest, Push, Review
 from bot.gate.pin import Arrival, Order, approvals_of_head, find_arrival, judge_pin
-from bot.gate.reasons import InStack, Reason
+from bot.gate.reasons import InStack, Reason, UnseenBeneath
 from bot.gate.reviews import reviewers, standing
 from bot.queue.stack_finding import Stack
 from bot.store.tables import Request
@@ -92,5 +92,16 @@ async def pin_stack(
         # Naming a commit names its history too.
         named = pr.head if sha and await work.mirror.is_ancestor(pr.head, top.head) else None
         unpinned = await pin(work, request, pr, named, is_writer=is_writer)
+        unpinned += await _unseen(work, request, pr)
         reasons += [InStack(pr.number, reason) for reason in unpinned]
     return reasons
+
+
+async def _unseen(work: Work, request: Request, pr: PullRequest) -> list[Reason]:
+    """Anyone can open a PR from the base branch, and so choose where the stack would land."""
+    if pr.created_at > request.at:
+        return [UnseenBeneath("later")]
+    author = pr.author
+    if author and (author.is_bot or await lookups.access(work, author, work.visit.began) != "none"):
+        return []
+    return [UnseenBeneath("stranger")]
