@@ -61,7 +61,7 @@ async def recheck(work: Work, errand: Errand) -> float | None:
     if note.due_at is None and shown is not None and shown.split() != _text(note).split():
         note.due_at, note.urgent = work.now(), False
     waited = work.now() - errand.at
-    return work.now() + 3 * waited if waited < LAST_RECHECK else None
+    return work.now() + max(FIRST_RECHECK, 3 * waited) if waited < LAST_RECHECK else None
 
 
 def _text(note: Note) -> str:
