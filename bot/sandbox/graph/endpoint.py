@@ -61,7 +61,8 @@ def execute(world: World, actor: Actor, request: Request) -> Json:
     if actor is ANONYMOUS or (actor.app and not actor.installation):
         raise ApiError(401, "This endpoint requires you to be authenticated.")
     if world.traffic is not None:
-        world.traffic.append({"by": actor.account.login, "graphql": request.query})
+        asked = {"graphql": request.query, "variables": request.variables}
+        world.traffic.append({"by": actor.account.login, **asked})
     document = _document(request.query)
     if isinstance(document, list):
         return {"errors": [_error(error) for error in document]}
