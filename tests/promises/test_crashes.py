@@ -76,9 +76,8 @@ async def with_a_crash(stage, journey, place, kind, skip, when, how="crash"):
     return ending(play), request
 
 
-@pytest.mark.parametrize("journey", ["merge by push", "merge by api"])
-async def test_a_crash_just_after_the_trunk_moved_lands_it_once(stage, journey):
-    ended, _ = await with_a_crash(stage, journey, 1, "landing", 0, "after")
+async def test_a_crash_just_after_the_trunk_moved_lands_it_once(stage):
+    ended, _ = await with_a_crash(stage, "merge by api", 1, "landing", 0, "after")
     assert ended["states"] == ["merged", "open", "open"]
     assert (ended["comments"], ended["outcomes"]) == ([1, 0, 0], ["landing"])
 

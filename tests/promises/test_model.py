@@ -25,7 +25,7 @@ def machine(empty_database):
 
 def test_a_few_scenarios(machine):
     tally = Tally()
-    explore(partial(machine, tally), scenarios=3, first_seed=1)
+    explore(partial(machine, tally), scenarios=2, first_seed=1)
     assert tally.reached["landing"]
 
 

@@ -42,7 +42,7 @@ async def test_an_outside_push_just_before_the_bots_own_is_kept(stage):
     assert "outside" in play.repo.files().values()
 
 
-@pytest.mark.parametrize("heard", [True, False])
+@pytest.mark.parametrize("heard", [False, pytest.param(True, marks=pytest.mark.long)])
 async def test_a_result_for_an_older_trunk_lands_nothing(stage, heard):
     async with stage.scenario(Setting("api", "squash")) as play:
         await play.do(MERGE)

@@ -19,7 +19,7 @@ async def test_a_head_made_by_merge_r_is_its_commanders_own(stage):
     assert play.prs[0].state == "merged"
 
 
-@pytest.mark.parametrize("land", ["push", "api"])
+@pytest.mark.parametrize("land", ["push", pytest.param("api", marks=pytest.mark.long)])
 async def test_a_landing_that_outlives_a_crash_and_a_cancel_is_reported(stage, land):
     async with stage.scenario(Setting(land, "squash")) as play:
         await play.do(MERGE)
@@ -50,3 +50,11 @@ async def test_a_pr_that_a_stranger_opens_beneath_does_not_land(stage):
     later, stranger = play.prs[1].replies("Merge failed")
     assert "opened after the command" in later
     assert "opened by someone without write access" in stranger
+
+
+async def test_a_recheck_that_is_woken_at_once_does_not_spin(stage):
+    async with stage.scenario(Setting()) as play:
+        await play.do(("fail", "comment", "after"), CANCEL)
+        await play.do(("wait", 5))
+        await play.do(("close", 0))
+    assert len(play.prs[0].replies()) == 1
