@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from sqlalchemy import select
 
 from bot.actions.call import Call
 from bot.commands.model import Merge, Try
 from bot.gate import check_policy
 from bot.gate.checks import tally
-from bot.gate.reasons import Conflicts
+from bot.gate.reasons import Conflicts, GaveUp, Reason
 from bot.gate.verdict import judge_rights, judge_state
-from bot.git.build import Conflict, merged_tree
+from bot.git.build import Change, Conflict
 from bot.messages import merging, trying
 from bot.queue import candidates
-from bot.queue.advance import current_line
-from bot.queue.provenance import pin
+from bot.queue.line import load_line
+from bot.queue.provenance import pin_stack
 from bot.queue.stack_finding import find_stack
+from bot.queue.trial import NOBODY, build
+from bot.queue.trunk import follow_trunk
 from bot.store.queue_tables import Run
 from bot.store.tables import Errand
 from bot.work import lookups
@@ -23,34 +27,45 @@ from bot.work.context import Work
 from bot.work.outbox import say
 
 ERRAND = "try"
-NEXT_LOOK = 15  # seconds, while another try has the slot
+NEXT_LOOK = 10  # seconds, while another try has the slot
+KEEPS_PLACE = 60  # seconds for which a try that cannot start holds up those behind it
 
 
 async def try_run(call: Call, options: Try) -> None:
     work, request, pr = call.work, call.request, call.pr
-    loaded = await lookups.config(work)
-    reasons = judge_rights(request.actor, call.access, pr, loaded.config, Merge()) or judge_state(
-        pr
+    loaded, command = await lookups.config(work), f"@{work.handle} try"
+    denied = judge_rights(request.actor, call.access, pr, loaded.config, Merge())
+    if reasons := denied or judge_state(pr):
+        return await call.refuse(reasons, command, "Try")
+    stack = await find_stack(work, pr)
+    unfit = stack.faults or await pin_stack(
+        work, request, stack, options.sha, is_writer=call.is_writer
     )
-    reasons = reasons or await pin(work, request, pr, options.sha, is_writer=call.is_writer)
-    stack = None if reasons else await find_stack(work, pr)
-    if stack is None or stack.faults or loaded.fault:
-        faults = [*reasons, *(stack.faults if stack else ()), *filter(None, [loaded.fault])]
-        return await call.refuse(faults, f"@{work.handle} try", "Try")
+    if unfit or loaded.fault:
+        return await call.refuse([*unfit, *filter(None, [loaded.fault])], command, "Try")
     await drop_tries(work, pr.number)
-    top = stack.layers[-1]
-    work.errand(ERRAND, pr.number, branch=stack.trunk, head=pr.head, commit=top.commit)
-    await call.answer("started", trying.started(pr.head, stack.trunk))
+    ahead = [run.tell for run in await _running_tries(work) if run.tell]
+    ahead += [errand.number for errand in await _waiting_tries(work)]
+    deadline = work.now() + loaded.config.queue.timeout.total_seconds()
+    work.errand(
+        ERRAND,
+        pr.number,
+        request=request.id,
+        branch=stack.trunk,
+        head=pr.head,
+        layers=[(layer.pr.number, layer.commit, layer.after) for layer in stack.layers],
+        since=work.now(),
+        deadline=deadline,
+    )
+    await call.answer("started", trying.started(pr.head, stack.trunk, ahead, deadline))
 
 
 async def drop_tries(work: Work, number: int) -> bool:
     """Whether the PR had any, waiting or running."""
-    waiting = select(Errand).where(
-        Errand.repo_id == work.repo.id, Errand.kind == ERRAND, Errand.number == number
-    )
-    errands = (await work.db.scalars(waiting)).all()
+    errands = [errand for errand in await _waiting_tries(work) if errand.number == number]
     for errand in errands:
         await work.db.delete(errand)
+    await work.db.flush()
     runs = [run for run in await _running_tries(work) if run.tell == number]
     for run in runs:
         candidates.stop(work, run, "cancelled")
@@ -59,28 +74,55 @@ async def drop_tries(work: Work, number: int) -> bool:
 
 async def start_try(work: Work, errand: Errand) -> float | None:
     """Tries share one slot of their own, so they neither starve the queue nor wait on it."""
-    branch, head, commit = (errand.details[key] for key in ("branch", "head", "commit"))
-    running = await _running_tries(work)
-    if any(run.tell == errand.number and run.pushed for run in running):
-        return None
-    if running:
+    details = errand.details
+    if "ref" in details:  # an attempt was cut short, and its run may even have ended
+        begun = select(Run.id).where(Run.repo_id == work.repo.id, Run.ref == details["ref"])
+        if await work.db.scalar(begun.where(Run.pushed)):
+            return None
+    if await _has_turn(work, errand):
+        await _start(work, errand)
+    elif work.now() >= details["deadline"]:
+        await _fail(work, errand, GaveUp(work.now() - details["since"], trying.no_turn()))
+    else:
+        errand.at = work.now()  # it is waiting, not failing
         return work.now() + NEXT_LOOK
-    line = await current_line(work, branch)
-    await work.mirror.ensure(line.queue.tip, commit)
-    tree = await merged_tree(work.mirror, line.queue.tip, commit)
-    if isinstance(tree, Conflict):
-        failure = merging.failed([Conflicts(branch, tree.files)], f"@{work.handle} try", "Try")
-        await say(work, errand.number, f"errand {errand.id}", failure)
-        return None
+    return None
+
+
+async def _has_turn(work: Work, errand: Errand) -> bool:
+    return not await _running_tries(work) and not any(
+        other.id < errand.id and other.at > work.now() - KEEPS_PLACE
+        for other in await _waiting_tries(work)
+    )
+
+
+async def _start(work: Work, errand: Errand) -> None:
+    branch, head, layers = (errand.details[key] for key in ("branch", "head", "layers"))
+    line = await load_line(work, branch)
+    await follow_trunk(line)
+    changes = [Change(n, commit, "Trial", NOBODY, "squash", after) for n, commit, after in layers]
+    built = await build(work, line.queue.tip, changes)
+    if isinstance(built, Conflict):
+        return await _fail(work, errand, Conflicts(branch, built.files))
     rules = await lookups.rules(work, branch, work.visit.began)
     own = check_policy.for_pull_request(line.config, rules, Merge())
     results = tally(await work.github.read.checks(head), own)
     policy = check_policy.for_candidate(line.config, own, results)
-    run = await candidates.prepare(line, [], policy, tree, [errand.number])
+    run = await candidates.prepare(line, [], policy, built.tree, [errand.number])
     run.purpose, run.tell, run.tried = "try", errand.number, head
+    errand.details = errand.details | {"ref": run.ref}
     work.wake_at(work.now())
     await candidates.publish(line, run)
-    return None
+
+
+async def _fail(work: Work, errand: Errand, reason: Reason) -> None:
+    failure = merging.failed([reason], f"@{work.handle} try", "Try")
+    await say(work, errand.number, f"errand {errand.id}", failure)
+
+
+async def _waiting_tries(work: Work) -> Sequence[Errand]:
+    query = select(Errand).where(Errand.repo_id == work.repo.id, Errand.kind == ERRAND)
+    return (await work.db.scalars(query.order_by(Errand.id))).all()
 
 
 async def _running_tries(work: Work) -> list[Run]:

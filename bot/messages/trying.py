@@ -6,11 +6,19 @@ from collections.abc import Sequence
 
 from bot.facts import Check
 from bot.messages.reasons import failures
-from bot.messages.text import code, link, short
+from bot.messages.text import code, link, listed, moment, short
 
 
-def started(head: str, branch: str) -> str:
-    return f"### Try started\nI will test {short(head)} on top of {code(branch)}, and land nothing."
+def started(head: str, branch: str, ahead: Sequence[int], deadline: float) -> str:
+    text = f"### Try started\nI will test {short(head)} on top of {code(branch)}, and land nothing."
+    if not ahead:
+        return text
+    others = listed(f"#{number}" for number in ahead)
+    return f"{text} Tries take turns, so it waits for {others}, until {moment(deadline)} at most."
+
+
+def no_turn() -> str:
+    return "Other tries held the slot all that time."
 
 
 def result(head: str, branch: str, commit: str, url: str, failed: Sequence[Check]) -> str:
