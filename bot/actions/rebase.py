@@ -11,7 +11,8 @@ from bot.actions.proposals import committer_for
 from bot.commands.model import Merge, Rebase
 from bot.facts import PullRequest
 from bot.gate import fixups as why
-from bot.gate.reasons import BaseChanged, GitHubRefused, NotAllowed, NothingToMerge, Reason
+from bot.gate.pin import pin_broken
+from bot.gate.reasons import GitHubRefused, NotAllowed, NothingToMerge, Reason
 from bot.gate.stacks import ghstack_mode
 from bot.gate.verdict import judge_state
 from bot.git import pick
@@ -86,10 +87,9 @@ async def _obstacles(call: Call) -> list[Reason]:
 async def _rewrite(call: Call, onto: str) -> str | list[Reason]:
     work, pr, mirror = call.work, call.pr, call.work.mirror
     begun = await work.db.get(Rebasing, call.request.id)
-    if begun and begun.base != pr.base:
-        return [BaseChanged(begun.base, pr.base)]
-    if begun and begun.old_head != pr.head:
-        return [why.PushedMeanwhile()]
+    # The lease alone would let a second attempt undo a push that had put the old head back.
+    if begun and (moved := pin_broken(pr, work.app, begun.old_head, begun.base, call.request.at)):
+        return moved
     # The same commit and date give the same result, so a second attempt repeats the first.
     tip = begun.onto if begun else await mirror.fetch_branch(onto)
     if tip is None:
@@ -101,8 +101,8 @@ async def _rewrite(call: Call, onto: str) -> str | list[Reason]:
         return reasons
     head = await pick.rebase(mirror, tip, pr.head, committer_for(work, call.request))
     if isinstance(head, Conflict):
-        remote = work.services.git_url(work.repo.full_name)
-        return [why.RebaseConflicts(head.files, pr.number, remote, onto)]
+        has_merges = any(commit.parents[1:] for commit in await mirror.commits(tip, pr.head))
+        return [why.RebaseConflicts(head.files, pr, onto, has_merges)]
     if head == tip:
         return [NothingToMerge(onto)]
     await work.db.merge(

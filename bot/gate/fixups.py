@@ -81,9 +81,9 @@ class PushedMeanwhile(FixupReason, frozen=True):
 
 class RebaseConflicts(FixupReason, frozen=True):
     files: tuple[str, ...]
-    number: int
-    remote: str
+    pr: PullRequest
     onto: str
+    has_merges: bool
 
 
 class NotLanded(FixupReason, frozen=True):

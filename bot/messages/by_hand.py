@@ -6,16 +6,32 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from bot.facts import PullRequest
 from bot.gate.fixups import Landed
+from bot.gate.stacks import ghstack_mode, is_long_lived
 
 
-def rebase(number: int, remote: str, onto: str) -> str:
+def rebase(pr: PullRequest, onto: str) -> str:
+    """It pushes a branch, never HEAD, so pasting every line at once cannot push half a rebase."""
+    if ghstack_mode(pr):
+        return restack(pr.url, onto)
+    base = head = "origin"
+    if pr.from_fork:  # `origin` may be either repository
+        repository = pr.url.rpartition("/pull/")[0]
+        site = repository.rsplit("/", 2)[0]
+        base, head = f"{repository}.git", f"{site}/{pr.head_repository or 'YOUR/FORK'}.git"
+    default = pr.default_branch.name
+    shared = not pr.from_fork and is_long_lived(pr.head_branch, default, protected=False)
+    verb = "merge" if shared else "rebase"
+    local, ref = f"{verb}-{pr.number}-{pr.head[:7]}", f"refs/heads/{pr.head_branch}"
+    lease = [] if shared else [f"--force-with-lease={ref}:{pr.head}"]
     return _block(
-        f"gh pr checkout {number}",
-        shlex.join(["git", "fetch", remote, f"refs/heads/{onto}"]),
-        "git rebase FETCH_HEAD",
-        _resolve("rebase"),
-        "git push --force-with-lease",
+        shlex.join(["git", "fetch", base, f"refs/pull/{pr.number}/head"]),
+        f"git switch -c {local} {pr.head}",
+        _fetch(onto, base),
+        f"git {verb} FETCH_HEAD",
+        _resolve(verb),
+        shlex.join(["git", "push", *lease, head, f"{local}:{ref}"]),
     )
 
 
@@ -24,6 +40,7 @@ def restack(url: str, trunk: str) -> str:
         shlex.join(["ghstack", "checkout", url]),
         _fetch(trunk),
         "git rebase FETCH_HEAD",
+        _resolve("rebase"),
         "ghstack submit",
     )
 
@@ -53,7 +70,7 @@ def _replay(landed: Landed, verb: str) -> list[str]:
         ends = f"{landed.before} {landed.after}"
         return [
             f"git diff --binary {'-R ' * (verb == 'revert')}{ends} | git apply --3way",
-            "# resolve the conflicts, `git add` the files, then: git commit",
+            "# resolve any conflicts, stage the files, then: git commit",
         ]
     what = {
         "commit": landed.after,
@@ -63,13 +80,13 @@ def _replay(landed: Landed, verb: str) -> list[str]:
     return [f"git {verb} {'-x ' * (verb == 'cherry-pick')}{what}", _resolve(verb)]
 
 
-def _fetch(branch: str) -> str:
+def _fetch(branch: str, remote: str = "origin") -> str:
     """The full name, so that a branch cannot pass for an option or a tag."""
-    return shlex.join(["git", "fetch", "origin", f"refs/heads/{branch}"])
+    return shlex.join(["git", "fetch", remote, f"refs/heads/{branch}"])
 
 
 def _resolve(verb: str) -> str:
-    return f"# resolve the conflicts, `git add` the files, then: git {verb} --continue"
+    return f"# resolve any conflicts, stage the files, then: git {verb} --continue"
 
 
 def _block(*lines: str) -> str:

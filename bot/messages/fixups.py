@@ -64,7 +64,7 @@ def revert_stalled(pull: int) -> str:
 
 
 def revert_dropped(pull: int) -> str:
-    return f"### Revert dropped\n#{pull} was closed without landing, so this PR is still in."
+    return f"### Revert dropped\n#{pull} ended without landing here, so this PR is still in."
 
 
 def revert_overtaken() -> str:
@@ -166,8 +166,10 @@ def _of_rebase(reason: Reason, verb: str, handle: str) -> str | None:
                 f"nothing. Comment `@{handle} merge`, which tests the PR on top of the trunk, or "
                 f"`@{handle} rebase` and have it approved again."
             )
-        case why.RebaseConflicts(files, number, remote, onto):
-            commands = by_hand.rebase(number, remote, onto)
+        case why.RebaseConflicts(files, pr, onto, has_merges):
+            commands = by_hand.rebase(pr, onto)
+            if has_merges:
+                commands += "\nA rebase drops what the PR's merge commits changed, so redo that."
             return _conflict(f"The rebase onto {code(onto)} conflicts", files, commands)
     return None
 

@@ -13,6 +13,19 @@ def force_pushes(repo):
     return repo.api("admin", "GET", "activity?activity_type=force_push")
 
 
+@pytest.mark.long
+async def test_the_commands_to_paste_warn_of_a_change_made_inside_a_merge(team, repo):
+    side = repo.open_pr({"b.py": "1"})
+    pr = repo.open_pr({"trunk.txt": "x"})
+    objects, merge = repo.repo.git, ("commit-tree", "-m", "Merge", "-p", pr.head, "-p", side.head)
+    who = "-c", "user.name=A", "-c", "user.email=a@example.com"
+    repo.push(pr.branch, objects.git(*who, *merge, repo.tree(pr.head)).stdout.decode().strip())
+    team.move_trunk()
+    await team.say(pr, "@trunkline rebase")
+
+    assert "drops what the PR's merge commits changed" in refusal(pr)
+
+
 async def test_a_rebased_pr_keeps_its_commits_and_can_be_merged(team, repo):
     pr = team.green_pr({"a.py": "1"}, message="First")
     old = pr.commit({"b.py": "2"}, by="reviewer")
@@ -32,6 +45,7 @@ async def test_a_rebased_pr_keeps_its_commits_and_can_be_merged(team, repo):
     assert pr.state == "merged"
 
 
+@pytest.mark.long
 async def test_what_is_not_rebased(team, repo):
     repo.commit("guarded", {"g.py": "1"})
     repo.ruleset({"type": "non_fast_forward"}, branch="refs/heads/guarded", bypass="always")
@@ -65,6 +79,7 @@ async def test_what_is_not_rebased(team, repo):
     assert force_pushes(repo) == []
 
 
+@pytest.mark.long
 async def test_a_fork_is_rebased_on_a_named_commit_if_it_allows_that(team, repo):
     pr = team.green_pr({"a.py": "1"}, by="outsider")
     await team.say(pr, "@trunkline rebase")
@@ -100,7 +115,7 @@ async def test_a_push_at_the_last_moment_is_not_overwritten(team, bot, github, c
     ("command", "when"),
     [
         pytest.param("rebase", "before", marks=pytest.mark.long),
-        ("rebase", "after"),
+        pytest.param("rebase", "after", marks=pytest.mark.long),
         ("merge -r", "after"),
     ],
 )
@@ -121,6 +136,23 @@ async def test_a_crash_at_the_push_means_one_rebase(team, repo, bot, github, clo
     assert "failed" not in reply
 
 
+@pytest.mark.long
+async def test_a_crash_does_not_overwrite_a_push_that_undid_the_rebase(team, repo, bot, github):
+    pr = team.green_pr({"a.py": "1"})
+    old, held = pr.head, github.faults.hold(f"git push .*{pr.branch}", when="after")
+    team.clock.now += 6
+    pr.comment("@trunkline rebase")
+    (await bot.until(held)).cancel()
+    await bot.kill()
+    held.release(502)
+    team.clock.now += 30
+    repo.push(pr.branch, old)
+    await bot.restart()
+
+    assert pr.head == old
+    assert "left them alone" in refusal(pr)
+
+
 async def test_merge_r_lands_its_own_head_and_nothing_unreviewed(team, repo, bot):
     repo.commit("other", {"unreviewed.py": "1"})
     pr = team.green_pr({"a.py": "1"})
@@ -137,6 +169,7 @@ async def test_merge_r_lands_its_own_head_and_nothing_unreviewed(team, repo, bot
     assert pr.state == "merged"
 
 
+@pytest.mark.long
 async def test_merge_r_does_not_void_a_needed_approval(team, repo):
     repo.ruleset(reviews(dismiss_stale_reviews_on_push=True))
     pr = team.green_pr({"a.py": "1"})
