@@ -78,8 +78,9 @@ async def _attempt(call: Call, options: Revert) -> Reason | None:
         Reversal.after.in_([row.after for row in rows]),
         Reversal.pull.is_not(None),
     )
-    if pull := await work.db.scalar(pending):
-        return why.BeingReverted(pull)
+    for pull in filter(None, await work.db.scalars(pending.distinct())):
+        if (await work.github.read.pull_request(pull)).state == "open":  # a closing may be unheard
+            return why.BeingReverted(pull)
     pulls = [found.pr for found in stack if found.pr.number in {row.number for row in rows}]
     text = copies.revert_pull(pulls, call.who, options, _source(call))
     purpose = Purpose(call.request, "revert", named.pr.number, named.landed.after)

@@ -72,7 +72,7 @@ async def await_revert(work: Work, errand: Errand) -> float | None:
             await work.record()
             await work.github.edit_pull(pull, state="closed")
         await say(work, pull, f"request {request.id} overtaken", fixups.revert_overtaken())
-    elif found := await landing_of(work, pr):
+    elif (found := await landing_of(work, pr)) and found.landed.branch == rows[0].landed.branch:
         for row in rows:
             row.reverted_as = found.landed.after
         await conclude(work, request, rows)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from sqlalchemy import select
+
 from bot.facts import PullRequest
 from bot.gate import stacks
 from bot.gate.reasons import BadStack, InStack, Reason
@@ -13,6 +15,7 @@ from bot.git.merge import merged_tree, stand_in
 from bot.git.model import Commit
 from bot.github.stacks import ClosedPull, last_closed_pull
 from bot.queue.trial import NOBODY
+from bot.store.fixup_tables import Reversal
 from bot.store.queries import latest_entry
 from bot.work import lookups
 from bot.work.context import Work
@@ -157,7 +160,13 @@ async def _in_sync(work: Work, pr: PullRequest, orig: Commit) -> bool:
 async def _has_landed(work: Work, pr: PullRequest, orig: Commit, trunk: str, tip: str) -> bool:
     entry = await latest_entry(work.db, work.repo.id, pr.number)
     # GitHub's button merges a ghstack PR into one of ghstack's own branches.
-    if (pr.state == "merged" and pr.base == trunk) or (entry and entry.state == "landed"):
+    landed = (pr.state == "merged" and pr.base == trunk) or (entry and entry.state == "landed")
+    reverted = select(Reversal.number).where(
+        Reversal.repo_id == work.repo.id,
+        Reversal.after.in_([entry and entry.landed_as, pr.merge_commit]),
+        Reversal.reverted_as.is_not(None),
+    )
+    if landed and await work.db.scalar(reverted) is None:
         return True
     tree = await work.mirror.tree(tip)
     ours = await stand_in(work.mirror, tree, orig.parents)

@@ -39,7 +39,7 @@ async def land(team, pr):
         ("merge", "push"),
         ("squash", "push"),
         pytest.param("squash", "api", marks=pytest.mark.long),
-        ("rebase", "api"),
+        pytest.param("rebase", "api", marks=pytest.mark.long),
     ],
 )
 async def test_land_backport_revert_and_reland(team, repo, method, route):
@@ -150,9 +150,27 @@ async def test_a_revert_pr_can_fail_be_dropped_and_be_overtaken(team, repo, bot)
     assert pr.replies("Revert dropped")
 
     await team.say(pr, REVERT)
+    team.bot.github.webhooks.drop("pull_request")
+    own_prs(repo, "revert")[1].edit(state="closed", by="maintainer")
+    await team.say(pr, REVERT)
+    assert not pr.replies("is already open")
     await team.say(pr, REVERT, by="admin")
-    assert [revert.state for revert in own_prs(repo, "revert")] == ["closed", "closed"]
+    assert [revert.state for revert in own_prs(repo, "revert")] == ["closed"] * 3
     assert len(reverts(repo)) == len(pr.replies("### Reverted")) == 1
+
+
+@pytest.mark.long
+async def test_a_revert_pr_that_is_merged_into_another_branch_reverts_nothing(team, repo, bot):
+    pr = merged_pr(repo, {"a.py": "1"})
+    repo.commit("other", {"b.py": "1"})
+    await team.say(pr, REVERT)
+    (revert,) = own_prs(repo, "revert")
+    revert.edit(base="other", by="maintainer")
+    revert.merge()
+    await bot.settle()
+
+    assert pr.replies("Revert dropped")
+    assert not pr.replies("### Reverted")
 
 
 async def test_an_admin_is_not_lent_the_apps_bypass(team, repo):
@@ -178,6 +196,7 @@ async def test_classic_protection_says_whether_an_admin_may_push(team, repo, bin
     assert ("a.py" in repo.files()) == bool(own_prs(repo, "revert")) == binds_admins
 
 
+@pytest.mark.long
 async def test_the_prs_above_it_in_a_stack_go_too(team, repo):
     bottom = team.green_pr({"a.py": "1"})
     middle = team.green_pr({"b.py": "1"}, base=bottom.branch)
@@ -208,7 +227,8 @@ async def test_a_ghstack_that_another_tool_landed_is_reverted_from_the_top(team,
     assert [pr.state for pr in prs] == ["open", "open", "closed"]
 
 
-@pytest.mark.parametrize("method", [pytest.param("squash", marks=pytest.mark.long), "rebase"])
+@pytest.mark.long
+@pytest.mark.parametrize("method", ["squash", "rebase"])
 async def test_a_push_that_slipped_in_under_a_landing_stays(team, repo, bot, github, method):
     team.configure(REQUIRE_TEST + f"merge: {{method: {method}, land: api}}")
     pr = repo.open_pr({"a.py": "1"})
@@ -226,6 +246,7 @@ async def test_a_push_that_slipped_in_under_a_landing_stays(team, repo, bot, git
     assert repo.tree("main") == repo.tree(theirs)
 
 
+@pytest.mark.long
 async def test_what_is_not_reverted(team, repo):
     edited, undone = merged_pr(repo, {"a.py": "1"}), merged_pr(repo, {"b.py": "1"})
     landing, waiting = repo.log()[1].sha, repo.open_pr({"c.py": "1"})
@@ -246,7 +267,7 @@ async def test_what_is_not_reverted(team, repo):
     [
         ("admin", "git push .*main"),
         pytest.param("admin", "POST .*/pulls$", marks=pytest.mark.long),
-        ("maintainer", "POST .*/pulls$"),
+        pytest.param("maintainer", "POST .*/pulls$", marks=pytest.mark.long),
     ],
 )
 async def test_a_crash_after_a_write_doubles_nothing(team, repo, bot, github, clock, by, write):

@@ -38,7 +38,12 @@ def ghstack(team, *changes):
 
 
 @pytest.mark.parametrize(
-    "merge", ["{method: merge}", "{method: squash}", "{method: squash, land: push}"]
+    "merge",
+    [
+        "{method: merge}",
+        pytest.param("{method: squash}", marks=pytest.mark.long),
+        pytest.param("{method: squash, land: push}", marks=pytest.mark.long),
+    ],
 )
 async def test_a_chain_lands_bottom_first_and_the_next_pr_is_retargeted(team, repo, merge):
     team.configure(REQUIRE_TEST + f"merge: {merge}")
@@ -54,6 +59,7 @@ async def test_a_chain_lands_bottom_first_and_the_next_pr_is_retargeted(team, re
     assert team.trunk_was_tested()
 
 
+@pytest.mark.long
 async def test_an_upper_pr_may_rework_the_lower_one(team, repo):
     team.configure(REQUIRE_TEST + "merge: {method: squash, land: push}\nqueue: {batch: 1}")
     _, high = chain(team, {"a.py": "1", "scratch.py": "1"}, {"a.py": "2", "scratch.py": None})
@@ -73,7 +79,9 @@ async def test_each_entry_passes_the_gate(team, repo):
     assert f"On #{low.number}, lower in the stack: The branch requires 1 approving" in failure(high)
 
 
-@pytest.mark.parametrize("pushed", [0, 1], ids=["lower", "upper"])
+@pytest.mark.parametrize(
+    "pushed", [0, pytest.param(1, marks=pytest.mark.long)], ids=["lower", "upper"]
+)
 async def test_a_push_to_any_entry_stops_them_all(team, repo, github, pushed):
     prs = chain(team, {"a.py": "1"}, {"b.py": "1"})
     await team.merge(prs[1])
@@ -131,6 +139,35 @@ async def test_an_abandoned_ghstack_entry_is_not_taken_as_landed(team, ended):
     assert "closed without landing" in failure(high)
 
 
+@pytest.mark.long
+async def test_a_reverted_ghstack_entry_is_not_taken_as_landed(team, repo):
+    low, high = ghstack(team, {"a.py": "1"}, {"b.py": "1"})
+    await team.merge(low)
+    await team.run_ci()
+    await team.say(low, '@trunkline revert -m "It is broken" -c weird', by="admin")
+    low.edit(state="closed")
+    await team.merge(high)
+
+    assert "closed without landing" in failure(high)
+
+
+@pytest.mark.long
+async def test_a_try_pins_and_builds_a_stack_as_merge_does(team, repo):
+    low, high = ghstack(team, {"a.py": "1"}, {"a.py": "2"})
+    await team.merge(low)
+    await team.run_ci()
+    await team.say(high, "@trunkline try")
+    assert [repo.files(commit)["a.py"] for commit in team.candidates()] == ["2"]
+
+    low, high = chain(team, {"b.py": "1"}, {"c.py": "1"})
+    team.clock.now += 6
+    high.comment("@trunkline try")
+    team.clock.now += 1
+    low.commit({"late.py": "1"})
+    await team.bot.settle()
+    assert f"On #{low.number}, lower in the stack: New commits" in high.replies("Try failed")[0]
+
+
 async def test_a_classic_ghstack_says_at_the_command_that_it_needs_a_bypass(team, repo):
     (pr,) = ghstack(team, {"a.py": "1"})
     repo.ruleset(required_checks("test"))
@@ -139,6 +176,7 @@ async def test_a_classic_ghstack_says_at_the_command_that_it_needs_a_bypass(team
     assert "`ghstack --direct`" in failure(pr)
 
 
+@pytest.mark.long
 async def test_a_chain_lands_under_an_up_to_date_rule(team, repo, bot):
     repo.ruleset(required_checks("test", strict=True))
     prs = chain(team, {"a.py": "1"}, {"b.py": "1"})
@@ -152,7 +190,8 @@ async def test_a_chain_lands_under_an_up_to_date_rule(team, repo, bot):
         assert pr.state == "merged"
 
 
-@pytest.mark.parametrize("ended", ["closed", pytest.param("merged", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("ended", ["closed", "merged"])
 async def test_nothing_lands_on_the_branch_of_a_pr_that_was_ended_by_hand(team, repo, ended):
     low, high = chain(team, {"a.py": "1"}, {"b.py": "1"})
     await team.merge(high)
@@ -179,7 +218,8 @@ async def test_a_rework_that_the_merge_api_would_get_wrong_is_refused_at_once(te
     assert (low.state, team.tested) == ("open", [])
 
 
-@pytest.mark.parametrize("method", ["merge", pytest.param("squash", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("method", ["merge", "squash"])
 async def test_a_forced_stack_skips_ci_but_no_review(team, repo, bot, method):
     team.configure(REQUIRE_TEST + f"merge: {{method: {method}}}")
     repo.ruleset(reviews(), bypass="always")
@@ -222,7 +262,8 @@ async def test_a_fork_on_top_of_a_chain_lands_only_as_a_named_commit(team, repo)
     assert team.trunk_was_tested()
 
 
-@pytest.mark.parametrize("method", ["squash", pytest.param("merge", marks=pytest.mark.long)])
+@pytest.mark.long
+@pytest.mark.parametrize("method", ["squash", "merge"])
 async def test_a_stack_does_not_stop_half_way_for_a_dismissed_approval(team, repo, method):
     team.configure(REQUIRE_TEST + f"merge: {{method: {method}}}")
     repo.ruleset(reviews(dismiss_stale_reviews_on_push=True))
