@@ -9,7 +9,7 @@ from bot.git.build import Conflict, merged_tree
 from bot.git.pick import pick, rebase, revert
 from tests.git.origin import BOT
 
-SEEDS = [*range(10), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(10, 300))]
+SEEDS = [*range(4), *(pytest.param(seed, marks=pytest.mark.long) for seed in range(4, 300))]
 
 
 def first_files(rng):

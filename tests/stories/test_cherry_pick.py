@@ -53,6 +53,7 @@ async def test_a_backport_asked_for_early_follows_the_landing(team, repo, bot, r
     assert pr.replies("already holds this change")
 
 
+@pytest.mark.long
 async def test_what_is_not_backported(team, repo, release):
     pr = merged_pr(repo, {"version": "3"}, "merge")
     for command, by, cause in [
@@ -66,6 +67,7 @@ async def test_what_is_not_backported(team, repo, release):
     assert repo.branches("trunkline/") == {}
 
 
+@pytest.mark.long
 async def test_writes_that_seem_to_fail_open_one_backport(team, repo, bot, github, release):
     pr = merged_pr(repo, {"a.py": "1"})
     writes = "git push .*backport", "POST .*/pulls$", "POST .*/comments$"

@@ -30,7 +30,12 @@ def merged_async(github):
 
 @pytest.mark.parametrize(
     "route",
-    ["push", "squash", pytest.param("merge", marks=long), pytest.param("rebase", marks=long)],
+    [
+        pytest.param("push", marks=long),
+        "squash",
+        pytest.param("merge", marks=long),
+        pytest.param("rebase", marks=long),
+    ],
 )
 async def test_it_lands_by_push_or_with_no_bypass(team, repo, route):
     if route != "push":
@@ -47,6 +52,7 @@ async def test_it_lands_by_push_or_with_no_bypass(team, repo, route):
     assert team.trunk_was_tested()
 
 
+@long
 async def test_its_bottom_is_merged_asynchronously_and_github_rebases_the_rest(team, repo, github):
     without_bypass(team)
     low, high = native_stack(team, behind=False)
@@ -76,7 +82,8 @@ async def test_its_bottom_lands_though_the_trunk_has_moved_on(team, route):
     assert team.trunk_was_tested()
 
 
-@pytest.mark.parametrize("meanwhile", ["push", pytest.param("nothing", marks=long)])
+@long
+@pytest.mark.parametrize("meanwhile", ["push", "nothing"])
 async def test_a_crash_while_github_merges_in_the_background(team, repo, bot, github, meanwhile):
     without_bypass(team)
     low, _ = native_stack(team, behind=False)
