@@ -1,5 +1,6 @@
 import asyncio
 import shutil
+from contextlib import AsyncExitStack
 
 import pytest
 import structlog
@@ -7,6 +8,16 @@ import structlog
 from bot.sandbox import Sandbox
 from bot.store.database import open_database
 from tests.harness import REQUIRE_TEST, Bot, Clock, Team
+from tests.store.databases import SERVER, scratch_database
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="give the stories' bot PostgreSQL")
+
+
+def pytest_configure(config):
+    if config.getoption("--postgres") and not SERVER:
+        raise pytest.UsageError("--postgres needs TEST_POSTGRES_URL; .ci/postgres starts a server")
 
 
 @pytest.fixture(scope="session")
@@ -61,14 +72,18 @@ def bot_settings():
 
 
 @pytest.fixture
-async def bot(github, clock, empty_database, internal_errors, bot_settings):
-    running = Bot(github, clock, **bot_settings)
-    (github.folder / "bot").mkdir()
-    shutil.copy(empty_database, github.folder / "bot")
-    await running.start()
-    await running.settle()
-    yield running
-    await running.kill()
+async def bot(request, github, clock, empty_database, internal_errors, bot_settings):
+    async with AsyncExitStack() as stack:
+        if request.config.getoption("--postgres") and "database_url" not in bot_settings:
+            url = await stack.enter_async_context(scratch_database())
+            bot_settings = bot_settings | {"database_url": url}
+        running = Bot(github, clock, **bot_settings)
+        (github.folder / "bot").mkdir()
+        shutil.copy(empty_database, github.folder / "bot")
+        stack.push_async_callback(running.kill)
+        await running.start()
+        await running.settle()
+        yield running
 
 
 @pytest.fixture

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from sqlalchemy import delete, select
+from sqlalchemy import select
 
 from bot.actions.dispatch import give_up
 from bot.gate.reasons import GitHubRefused
 from bot.queue import candidates, outcomes
 from bot.store.inbox import nudge
-from bot.store.queries import active_entries, pending_requests
-from bot.store.queue_tables import Landing, Run
+from bot.store.queries import active_entries, may_yet_land, pending_requests
+from bot.store.queue_tables import ACTIVE, Run
 from bot.store.replica_tables import Removal
 from bot.store.tables import NO_REPOSITORY
 from bot.work.context import Work
@@ -25,7 +25,12 @@ async def close_out(work: Work) -> None:
         return
     repo.trouble = GONE
     for entry in await active_entries(db, repo.id):
-        await outcomes.fail(work, entry, [GitHubRefused("show the repository", GONE)])
+        if entry.state not in ACTIVE:  # it ended with another of its stack
+            continue
+        # A begun landing stays on record, so that its fate is learnt if the App comes back.
+        in_doubt = await may_yet_land(db, entry)
+        what = "say whether the PR landed, which it may have" if in_doubt else "show the repository"
+        await outcomes.fail(work, entry, [GitHubRefused(what, GONE)])
     for run in await db.scalars(select(Run).where(Run.repo_id == repo.id, Run.state == "running")):
         candidates.stop(work, run, "cancelled")
     for request in await pending_requests(db, repo.id):
@@ -34,4 +39,3 @@ async def close_out(work: Work) -> None:
         elif repo.due_at is None:  # a later command may mean that the App is back
             nudge(db, NO_REPOSITORY, work.now())
             repo.due_at = work.now() + work.services.settings.sweep_seconds
-    await db.execute(delete(Landing).where(Landing.repo_id == repo.id))

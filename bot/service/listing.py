@@ -13,6 +13,7 @@ from bot.facts import Repository
 from bot.github.app import Installed
 from bot.github.errors import Refused, Unavailable
 from bot.service.deliveries import SWEEP
+from bot.service.unserved import Hearsay, hearsay
 from bot.store.inbox import nudge
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.store.replica_tables import Removal
@@ -23,12 +24,18 @@ LISTED = "repositories listed"
 UNLISTED = "unlisted installation "  # and its id; such a mark holds the time of its last listing
 log = structlog.get_logger()
 
+_Served = dict[int, tuple[Installed, Repository]]
+
 
 @dataclass
 class _Listing:
-    served: list[tuple[Installed, Repository]] = field(default_factory=list)
+    served: _Served
     suspended: set[int] = field(default_factory=set)
     unlisted: set[int] = field(default_factory=set)
+
+    def lacks(self, repo: Repo) -> bool:
+        was_read = repo.installation_id not in self.suspended | self.unlisted
+        return was_read and repo.id not in self.served
 
 
 async def unlisted_marks(db: AsyncSession) -> dict[int, Mark]:
@@ -36,18 +43,21 @@ async def unlisted_marks(db: AsyncSession) -> dict[int, Mark]:
     return {int(mark.name.removeprefix(UNLISTED)): mark for mark in marks}
 
 
-async def list_repositories(services: Services, db: AsyncSession, heard_at: float) -> None:
-    """`heard_at` is when a webhook first told of a change, or 0 if none did."""
+async def list_repositories(services: Services, db: AsyncSession) -> Hearsay:
+    """Gives what the waiting webhooks had to say."""
     now, listed = services.clock(), await db.get_one(Mark, LISTED)
-    listing = await _ask_github(services)
-    owed = await unlisted_marks(db)
     known = {repo.id: repo for repo in await db.scalars(select(Repo))}
+    listing = await _ask_github(services, {})
+    if any(repo.active and listing.lacks(repo) for repo in known.values()):
+        # A removal fails merges, and one look can miss what moves between pages or accounts.
+        listing = await _ask_github(services, listing.served)
+    owed, heard = await unlisted_marks(db), await hearsay(db)
     removals = {row.repo_id: row for row in await db.scalars(select(Removal))}
     busy = set(await db.scalars(select(Entry.repo_id).where(Entry.state.in_(ACTIVE))))
 
-    for installed, found in listing.served:
-        absent_at = owed[installed.id].at if installed.id in owed else max(listed.at, heard_at)
-        since = math.floor(max(absent_at, installed.created_at))
+    for installed, found in listing.served.values():
+        absent_at = owed[installed.id].at if installed.id in owed else listed.at
+        since = math.floor(max(heard.served_since(found.id, absent_at), installed.created_at))
         repo = known.pop(found.id, None)
         if repo is None:
             db.add(repo := Repo(id=found.id, since=since, swept_through=since))
@@ -65,20 +75,21 @@ async def list_repositories(services: Services, db: AsyncSession, heard_at: floa
             removals[repo.id].confirmed_at = now
         elif repo.installation_id in listing.suspended:
             repo.active, repo.trouble = False, "the App is suspended"
-        elif repo.installation_id not in listing.unlisted:
+        elif listing.lacks(repo):
             repo.active = False
             db.add(Removal(repo_id=repo.id, confirmed_at=now))
             nudge(db, repo.id, now)
 
     for installation in listing.unlisted - owed.keys():
-        db.add(Mark(name=f"{UNLISTED}{installation}", at=max(listed.at, heard_at)))
+        db.add(Mark(name=f"{UNLISTED}{installation}", at=listed.at))
     for installation in owed.keys() - listing.unlisted:
         await db.delete(owed[installation])
     listed.at = now
+    return heard
 
 
-async def _ask_github(services: Services) -> _Listing:
-    listing, seen = _Listing(), set[int]()
+async def _ask_github(services: Services, seen: _Served) -> _Listing:
+    listing = _Listing(dict(seen))
     for installed in await services.github.installations():
         if installed.is_suspended:
             listing.suspended.add(installed.id)
@@ -89,8 +100,5 @@ async def _ask_github(services: Services) -> _Listing:
             log.warning("installation not listed", installation=installed.id, why=str(error))
             listing.unlisted.add(installed.id)
             continue
-        for repository in found:
-            if repository.id not in seen:  # pages shift, and a transfer can show on both sides
-                seen.add(repository.id)
-                listing.served.append((installed, repository))
+        listing.served |= {repository.id: (installed, repository) for repository in found}
     return listing

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, inspect, or_, select, tuple_
+from sqlalchemy import ColumnElement, Text, cast, delete, inspect, or_, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.service.unserved import UNSERVED
 from bot.store.base import Table
 from bot.store.marks import mark
 from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.replica_tables import Removal, Write
+from bot.store.summary_tables import Summary
 from bot.store.tables import CommitChecks, Delivery, Errand, Note, Sighting
 from bot.store.write_log import KEPT_SECONDS
 
@@ -45,6 +47,11 @@ def _spent(now: float) -> list[tuple[type[Table], ColumnElement[bool]]]:
     in_ci = select(Run.id).where(
         ~Run.retired, Run.repo_id == CommitChecks.repo_id, Run.commit == CommitChecks.commit
     )
+    summary_changed = select(Note.id).where(
+        Note.repo_id == Summary.repo_id,
+        Note.key == "summary " + cast(Summary.number, Text),
+        Note.at >= now - 90 * DAY,
+    )
     # Other comments, such as a PR's summary, may be edited however long it stays open.
     is_final = or_(*(Note.key.startswith(f"{kind} ") for kind in ("entry", "request", "run")))
     return [
@@ -52,7 +59,8 @@ def _spent(now: float) -> list[tuple[type[Table], ColumnElement[bool]]]:
         # GitHub can redeliver for three days.
         (
             Delivery,
-            Delivery.state.in_(["done", "absorbed"]) & (Delivery.received_at < now - 3 * DAY),
+            Delivery.state.in_(["done", "absorbed", UNSERVED])
+            & (Delivery.received_at < now - 3 * DAY),
         ),
         (Delivery, (Delivery.state == "set aside") & (Delivery.received_at < month)),
         (
@@ -67,6 +75,8 @@ def _spent(now: float) -> list[tuple[type[Table], ColumnElement[bool]]]:
             & ((Note.due_at.is_(None) & is_final) | Note.repo_id.in_(removed))
             & ~queued(Note, Entry.number == Note.number),
         ),
+        # Its PR may have closed unheard. If not, the next push or `drci` brings the row back.
+        (Summary, Summary.repo_id.in_(removed) | ~summary_changed.exists()),
         (Errand, (Errand.at < month) & Errand.repo_id.in_(removed)),
         (
             Sighting,

@@ -7,11 +7,12 @@ import math
 from collections import defaultdict
 
 import structlog
-from sqlalchemy import select, update
+from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.github.errors import Refused, Unavailable
 from bot.github.reader import MOST_NODES
+from bot.service import unserved
 from bot.service.deliveries import SWEEP
 from bot.service.listing import LISTED, list_repositories, unlisted_marks
 from bot.service.polling import POLL_SECONDS, poll, poll_interval
@@ -19,7 +20,7 @@ from bot.service.sweep import OVERLAP
 from bot.store.inbox import nudge
 from bot.store.marks import mark
 from bot.store.queue_tables import ACTIVE, Entry
-from bot.store.tables import NO_REPOSITORY, Delivery, Mark, Repo
+from bot.store.tables import NO_REPOSITORY, Mark, Repo
 from bot.work.context import Services
 
 LIST_EVERY = 3600  # seconds; webhooks report most changes long before
@@ -55,7 +56,7 @@ class Survey:
         poll_every = await poll_interval(services, db) if self.is_polling else math.inf
         is_due, must_poll = now >= surveyed.at + every, now >= polled.at + poll_every
 
-        await self._list(db, wanted=must_poll or (is_due and bool(await unlisted_marks(db))))
+        await self._list(db, wanted=must_poll or (is_due and await _listing_is_owed(db, now)))
         if must_poll:
             await poll(services, db)
             polled.at = now
@@ -83,17 +84,17 @@ class Survey:
 
     async def _list(self, db: AsyncSession, *, wanted: bool) -> None:
         services, listed = self._services, await db.get_one(Mark, LISTED)
-        unserved = (Delivery.state == "new") & Delivery.repo_id.not_in(select(Repo.id))
-        waiting = select(Delivery.id, Delivery.repo_id, Delivery.received_at).where(unserved)
-        news = (await db.execute(waiting.order_by(Delivery.id).limit(10_000))).all()
+        news = await unserved.news(db)
         if wanted or news or not self.has_run or services.clock() >= listed.at + LIST_EVERY:
-            if any(row.repo_id == NO_REPOSITORY for row in news):
+            if NO_REPOSITORY in news.values():
                 services.github.forget_installation_tokens()  # they hold the old permissions
-            await list_repositories(services, db, news[0].received_at if news else 0)
-            await db.flush()
-            heard = update(Delivery).where(unserved, Delivery.id.in_([row.id for row in news]))
-            await db.execute(heard.values(state="done"))
+            heard = await list_repositories(services, db)
+            await unserved.sort_out(db, list(news), heard)
             await db.commit()
+
+
+async def _listing_is_owed(db: AsyncSession, now: float) -> bool:
+    return bool(await unlisted_marks(db)) or await unserved.listing_may_lag(db, now)
 
 
 async def _wake_stirred(services: Services, db: AsyncSession, last_round: float) -> None:

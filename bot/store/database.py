@@ -21,7 +21,10 @@ from bot.store.base import Table
 
 HEAD = "0001"  # the newest migration; knowing it saves loading Alembic at every start
 APPLICATION = "trunkline"
-OLDEST_POSTGRESQL = 14  # the first that can end an idle session
+OLDEST = {
+    "postgresql": ("PostgreSQL 14", (14,)),  # the first that can end an idle session
+    "sqlite": ("SQLite 3.35", (3, 35)),  # RETURNING; and since 3.32, over 999 values a statement
+}
 # Nothing is written before `commit`, so no write lock is held while GitHub is awaited.
 SESSION: dict[str, Any] = {"autoflush": False, "expire_on_commit": False}
 # Classes of SQLSTATE: connection, read-only standby, deadlock, full disk, shutdown, I/O.
@@ -127,9 +130,9 @@ def _as_operational(context: ExceptionContext) -> Exception | None:
 
 
 def _prepare(connection: Connection, may_upgrade: bool) -> None:
-    version = connection.dialect.server_version_info or ()
-    if connection.dialect.name == "postgresql" and version < (OLDEST_POSTGRESQL,):
-        raise StoreError(f"Trunkline needs PostgreSQL {OLDEST_POSTGRESQL} or later.")
+    name, oldest = OLDEST[connection.dialect.name]
+    if (connection.dialect.server_version_info or ()) < oldest:
+        raise StoreError(f"Trunkline needs {name} or later.")
     revision = _revision(connection)
     if revision == HEAD:
         return

@@ -12,6 +12,7 @@ from aiohttp import web
 
 from bot.facts import Clock
 from bot.github import events
+from bot.github.arrivals import decode_change
 from bot.store.inbox import Inbox, NotStored
 from bot.store.tables import NO_REPOSITORY
 
@@ -56,6 +57,7 @@ class Webhook:
             body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
         try:
             event = events.decode(body)
+            short = decode_change(body) if name in events.SURVEY_EVENTS else event
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
             log.warning("webhook not understood", delivery=guid, name=name, why=str(error))
             return web.Response(status=400, text=f"The payload cannot be read: {error}\n")
@@ -65,7 +67,7 @@ class Webhook:
         if not 0 <= repo_id <= MAX_REPOSITORY_ID:
             return web.Response(status=400, text="The repository's id is out of range.\n")
         try:
-            await self._inbox.put(guid, name, repo_id, events.encode(event), self._clock())
+            await self._inbox.put(guid, name, repo_id, events.encode(short), self._clock())
         except NotStored as error:
             log.error("webhook not stored", delivery=guid, repo=repo_id, why=str(error))
             return web.Response(status=503, text="The delivery could not be stored.\n")

@@ -40,13 +40,14 @@ async def send(work: Work, note: Note) -> None:
         await _keep_one(work, note)
     note.attempts += 1
     await work.record()
-    if note.comment_id is None:
-        note.comment_id = await work.github.comment(note.number, body, urgent=note.urgent)
-    else:
+    if note.comment_id is not None:
         try:
             await work.github.edit_comment(note.comment_id, body, urgent=note.urgent)
         except NotFound:  # somebody deleted it
-            note.comment_id = await work.github.comment(note.number, body, urgent=note.urgent)
+            note.comment_id = None
+            await work.record()
+    if note.comment_id is None:
+        note.comment_id = await work.github.comment(note.number, body, urgent=note.urgent)
     note.due_at, note.attempts = None, 0
     if in_doubt:
         work.errand(RECHECK, note.number, lane=work.visit.lane, delay=FIRST_RECHECK, note=note.id)

@@ -19,7 +19,9 @@ from sqlalchemy import event, select
 from bot.github.app import GitHubApp
 from bot.logs import configure_logs
 from bot.sandbox import free_port
+from bot.service.deliveries import BATCH
 from bot.settings import SettingsError
+from bot.store.inbox import Inbox
 from bot.store.tables import Audit, Delivery
 from bot.web.webhook import MAX_BYTES
 
@@ -93,6 +95,22 @@ async def test_an_event_that_always_raises_is_set_aside(team, repo, github, bot,
     internal_errors.clear()
 
 
+@pytest.mark.long
+async def test_more_deliveries_than_a_batch_are_worked_off(repo, bot, clock):
+    """Each database limits the values in a statement, so run it with `--postgres` too."""
+    inbox = Inbox(bot.server.services.database)
+
+    def status(number, repo_id):
+        body = {"sha": f"{number:040}", "context": "test", "state": "success"}
+        payload = json.dumps(body | {"updated_at": "2026-01-01T00:00:00Z"}).encode()
+        return inbox.put(f"{repo_id} {number}", "status", repo_id, payload, clock())
+
+    homes = repo.repo.id, 999_999
+    await asyncio.gather(*(status(n, home) for n in range(BATCH + 1) for home in homes))
+    await bot.settle()
+    assert len(await guids(bot, "done")) == len(await guids(bot, "unserved")) == BATCH + 1
+
+
 async def test_a_wrong_app_id_is_named(bot, clock):
     app = GitHubApp(bot.settings.model_copy(update={"app_id": 999_999}), clock)
     with pytest.raises(SettingsError, match=r"App 999999.*TRUNKLINE_APP_ID"):
@@ -118,6 +136,7 @@ def test_logs_hide_secrets_even_in_tracebacks_and_from_libraries(capsys, monkeyp
     assert "hunter2" not in written
 
 
+@pytest.mark.long
 async def test_a_server_that_is_told_to_stop_finishes_its_visit(github, repo, tmp_path):
     env = os.environ | github.bot_env(free_port())
     program = Path(sys.executable).with_name("trunkline")

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from sqlalchemy import select
 
 from bot.service.pruning import DAY
@@ -15,6 +16,7 @@ async def stored(bot, column):
         return list(await db.scalars(select(column)))
 
 
+@pytest.mark.long
 async def test_merges_outlive_an_unannounced_rename_and_a_transfer(team, repo, github, bot):
     github.add_repo("other/site")
     pr = await team.queued_pr({"a.py": "1"})
@@ -55,6 +57,28 @@ async def test_removal_ends_a_merge_and_what_is_said_meanwhile_is_no_command(
     assert unheard.replies("Merge started")
 
 
+async def test_a_landing_that_a_removal_left_unanswered_is_owned_up_to(team, repo, github, bot):
+    pr = await team.queued_pr({"a.py": "1"})
+    push = github.faults.hold("git push demo/app refs/heads/main", when="after")
+    team.report()
+    working = await bot.until(push)
+    working.cancel()
+    await bot.kill()
+    push.release()
+    github.uninstall(repo)
+    github.faults.fail("git .*", times=100)
+    await bot.restart()
+    assert await stored(bot, Entry.state) == ["failed"]
+
+    github.faults.clear()
+    github.install(repo)
+    await bot.wait(60, steps=2)
+    assert "whether the PR landed" in failure(pr)
+    assert await stored(bot, Entry.state) == ["landed"]
+    assert "Landed" in progress(pr)
+
+
+@pytest.mark.long
 async def test_a_command_is_heard_where_the_webhook_of_the_return_was_lost(team, repo, github, bot):
     github.uninstall(repo)
     await bot.settle()
@@ -92,6 +116,7 @@ async def test_a_suspension_keeps_the_queue_and_a_cancel_written_during_it(team,
     assert (kept.state, cancelled.state) == ("merged", "open")
 
 
+@pytest.mark.long
 async def test_an_installation_that_could_not_be_listed_is_listed_a_minute_later(github, bot):
     github.faults.fail("GET /installation/repositories", skip=1, times=2)
     team = Team(github.add_repo("other/site"), bot)
@@ -105,6 +130,7 @@ async def test_an_installation_that_could_not_be_listed_is_listed_a_minute_later
     assert pr.replies("Merge started")
 
 
+@pytest.mark.long
 async def test_a_mirror_may_vanish_is_tidied_when_idle_and_goes_with_its_repository(
     team, repo, github, bot
 ):

@@ -75,6 +75,7 @@ async def test_a_busy_repository_leaves_quota_for_its_neighbour_and_waits_for_th
     assert len(noisy.replies()) == 12
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("bot_settings", [{"sweep_seconds": 5}])
 async def test_a_change_in_an_idle_repository_costs_two_sweeps(team, repo, github, bot, clock):
     await bot.wait(100)

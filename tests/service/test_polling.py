@@ -6,7 +6,7 @@ from structlog.testing import capture_logs
 from tests.harness import REQUIRE_TEST, Team
 
 
-@pytest.mark.parametrize("answer", ["no url", "not found"])
+@pytest.mark.parametrize("answer", ["no url", pytest.param("not found", marks=pytest.mark.long)])
 async def test_the_bot_says_that_it_polls_until_there_is_a_url(github, bot, answer):
     await bot.kill()
     await bot.start()

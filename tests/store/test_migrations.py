@@ -120,6 +120,11 @@ async def test_a_wrong_password_or_name_is_explained(postgres):
     assert "hunter2" not in why
 
 
+async def test_an_old_sqlite_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("aiosqlite.sqlite_version_info", (3, 31, 1))
+    assert "SQLite 3.35 or later" in await why_refused(tmp_path / "store.sqlite")
+
+
 async def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
     path = tmp_path / "store.sqlite"
     path.write_text("notes " * 100)

@@ -11,6 +11,7 @@ from bot.service.pruning import BATCH, DAY, prune
 from bot.store.database import open_database
 from bot.store.inbox import MOST_ROWS, Inbox
 from bot.store.replica_tables import Removal
+from bot.store.summary_tables import Summary
 from bot.store.tables import Audit, CommitChecks, Delivery, Note
 from bot.store.write_log import WriteLog
 
@@ -52,16 +53,20 @@ async def test_old_rows_go_while_history_and_unfinished_work_stay(database):
         fields = {"event": "push", "repo_id": 1, "payload": b"{}", "received_at": now - days * DAY}
         return fields | {"guid": guid, "state": state}
 
-    def note(key, due_at=None, repo_id=1):
-        fields = {"lane": "merge", "number": 1, "marker": "", "body": "", "urgent": False, "at": 0}
+    def note(key, due_at=None, repo_id=1, at=0):
+        fields = {"lane": "merge", "number": 1, "marker": "", "body": "", "urgent": False, "at": at}
         return Note(repo_id=repo_id, key=key, due_at=due_at, **fields)
 
     async with database.session() as db:
         rows = [delivery(str(n), "done", 4) for n in range(BATCH + 1)]
         rows += [delivery("recent", "done", 2), delivery("unread", "new", 99)]
         rows += [delivery("puzzling", "set aside", 4), delivery("forgotten", "set aside", 31)]
+        rows += [delivery("a stranger's", "unserved", 4)]
         await db.execute(insert(Delivery), rows)
         db.add_all([note("entry 1"), note("entry 2", 0), note("summary 1"), note("entry 3", 0, 2)])
+        db.add_all([note("summary 2", at=now - 89 * DAY), note("summary 2", repo_id=2, at=now)])
+        for repo_id, number in (1, 1), (1, 2), (2, 2):
+            db.add(Summary(repo_id=repo_id, number=number, head="", checks=()))
         db.add(Removal(repo_id=2, confirmed_at=0))
         db.add_all(CommitChecks(repo_id=1, commit=f"{at}", checks=(), at=at) for at in (0, now))
         db.add(Audit(at=0, repo_id=1, actor="admin", action="landed"))
@@ -70,6 +75,7 @@ async def test_old_rows_go_while_history_and_unfinished_work_stay(database):
         await prune(db, now)
 
         assert set(await db.scalars(select(Delivery.guid))) == {"recent", "unread", "puzzling"}
-        assert set(await db.scalars(select(Note.key))) == {"entry 2", "summary 1"}
+        assert set(await db.scalars(select(Note.key))) == {"entry 2", "summary 1", "summary 2"}
+        assert (await db.execute(select(Summary.repo_id, Summary.number))).all() == [(1, 2)]
         assert list(await db.scalars(select(CommitChecks.at))) == [now]
         assert await db.scalar(select(func.count(Audit.id))) == 1
