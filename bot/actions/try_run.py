@@ -103,7 +103,8 @@ async def _start(work: Work, errand: Errand) -> None:
     changes = [Change(n, commit, "Trial", NOBODY, "squash", after) for n, commit, after in layers]
     built = await build(work, line.queue.tip, changes)
     if isinstance(built, Conflict):
-        return await _fail(work, errand, Conflicts(branch, built.files))
+        pr = await work.github.read.pull_request(built.change)
+        return await _fail(work, errand, Conflicts(branch, built.files, pr))
     rules = await lookups.rules(work, branch, work.visit.began)
     own = check_policy.for_pull_request(line.config, rules, Merge())
     results = tally(await work.github.read.checks(head), own)

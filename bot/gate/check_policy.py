@@ -111,6 +111,15 @@ def for_candidate(config: Config, own: CheckPolicy, results: Tally) -> CheckPoli
     )
 
 
+def left_to_candidate(config: Config, rules: Rules, own: CheckPolicy) -> CheckPolicy:
+    """A revert PR need not wait for a check to appear if its candidate must pass that check."""
+    if rules.checks or config.queue.verify == "pr":
+        return own
+    later = for_candidate(config, own, tally((), own)).wanted
+    wanted = (replace(one, may_be_absent=True) if one in later else one for one in own.wanted)
+    return replace(own, wanted=tuple(wanted))
+
+
 def combined(policies: Iterable[CheckPolicy]) -> CheckPolicy:
     """The strictest of several PRs' policies, for a candidate that holds them all."""
     first, *others = every = list(dict.fromkeys(policies))

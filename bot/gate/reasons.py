@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bot.facts import Check, Method
+from bot.facts import Check, Method, PullRequest
 
 
 class Reason(Struct, frozen=True):
@@ -71,6 +71,7 @@ class BranchGone(Reason, frozen=True):
 class Conflicts(Reason, frozen=True):
     branch: str
     files: tuple[str, ...]
+    pr: PullRequest
 
 
 class TooFewApprovals(Reason, frozen=True):

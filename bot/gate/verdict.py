@@ -141,6 +141,8 @@ def judge(case: Case) -> Verdict:
         if case.excused
         else asked
     )
+    if case.awaits_reviews and not case.options.force:
+        own = check_policy.left_to_candidate(config, rules, own)
     results = tally(pr.checks, own)
     checks = judge_checks(results, config, case.checks_since, case.now)
     checks = _more_ci(case) if checks.ready else checks
@@ -224,7 +226,7 @@ def _rights(case: Case) -> list[Reason]:
 def _mergeability(case: Case, route: Route) -> list[Reason]:
     reasons: list[Reason] = [Draft()] if case.pr.draft else []
     if case.conflicts is not None:
-        reasons.append(Conflicts(case.trunk, case.conflicts))
+        reasons.append(Conflicts(case.trunk, case.conflicts, case.pr))
     elif case.is_empty:
         reasons.append(NothingToMerge(case.trunk))
     if route.update_first and not case.holds_trunk and _update_voids_approval(case):

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from bot.facts import Check
 from bot.gate import reasons as why
 from bot.gate.stacks import MOST_ENTRIES
+from bot.messages import by_hand
 from bot.messages.policy import explain_policy
 from bot.messages.text import code, duration, link, listed, moment, short
 
@@ -162,9 +163,10 @@ def _of_pull_request(reason: why.Reason, command: str) -> str | None:
             return f"{code(branch)} already holds this change, so the PR can be closed."
         case why.BranchGone(branch):
             return f"The branch {code(branch)} no longer exists. Choose another base."
-        case why.Conflicts(branch, files):
+        case why.Conflicts(branch, files, pr):
             where = f" in {names(files)}" if files else ""
-            return f"The PR conflicts with {code(branch)}{where}. Rebase it and resolve that."
+            commands = by_hand.rebase(pr, branch)
+            return f"The PR conflicts with {code(branch)}{where}. To resolve that:\n{commands}"
         case why.TooFewApprovals(given, needed):
             return (
                 f"The branch requires {needed} approving review{'s' * (needed > 1)} from people "

@@ -31,6 +31,13 @@ def delayed(why: str, deadline: float) -> str:
     )
 
 
+def left_unfinished(verb: str, why: str) -> str:
+    return (
+        f"### {verb} failed\nI tried for hours to finish this command, and have stopped: "
+        f"{code(why)}\n\nCheck how far it got before you give it again."
+    )
+
+
 def gave_up(verb: str, why: str) -> str:
     return (
         f"### {verb} failed\nI could not act on this command: {code(why)}\n\nPlease give it again."

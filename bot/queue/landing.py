@@ -65,7 +65,8 @@ async def land(line: Line, entries: Sequence[Entry], run: Run | None) -> bool:
         if run:
             run.holds_on = None
         elif not isinstance(built, Built):
-            await outcomes.fail(work, entries[0], [Conflicts(line.branch, built.files)])
+            conflict = Conflicts(line.branch, built.files, pulls[entries[0].number])
+            await outcomes.fail(work, entries[0], [conflict])
         work.wake_at(work.now())
         return False
     if not await _still_wanted(line, pulls, forced=bool(entries[0].options.force)):

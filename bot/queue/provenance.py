@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from msgspec import structs
+from sqlalchemy import select
 
+from bot.commands.model import Merge, Rebase
 from bot.facts import PullRequest, Push, Review
 from bot.gate.pin import Arrival, Order, approvals_of_head, find_arrival, judge_pin
 from bot.gate.reasons import InStack, Reason, UnseenBeneath
 from bot.gate.reviews import reviewers, standing
 from bot.queue.stack_finding import Stack
+from bot.store.fixup_tables import Proposal, Rebasing
 from bot.store.tables import Request
 from bot.work import lookups
 from bot.work.context import Work
@@ -78,8 +81,32 @@ async def pin(
     )
     reviewed = request.reviewed if pr.number == request.number else None
     head_then = next((push.commit for push in found.pushes if push.at <= request.at), None)
+    if not sha and await _made_to_order(work, request, pr):
+        sha = pr.head
     order = Order(request.actor, is_writer, request.at, sha, reviewed, head_then, after_retarget)
     return judge_pin(order, pr, work.app, found.arrival, found.approvals, found.heads)
+
+
+async def _made_to_order(work: Work, request: Request, pr: PullRequest) -> bool:
+    """The only head of a PR that the bot opened, or its rebase of one that this person pinned."""
+    if pr.force_push is None:
+        opened = select(Proposal.commit).where(
+            Proposal.repo_id == work.repo.id, Proposal.number == pr.number
+        )
+        first = await work.db.scalar(opened) if work.app.is_user(pr.author) else None
+        return first == pr.head and pr.number == request.number
+    rebases = (
+        select(Request)
+        .join(Rebasing, Rebasing.request_id == Request.id)
+        .where(Rebasing.repo_id == work.repo.id, Rebasing.new_head == pr.head)
+    )
+    return work.app.is_user(pr.force_push.pusher) and any(
+        isinstance(earlier.command, Rebase)
+        and earlier.command.onto in (None, pr.base)
+        and (earlier.number, earlier.actor.id) == (pr.number, request.actor.id)
+        and earlier.order < request.order
+        for earlier in await work.db.scalars(rebases)
+    )
 
 
 async def pin_stack(
@@ -87,10 +114,15 @@ async def pin_stack(
 ) -> list[Reason]:
     *lower, top = (layer.pr for layer in stack.layers)
     reasons = await pin(work, request, top, sha, is_writer=is_writer)
+    typed = top.head if sha else None
+    if isinstance(request.command, Merge) and request.command.rebase:
+        # `sha` is the bot's own rebase, which takes in whatever was pushed beneath it meanwhile.
+        rebasing = await work.db.get(Rebasing, request.id)
+        typed = request.command.sha and (rebasing.old_head if rebasing else top.head)
     for pr in lower:
-        await work.mirror.ensure(pr.head, top.head)
+        await work.mirror.ensure(pr.head, typed or top.head)
         # Naming a commit names its history too.
-        named = pr.head if sha and await work.mirror.is_ancestor(pr.head, top.head) else None
+        named = pr.head if typed and await work.mirror.is_ancestor(pr.head, typed) else None
         unpinned = await pin(work, request, pr, named, is_writer=is_writer)
         unpinned += await _unseen(work, request, pr)
         reasons += [InStack(pr.number, reason) for reason in unpinned]

@@ -152,7 +152,8 @@ async def _note_conflict(line: Line, earlier: Sequence[Entry], entry: Entry) -> 
         return built if isinstance(built, Conflict) else None
 
     if alone := await conflict(entry):
-        await outcomes.fail(line.work, entry, [Conflicts(line.branch, alone.files)])
+        pr = await line.work.github.read.pull_request(entry.number)
+        await outcomes.fail(line.work, entry, [Conflicts(line.branch, alone.files, pr)])
         return
     earlier = [other for other in earlier if other not in line.beneath(entry)]
     rivals = [other for other in earlier if await conflict(other, entry)]

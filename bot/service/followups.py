@@ -8,9 +8,10 @@ import structlog
 from sqlalchemy import select
 
 from bot.github.errors import Unavailable
+from bot.messages import usage
 from bot.service.errands import ERRANDS
 from bot.service.steps import attempt, describe, retry_time, within
-from bot.store.tables import Errand, Note
+from bot.store.tables import Errand, Note, Request
 from bot.work import outbox
 from bot.work.context import ErrandHandler, Visit, Work
 
@@ -68,6 +69,10 @@ async def _put_off(
     if waited > GIVE_UP_AFTER and not isinstance(error, Unavailable):
         what = row.kind if isinstance(row, Errand) else "comment"
         work.audit(work.handle, f"{what} set aside", row.number, None, describe(error))
+        if isinstance(row, Errand) and "request" in row.details:
+            request = await work.db.get_one(Request, row.details["request"])
+            told = usage.left_unfinished(type(request.command).__name__, describe(error))
+            await outbox.say(work, request.number, f"errand {row.id}", told)
         await work.db.delete(row)
     else:
         row.due_at = retry_time(error) or work.now() + min(max(1, waited / 2), 300)

@@ -87,7 +87,10 @@ async def test_a_landing_with_merges_inside(repo, follow):
 @pytest.mark.parametrize(
     ("command", "fields"),
     [
-        ("rebase", {}),
+        ("merge", {}),
+        pytest.param("merge", {"branch": "develop"}, marks=pytest.mark.long),
+        pytest.param("try", {}, marks=pytest.mark.long),
+        pytest.param("rebase", {}, marks=pytest.mark.long),
         pytest.param("rebase", {"by": "outsider"}, marks=pytest.mark.long),
     ],
 )
@@ -102,3 +105,4 @@ async def test_a_pr_that_conflicts_with_its_base(team, repo, follow, command, fi
     await follow(pr.replies()[-1])
     assert changes(repo, pr.head, "main") == {"a.py": "mended", "b.py": "1"}
     assert repo.repo.git.contains(pr.head, repo.tip("main"))
+    assert repo.repo.git.contains(pr.head, old) == (pr.branch == "develop")

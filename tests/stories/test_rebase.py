@@ -153,6 +153,31 @@ async def test_a_crash_does_not_overwrite_a_push_that_undid_the_rebase(team, rep
     assert "left them alone" in refusal(pr)
 
 
+@pytest.mark.parametrize("named", [False, pytest.param(True, marks=pytest.mark.long)])
+async def test_merge_r_does_not_take_in_a_later_push_to_the_pr_below(team, repo, bot, named):
+    low = team.green_pr({"a.py": "1"})
+    high = team.green_pr({"b.py": "1"}, base=low.branch)
+    team.clock.now += 6
+    high.comment("@trunkline merge -r" + f" --sha {high.head}" * named)
+    team.clock.now += 1
+    repo.check(low.commit({"late.py": "1"}))
+    await bot.settle()
+
+    assert not high.replies("Merge started")
+    assert f"On #{low.number}, lower in the stack: {PUSHED}" in failure(high)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("by", ["maintainer", "reviewer"])
+async def test_ones_own_rebase_can_be_merged_at_once(team, bot, by):
+    pr = team.green_pr({"a.py": "1"})
+    await team.say(pr, "@trunkline rebase")
+    pr.comment("@trunkline merge", by=by)
+    await bot.settle()
+
+    assert pr.replies("Merge started" if by == "maintainer" else "just before the command")
+
+
 async def test_merge_r_lands_its_own_head_and_nothing_unreviewed(team, repo, bot):
     repo.commit("other", {"unreviewed.py": "1"})
     pr = team.green_pr({"a.py": "1"})

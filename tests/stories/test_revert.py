@@ -173,6 +173,22 @@ async def test_a_revert_pr_that_is_merged_into_another_branch_reverts_nothing(te
     assert not pr.replies("### Reverted")
 
 
+async def test_a_writers_revert_needs_one_run_and_its_reland_no_pause(team, repo, bot):
+    pr = merged_pr(repo, {"a.py": "1"})
+    await team.say(pr, REVERT)
+    assert "a.py" in repo.files()
+    team.report()
+    await bot.settle()
+    assert "a.py" not in repo.files()
+    assert team.trunk_was_tested()
+
+    (reland,) = own_prs(repo, "reland")
+    repo.graphql("maintainer", READY, id=reland.pull.node_id)
+    reland.comment("@trunkline merge", by="reviewer")
+    await bot.settle()
+    assert reland.replies("Merge started")
+
+
 async def test_an_admin_is_not_lent_the_apps_bypass(team, repo):
     pr = merged_pr(repo, {"a.py": "1"})
     repo.ruleset(reviews(0), bypass="always")

@@ -21,3 +21,15 @@ async def test_tries_start_in_the_order_given_or_end_at_their_deadline(team, rep
 
     await bot.wait(600)
     assert "Other tries held the slot" in third.replies("Try failed")[0]
+
+
+async def test_a_try_that_github_keeps_refusing_says_so(team, bot, github):
+    first, second = (team.green_pr({name: "1"}) for name in "ab")
+    for pr in first, second:
+        await team.say(pr, "@trunkline try")
+    await team.say(first, "@trunkline cancel")
+    github.faults.fail("git fetch", 502, times=99)
+    await bot.wait(20)
+    await bot.wait(7 * 3600)
+
+    assert "tried for hours" in second.replies("Try failed")[0]
