@@ -73,6 +73,10 @@ def _trouble(evidence: Evidence, history: History, job: str) -> Trouble:
                 alone[unlanded[0]] |= guilty
             else:
                 pairs[frozenset(unlanded)] = guilty
+    accused = {change for run in failures for change in run.changes}
+    for change, cleared in evidence.cleared.items():
+        if job not in cleared and change not in accused:
+            alone[change] = worlds.draw(f"breaks {job}", change, rate)
     return Trouble(job, failures, dict(alone), pairs)
 
 

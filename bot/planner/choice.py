@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
 
+from bot.planner.forecast import Forecast, Prospect
 from bot.planner.lineup import Changes, Lineup
 from bot.planner.model import Cancel, Queue, Run, Start
-from bot.planner.outlook import Forecast, Outlook, Prospect
+from bot.planner.outlook import Outlook
 from bot.planner.worlds import chance
 
 # The next opportunity to start a run: so many gaps (a run's length divided by the slots) away,
@@ -44,7 +45,7 @@ class Chooser:
         for prospect in self.prospects:
             self.outlooks.append(self.outlooks[-1].plus([prospect]))
 
-        in_runs = set[int]().union(*(p.changes for p in prospects if p.green))
+        in_runs = set[int]().union(*(p.changes for p in prospects if p.holds))
         in_view = in_runs.union([c for c in lineup.by_priority if c not in in_runs][:IN_VIEW])
         self.order = sorted(
             (
@@ -77,9 +78,9 @@ class Chooser:
             return self._fill()
         weakest = max(without, key=lambda i: without[i].worth)
         loss = self.outlooks[-1].worth - without[weakest].worth
-        cancel = Cancel(self.runs[weakest].id)
-        is_only_hope = len(going) == 1 and self.prospects[weakest].green
-        if loss < TO_KEEP * self.gap and not (is_only_hope and self.prospects[weakest].changes):
+        weak, cancel = self.prospects[weakest], Cancel(self.runs[weakest].id)
+        is_only_hope = len(going) == 1 and weak.holds and weak.changes
+        if loss < TO_KEEP * self.gap and not is_only_hope:
             return [cancel]
         if self.free > 0 or not self.forecast.measured:
             return self._fill()
@@ -108,7 +109,7 @@ class Chooser:
     def _best(self, outlook: Outlook) -> tuple[float, Changes]:
         """The best of some likely runs, improved by adding or removing one suspect at a time."""
         bases = [changes for changes, _ in outlook.landings]
-        tried = {frozenset[int](), *(p.changes for p in self.prospects if p.green)}
+        tried = {frozenset[int](), *(p.changes for p in self.prospects if p.holds)}
         best: tuple[float, Changes] = float("-inf"), frozenset()
 
         def consider(wanted: Sequence[int]) -> None:
@@ -158,7 +159,7 @@ class Chooser:
         batch, timed = self.lineup.batch, list[tuple[Run, Prospect]]()
         for run, it in sorted(rows, key=lambda row: len(row[1].changes)):
             if len(it.changes) > batch:
-                below = [p.minutes for _, p in timed if p.green and self._carries(p.changes, it)]
+                below = [p.minutes for _, p in timed if p.holds and self._carries(p.changes, it)]
                 it = replace(it, minutes=max(it.minutes, min(below, default=0)))
             timed.append((run, it))
 
@@ -176,11 +177,11 @@ class Chooser:
         """The run that a sound one needs under it, because it holds more than a batch."""
         footings = [frozenset[int]()]
         for it in sorted(self.prospects, key=lambda prospect: len(prospect.changes)):
-            if it.green and any(self._carries(lower, it) for lower in footings):
+            if it.holds and any(self._carries(lower, it) for lower in footings):
                 footings.append(it.changes)
-            elif it.changes and chance(it.green) > 0.5:
+            elif it.holds and it.changes and chance(it.green) > 0.5:
                 footing = self.lineup.fit(self.lineup.in_order(it.changes), footings)
-                if footing and all(footing != other.changes for other in self.prospects):
+                if footing and all(footing != p.changes for p in self.prospects if p.holds):
                     return footing
         return None
 
