@@ -10,6 +10,7 @@ import os
 from functools import partial
 
 import pytest
+import uvloop
 
 from tests.promises.machine import Promises, Tally, explore
 from tests.promises.stage import Stage
@@ -17,7 +18,7 @@ from tests.promises.stage import Stage
 
 @pytest.fixture
 def machine(empty_database):
-    with asyncio.Runner() as runner:
+    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
         stage = Stage(empty_database)
         yield partial(Promises, runner.run, stage)
         runner.run(stage.close())
