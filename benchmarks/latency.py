@@ -29,7 +29,9 @@ async def timed(github: Sandbox, act: Callable[[], object], done: Callable[[], o
         while not done():
             await asyncio.sleep(0.002)
     took = time.perf_counter() - began
-    return took, [call for call in github.world.traffic[first:] if "check-runs" not in call["path"]]
+    return took, [
+        call for call in github.world.traffic[first:] if call["by"].startswith("trunkline")
+    ]
 
 
 async def quiet(github: Sandbox) -> None:
@@ -45,14 +47,18 @@ async def bare(github: Sandbox, calls: list[dict], clone: Path, *git: str) -> fl
     async with aiohttp.ClientSession(headers=headers) as session:
         began = time.perf_counter()
         for call in calls:
-            root = github.web_url if call["path"].startswith("/api/") else github.api_url
             await asyncio.sleep(LATENCY)  # the sandbox delays only the bot
-            async with session.request(
-                call["method"], root + call["path"], data=call["request"]
-            ) as r:
-                await r.read()
+            async with repeat(github, session, call) as reply:
+                await reply.read()
         await run_git(clone, *git)
         return time.perf_counter() - began
+
+
+def repeat(github: Sandbox, session: aiohttp.ClientSession, call: dict):
+    if "graphql" in call:
+        query = {"query": call["graphql"], "variables": call["variables"]}
+        return session.post(f"{github.web_url}/api/graphql", json=query)
+    return session.request(call["method"], github.api_url + call["path"], data=call["request"])
 
 
 async def run_git(folder: Path, *arguments: str) -> None:
