@@ -93,6 +93,7 @@ def set_state(world: World, user: Account, issue: Issue, state: str | None) -> N
             tips = check_proposal(world, issue.repo, issue.base, issue.head_repo, issue.branch)
             issue.base_sha, issue.head = tips
             publish_head(world, issue)
+            issue.timeline.append(TimelineEvent("ReopenedEvent", user, world.now(), "", ""))
         issue.closed_at = None
         issues.changed(world, user, issue, "reopened")
 

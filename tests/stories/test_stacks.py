@@ -275,3 +275,17 @@ async def test_a_stack_does_not_stop_half_way_for_a_dismissed_approval(team, rep
 
     assert {pr.state for pr in prs} == {"merged" if method == "merge" else "open"}
     assert method == "merge" or "would dismiss its approval" in failure(prs[1])
+
+
+async def test_a_pr_reopened_beneath_after_the_command_does_not_make_a_stack(
+    team, repo, bot, clock
+):
+    low, high = chain(team, {"a.py": "1"}, {"b.py": "1"})
+    low.edit(state="closed")
+    clock.now += 6
+    high.comment("@trunkline merge")
+    clock.now += 1
+    low.edit(state="open")
+    await bot.settle()
+
+    assert "It was opened after the command" in failure(high)
