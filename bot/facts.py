@@ -132,7 +132,7 @@ class PullRequest(Struct, frozen=True):
     url: str
     state: Literal["open", "closed", "merged"]
     draft: bool
-    created_at: float
+    opened_at: float  # or last reopened
     author: User | None
     base: str
     base_tip: str | None

@@ -98,7 +98,10 @@ class Reader:
             more = more and pulls["pageInfo"]["hasNextPage"] and len(recent) == len(pulls["nodes"])
             cursor = pulls["pageInfo"]["endCursor"] if more else None
         candidates = {
-            CANDIDATE_PREFIX + ref["name"]: (ref["target"]["oid"], shapes.pulse(ref["target"]))
+            CANDIDATE_PREFIX + ref["name"].removeprefix(CANDIDATE_PREFIX): (
+                ref["target"]["oid"],
+                shapes.pulse(ref["target"]),
+            )
             for ref in repository["refs"]["nodes"]
         }
         default = repository["defaultBranchRef"]

@@ -117,7 +117,7 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
         url=node["url"],
         state=node["state"].lower(),
         draft=node["isDraft"],
-        created_at=epoch(node["createdAt"]),
+        opened_at=epoch([node, *node["reopenings"]["nodes"]][-1]["createdAt"]),
         author=actor(node["author"]),
         base=node["baseRefName"],
         base_tip=node["baseRef"] and node["baseRef"]["target"]["oid"],

@@ -131,7 +131,7 @@ async def pin_stack(
 
 async def _unseen(work: Work, request: Request, pr: PullRequest) -> list[Reason]:
     """Anyone can open a PR from the base branch, and so choose where the stack would land."""
-    if pr.created_at > request.at:
+    if pr.opened_at > request.at:
         return [UnseenBeneath("later")]
     author = pr.author
     if author and (author.is_bot or await lookups.access(work, author, work.visit.began) != "none"):
