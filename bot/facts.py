@@ -151,6 +151,7 @@ class PullRequest(Struct, frozen=True):
     force_push: Push | None
     checks: tuple[Check, ...]
     blocked_twins: tuple[int, ...]  # open PRs on the same commit with a request for changes
+    proposed_elsewhere: bool  # another PR has the same commit and a different base
     default_branch: Trunk
     allowed_methods: tuple[Method, ...]
 

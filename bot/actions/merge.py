@@ -129,10 +129,8 @@ async def _admit(call: Call, line: Line, drafts: list[tuple[Entry, Entry | None,
         line.entries[entry.id] = entry
         joined.append(entry)
     top = joined[-1]
-    line_typed = merging.merge_line(work.handle, top.options)
-    await call.answer(
-        "accepted", merging.already_queued(top.head) if repeated else None, line_typed
-    )
+    reply = merging.already_queued(top.head) if repeated else None
+    await call.answer("accepted", reply, merging.merge_as_given(work.handle, top.options))
     await announce(line, hold, only=joined)
 
 

@@ -136,6 +136,8 @@ def combined(policies: Iterable[CheckPolicy]) -> CheckPolicy:
 
 def own_checks_suffice(pr: PullRequest, candidate: CheckPolicy) -> bool:
     """Whether the PR ran, against its present base, all that a candidate would run."""
+    if pr.proposed_elsewhere:  # its checks may have tested a merge with that other base
+        return False
     retargeted_at = max((retarget.at for retarget in pr.retargets), default=0)
     results = tally([check for check in pr.checks if check.started_at > retargeted_at], candidate)
     succeeded = Names(results.passed)

@@ -104,7 +104,7 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
         twin
         for last in node["commits"]["nodes"]
         for twin in last["commit"]["associatedPullRequests"]["nodes"]
-        if twin["number"] != number and twin["state"] == "OPEN" and twin["headRefOid"] == head
+        if twin["number"] != number and twin["headRefOid"] == head
     ]
     forced = [
         Push(epoch(n["createdAt"]), actor(n["actor"]), head) for n in node["forcePushes"]["nodes"]
@@ -136,8 +136,11 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
         force_push=forced[-1] if forced else None,
         checks=found_checks,
         blocked_twins=tuple(
-            t["number"] for t in twins if t["reviewDecision"] == "CHANGES_REQUESTED"
+            t["number"]
+            for t in twins
+            if (t["state"], t["reviewDecision"]) == ("OPEN", "CHANGES_REQUESTED")
         ),
+        proposed_elsewhere=any(twin["baseRefName"] != node["baseRefName"] for twin in twins),
         default_branch=trunk(repository["defaultBranchRef"]),
         allowed_methods=tuple(method for method, flag in METHOD_FLAGS.items() if repository[flag]),
     )

@@ -41,6 +41,13 @@ def merge_line(handle: str, options: Merge) -> str:
     return f"@{handle} merge" + " -g" * options.green + " -i" * options.ignore_current
 
 
+def merge_as_given(handle: str, options: Merge) -> str:
+    """For the audit log."""
+    priority = f" -p {options.priority}" if options.priority else ""
+    force = f" -f {code(options.force)}" if options.force else ""
+    return merge_line(handle, options) + " -r" * options.rebase + priority + force
+
+
 def waiting(
     heading: Heading, progress: str, eta: float | None, deadline: float, handle: str
 ) -> str:

@@ -278,3 +278,18 @@ async def test_whoever_had_the_bot_open_a_pr_cannot_approve_it(team, repo):
     revert.review(by="reviewer")
     await team.run_ci()
     assert "a.py" not in repo.files()
+
+
+async def test_a_request_for_changes_on_the_same_commit_in_another_pr_blocks(team, repo):
+    repo.ruleset(reviews(), bypass="always")
+    objected = team.green_pr({"a.py": "1"})
+    objected.review("REQUEST_CHANGES")
+    repo.push("copy", objected.head)
+    copy = repo.api(
+        "maintainer", "POST", "pulls", {"title": "Copy", "head": "copy", "base": "main"}
+    )
+    pr = repo.pr(copy["number"])
+    pr.review(by="admin")
+    await team.merge(pr)
+
+    assert f"on the same commit in #{objected.number}" in failure(pr)

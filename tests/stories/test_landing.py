@@ -75,6 +75,16 @@ async def test_checks_from_before_a_retarget_do_not_stand_in_for_a_run(team, rep
     assert len(team.candidates()) == 1
 
 
+async def test_checks_that_may_be_another_prs_do_not_stand_in_for_a_run(team, repo):
+    repo.commit("release", {"old.py": "1"})
+    pr = team.green_pr({"a.py": "1"}, onto="main")
+    repo.api("maintainer", "POST", "pulls", {"title": "Too", "head": pr.branch, "base": "release"})
+    await team.merge(pr)
+
+    assert pr.state == "open"
+    assert len(team.candidates()) == 1
+
+
 async def test_verify_pr_lands_on_the_prs_own_checks(team):
     team.configure(REQUIRE_TEST + "queue: {verify: pr}")
     pr = await team.queued_pr({"a.py": "1"})
