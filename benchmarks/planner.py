@@ -8,7 +8,7 @@ from bot.planner import simulator
 from bot.planner.plan import plan
 from bot.planner.trace import Workload
 
-DECISIONS = 150
+DECISIONS = 300
 
 
 class Enough(Exception):
