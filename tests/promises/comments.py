@@ -76,7 +76,7 @@ def loose_ends(play):
         reports = [b for b in said if move.after[:7] in b]
         if not any("**Landed**" in b or "### Revert" in b for b in reports):
             ends.append(f"promise 5: nobody was told that {move.after[:7]} landed")
-        if history.slipped_under(play, move) and not any("untested trunk" in b for b in reports):
+        if history.needs_a_warning(play, move) and not any("untested trunk" in b for b in reports):
             ends.append(f"promise 2: nobody was told that {move.after[:7]} is untested")
         if history.was_diverted(play, move) and not any("on another branch" in b for b in said):
             ends.append(f"promise 1: nobody was told where {move.after[:7]} went")

@@ -134,10 +134,21 @@ def _was_green(play, commit, move):
     return any(check.conclusion == "success" for check in [*settled[-1:], *late])
 
 
-def _check_tested(play, move):
+def _was_tested(play, move):
     repo = play.repo
     twins = [commit for commit in repo.repo.suites if repo.tree(commit) == repo.tree(move.after)]
-    if not any(_was_green(play, commit, move) for commit in twins):
+    return any(_was_green(play, commit, move) for commit in twins)
+
+
+def needs_a_warning(play, move):
+    """Two landings in a row can share a close call, with neither on an untested tree."""
+    added = changes(play, move.after) - changes(play, move.before)
+    forced = any(_ground_for(play, move, name).kind == "merge -f" for name in added)
+    return slipped_under(play, move) and not forced and not _was_tested(play, move)
+
+
+def _check_tested(play, move):
+    if not _was_tested(play, move):
         is_excepted = slipped_under(play, move) or was_diverted(play, move)
         assert is_excepted, "promise 2: the trunk moved to a tree that had not passed"
 
