@@ -26,7 +26,7 @@ STARTS_AT_ONCE = 4  # more follow when the planner is asked again
 
 class Chooser:
     def __init__(
-        self, queue: Queue, lineup: Lineup, forecast: Forecast, left_out: Set[int]
+        self, queue: Queue, lineup: Lineup, forecast: Forecast, convicted: Set[int]
     ) -> None:
         self.queue, self.lineup, self.forecast = queue, lineup, forecast
         self.gap = forecast.run_minutes / queue.limits.slots
@@ -47,7 +47,8 @@ class Chooser:
         self.outlooks = [Outlook(forecast, lineup.batch, queue.limits.slots, delay)]
         for prospect in self.prospects:
             self.outlooks.append(self.outlooks[-1].plus([prospect]))
-        self.search = Search(lineup, forecast, prospects, left_out)
+        self.search = Search(lineup, forecast, prospects, convicted)
+        self.trials = {lineup.needs(change) for change in convicted}  # a proof waits for these
 
     def steps(self) -> Sequence[Start | Cancel]:
         """Mend a stack, else drop a useless run, else fill a free slot, else replace a weak run."""
@@ -63,6 +64,7 @@ class Chooser:
         without = {
             i: self.outlooks[i].plus(self.prospects[i + 1 :])
             for i in reversed(going)
+            if self.prospects[i].changes not in self.trials
             if self.runs[i].started < news or not (self.runs[i].holds and self.prospects[i].changes)
         }
         if not without:

@@ -31,7 +31,7 @@ def plan(queue: Queue, history: History) -> Plan:
     belief = troubles(evidence, history)
     convicted = list(convictions(belief))
     for conviction in convicted:
-        if eject := conviction.ejection(evidence):
+        if eject := conviction.ejection(evidence, lineup):
             return Plan((eject,))
     going = {lineup.unlanded(run) for run in running}
     for conviction in convicted if len(running) < queue.limits.slots else ():
@@ -40,5 +40,5 @@ def plan(queue: Queue, history: History) -> Plan:
                 return Plan((start,))
 
     forecast = Forecast(evidence, belief, history, lineup)
-    chooser = Chooser(queue, lineup, forecast, left_out={c.change for c in convicted})
+    chooser = Chooser(queue, lineup, forecast, {conviction.change for conviction in convicted})
     return Plan(tuple(chooser.steps()))

@@ -37,21 +37,34 @@ class Conviction:
     job: str
     failures: Sequence[Run]
 
-    def ejection(self, evidence: Evidence) -> Eject | None:
-        """None while the trunk is not cleared."""
-        must_clear = evidence.queue.limits.may_test_trunk
-        if must_clear and not (self._passed_today(evidence) and self._passed_then(evidence)):
+    def ejection(self, evidence: Evidence, lineup: Lineup) -> Eject | None:
+        """None while the proof is incomplete. Where the trunk cannot be tested, the odds decide."""
+        if evidence.queue.limits.may_test_trunk and not (
+            self._failed_alone(evidence, lineup) and self._clears_trunk(evidence)
+        ):
             return None
         proof = tuple(run.id for run in self.failures)
         return Eject(self.change, self.job, proof, self._partner(evidence))
 
     def missing_runs(self, evidence: Evidence, lineup: Lineup) -> Iterator[Start]:
-        """What clears the trunk, or shows that it is red: one tree with the change and without."""
-        if self.failures[-1].trunk < evidence.queue.trunk and not self._passed_then(evidence):
+        """What completes the proof, or shows a red trunk: one tree with the change and without."""
+        is_old = self.failures[-1].trunk < evidence.queue.trunk and not self._passed_then(evidence)
+        if is_old or not self._failed_alone(evidence, lineup):
             if not (alone := lineup.fit([self.change])):
                 return  # what it stands on must land first
             yield Start(lineup.in_order(alone))
-        yield Start(())
+        if not self._clears_trunk(evidence):
+            yield Start(())
+
+    def _failed_alone(self, evidence: Evidence, lineup: Lineup) -> bool:
+        """Whether it has failed with no company but what it needs and what has passed the job."""
+        passing = evidence.passing(self.job)
+        cleared = {change for change, runs in evidence.containing.items() if runs & passing}
+        cleared |= lineup.needs(self.change)
+        return any(cleared.issuperset(run.changes) for run in self.failures)
+
+    def _clears_trunk(self, evidence: Evidence) -> bool:
+        return self._passed_today(evidence) and self._passed_then(evidence)
 
     def _passed_today(self, evidence: Evidence) -> bool:
         """Whether the job has passed without the change on today's trunk, since it first failed."""

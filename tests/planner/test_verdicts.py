@@ -105,6 +105,25 @@ def test_a_clash_between_changes_far_apart_in_the_queue_is_resolved_too():
     assert len(desk.landed) == 15
 
 
+def test_a_change_that_only_failed_in_doubtful_company_gets_a_run_alone_and_keeps_it():
+    desk = Desk(jobs=("lint", "test"))
+    desk.add("unlucky", "a", "b", "c")
+    for other in 1, 2, 3:
+        desk.runs.append(Run(other - 1, (0, other), desk.now, 0, True))
+        desk.trees.append(frozenset(desk.named((0, other))))
+    for run in desk.running:
+        desk.report(run, "test", passes=False)
+    desk.decide()
+    trial = desk.run_of("unlucky")
+    desk.now += 1
+    desk.report(trial, "lint", passes=True)
+    desk.decide()
+    assert desk.run_of("unlucky").id == trial.id
+
+    desk.work()
+    assert "unlucky" in desk.landed
+
+
 def test_a_change_that_fails_many_jobs_at_once_is_ejected_as_quickly():
     desk = Desk(jobs=("a", "b", "c"))
     desk.add("bad")
