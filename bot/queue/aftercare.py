@@ -11,7 +11,7 @@ from bot.queue.line import load_line, terms_of
 from bot.queue.stack_finding import is_long_lived
 from bot.queue.stacking import move_base
 from bot.queue.steps import run_trunk_alone
-from bot.queue.trunk import follow_trunk
+from bot.queue.trunk import STRAGGLES_FOR, follow_trunk
 from bot.store.queries import active_entries, latest_entry, may_yet_land
 from bot.store.queue_tables import Entry
 from bot.store.tables import Errand
@@ -21,7 +21,6 @@ from bot.work.context import Work
 from bot.work.outbox import say
 from bot.work.watch import stored_checks
 
-STRAGGLES_FOR = 3600  # seconds for which an unanswered write is thought able to take effect
 MERGED_SHOWS_WITHIN = 60  # seconds; after that GitHub is taken to have missed the merge
 
 

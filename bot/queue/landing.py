@@ -196,6 +196,7 @@ async def _begin(
         pushed=pushed,
         commits=commits,
         tested=tested,
+        at=line.work.now(),
     )
     line.work.db.add(landing)
     for entry_id in commits:

@@ -17,6 +17,8 @@ from bot.store.queue_tables import ACTIVE, Entry, Landing, Run
 from bot.work.landed_outside import note_outside_commits
 from bot.work.outbox import say
 
+STRAGGLES_FOR = 3600  # seconds for which an unanswered write is thought able to take effect
+
 
 async def follow_trunk(line: Line) -> None:
     work, queue = line.work, line.queue
@@ -27,15 +29,25 @@ async def follow_trunk(line: Line) -> None:
         await work.db.commit()
         return
     begun = select(Landing).where(Landing.repo_id == queue.repo_id, Landing.branch == line.branch)
-    for landing in (await work.db.scalars(begun.order_by(Landing.id))).all():
-        # While the trunk has not moved, a write that seemed to fail may still be under way.
-        if tip != landing.onto or await _went_elsewhere(line, landing):
-            commits = await _outcome(line, landing, tip)
-            await (conclude(line, landing, commits) if commits else work.db.delete(landing))
+    for landing in (await work.db.scalars(begun.order_by(Landing.id.desc()))).all():
+        await _settle(line, landing, tip)
     await _drop_landed_outside(line, tip)
     await moved_to(line, tip, tested=False)
     queue.tip_stale = False
     await work.db.commit()
+
+
+async def _settle(line: Line, landing: Landing, tip: str) -> None:
+    """A write that seemed to fail may still be under way. A push dies when the trunk moves."""
+    work = line.work
+    first = await work.db.get_one(Entry, next(iter(landing.commits)))
+    if first.state == "landed":  # by another attempt
+        await work.db.delete(landing)
+    elif tip != landing.onto or await _went_elsewhere(line, landing):
+        if commits := await _outcome(line, landing, tip):
+            await conclude(line, landing, commits)
+        elif landing.pushed or work.now() > landing.at + STRAGGLES_FOR:
+            await work.db.delete(landing)
 
 
 async def conclude(line: Line, landing: Landing, commits: dict[int, str]) -> None:

@@ -151,6 +151,7 @@ class Landing(Table):
     pushed: Mapped[str | None]  # None where GitHub makes the commit
     commits: Mapped[dict[int, str]] = mapped_column(Packed(dict[int, str]))  # by entry, in order
     tested: Mapped[bool]
+    at: Mapped[float]
 
 
 class Pause(Table):

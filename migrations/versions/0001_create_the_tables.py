@@ -178,6 +178,7 @@ def upgrade() -> None:
         sa.Column("pushed", sa.Text(), nullable=True),
         sa.Column("commits", sa.Text(), nullable=False),
         sa.Column("tested", sa.Boolean(), nullable=False),
+        sa.Column("at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_landings")),
     )
     with op.batch_alter_table("landings", schema=None) as batch_op:

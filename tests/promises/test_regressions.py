@@ -58,3 +58,10 @@ async def test_a_recheck_that_is_woken_at_once_does_not_spin(stage):
         await play.do(("wait", 5))
         await play.do(("close", 0))
     assert len(play.prs[0].replies()) == 1
+
+
+async def test_a_merge_call_that_outlives_a_crash_and_an_outside_push_is_reported(stage):
+    async with stage.scenario(Setting(land="api")) as play:
+        await play.do(("say", "merge", 0))
+        await play.interrupt([("ci",)], "landing", 0, "before", [("outside_push",)], "straggle")
+    assert play.prs[0].replies("untested trunk")
