@@ -121,5 +121,7 @@ def simulate(
         raise typer.BadParameter("A trace fixes the days, so leave out the options about them.")
     else:
         workload, played = None, simulate_days.read(trace)
+        if log and log.exists() and log.samefile(trace):
+            raise typer.BadParameter("It would overwrite the trace.", param_hint="--log")
         slot_counts = slot_counts or [played.slots]
     simulate_report.compare(played, workload, slot_counts, batches, log, as_json=as_json)

@@ -65,7 +65,7 @@ def _laid_out(
     if workload:
         yield (
             f"{prs} PRs at {workload.prs_per_day} a day, {workload.broken:.1%} broken; "
-            f"CI of {workload.ci_minutes:.3g} minutes and {workload.jobs} "
+            f"CI of {workload.ci_minutes:.4g} minutes and {workload.jobs} "
             f"job{'s' * (workload.jobs > 1)}, {workload.flaky:.1%} flaky"
         )
     yield "Minutes from the command to the verdict:"
@@ -84,7 +84,7 @@ def _laid_out(
         ),
     )
     yield ""
-    scale = PLOT_WIDTH / max(score.p95 for score in scores)
+    scale = PLOT_WIDTH / (max(score.p95 for score in scores) or 1)
     yield terminal.Columns(["Slots", "Batch", "█ mean  ░ p95"], (_bar(s, scale) for s in scores))
 
 

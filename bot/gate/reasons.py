@@ -173,7 +173,8 @@ class ChecksTimedOut(Reason, frozen=True):
 class CandidateFailed(Reason, frozen=True):
     job: str
     runs: tuple[tuple[str, str], ...]  # each failed candidate's commit, and a link to the job
-    clashes_with: int | None
+    others: tuple[int, ...]  # the PRs that it may clash with, the likeliest first
+    clashes: bool  # it passed without them, so one of them is the cause
 
 
 # The repository
@@ -235,6 +236,10 @@ class Paused(Reason, frozen=True):
 class RedTrunk(Reason, frozen=True):
     branch: str
     job: str
+
+
+class TrunkUntestable(Reason, frozen=True):
+    branch: str
 
 
 class UpdatingBranch(Reason, frozen=True):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from bot.facts import Check
+from bot.facts import CANDIDATE_PREFIX, Check
 from bot.gate import reasons as why
 from bot.gate.stacks import MOST_ENTRIES
 from bot.messages import by_hand
@@ -212,10 +212,8 @@ def _of_checks(reason: why.Reason, command: str) -> str | None:
             return f"Waiting for the CI that the merge's labels start. {_limit(until)}"
         case why.ChecksTimedOut():
             return _timed_out(reason)
-        case why.CandidateFailed(job, runs, other):
-            beside = f"together with #{other}" if other else "on top of the trunk"
-            proof = listed(link(commit[:7], url) for commit, url in runs)
-            return f"{code(job)} fails when this PR is tested {beside}. See the runs on {proof}."
+        case why.CandidateFailed():
+            return _candidate_failed(reason)
     return None
 
 
@@ -259,6 +257,12 @@ def _of_queue(reason: why.Reason, command: str) -> str | None:
                 f"{code(job)} fails on {code(branch)} itself, so the queue is holding. "
                 "A PR that fixes it will land first."
             )
+        case why.TrunkUntestable(branch):
+            return (
+                f"I need to test {code(branch)} alone, and GitHub refuses the run. An admin should "
+                f"check that the App may create branches under {code(CANDIDATE_PREFIX)}. "
+                "I try again every minute."
+            )
         case why.UpdatingBranch(branch):
             return f"Updating the PR from {code(branch)}, as the branch's rules demand."
         case why.Unreadable(cause, retry_at):
@@ -271,6 +275,16 @@ def _of_queue(reason: why.Reason, command: str) -> str | None:
 
 def _limit(deadline: float) -> str:
     return f"Deadline: {moment(deadline)}."
+
+
+def _candidate_failed(reason: why.CandidateFailed) -> str:
+    fails = f"{code(reason.job)} fails when this PR is tested"
+    proof = f"See the runs on {listed(link(commit[:7], url) for commit, url in reason.runs)}."
+    others = "one of " * (len(reason.others) > 1) + listed(f"#{n}" for n in reason.others)
+    if reason.clashes:
+        return f"{fails} together with {others}. {proof}"
+    guess = f" The cause may be a clash with {others}, which those runs also held."
+    return f"{fails} on top of the trunk. {proof}{guess if reason.others else ''}"
 
 
 def _timed_out(reason: why.ChecksTimedOut) -> str:

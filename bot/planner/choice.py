@@ -53,7 +53,7 @@ class Chooser:
     def steps(self) -> Sequence[Start | Cancel]:
         """Mend a stack, else drop a useless run, else fill a free slot, else replace a weak run."""
         going = [i for i, run in enumerate(self.runs) if run.state == "running"]
-        if footing := missing_footing(self.prospects, self.lineup):
+        if self.free >= 0 and (footing := missing_footing(self.prospects, self.lineup)):
             if self.free > 0:
                 return [self._start(footing)]
             if above := [i for i in going if self.prospects[i].changes > footing]:
@@ -75,7 +75,7 @@ class Chooser:
         is_only_hope = len(going) == 1 and weak.holds and weak.changes
         if loss < TO_KEEP * self.gap and not is_only_hope:
             return [cancel]
-        if self.free > 0 or not self.forecast.measured:
+        if self.free != 0 or not self.forecast.measured:  # below 0 once the slots are lowered
             return self._fill()
         gain, changes = self.search.best(without[weakest], self.prospects)
         if gain > REPLACE_TIMES * loss + TO_REPLACE * self.gap:

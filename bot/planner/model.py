@@ -74,7 +74,6 @@ class Eject:
     change: int
     job: str
     evidence: tuple[int, ...]  # the failed runs that prove it
-    clashes_with: int | None = None  # the change, waiting or landed, beside which it fails
 
 
 Step = Start | Cancel | Land | Eject

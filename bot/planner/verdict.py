@@ -43,8 +43,7 @@ class Conviction:
             self._failed_alone(evidence, lineup) and self._clears_trunk(evidence)
         ):
             return None
-        proof = tuple(run.id for run in self.failures)
-        return Eject(self.change, self.job, proof, self._partner(evidence))
+        return Eject(self.change, self.job, tuple(run.id for run in self.failures))
 
     def missing_runs(self, evidence: Evidence, lineup: Lineup) -> Iterator[Start]:
         """What completes the proof, or shows a red trunk: one tree with the change and without."""
@@ -83,16 +82,6 @@ class Conviction:
             at = passed_at(run, self.job)
             if at is not None and at >= since and self.change not in run.changes:
                 yield run
-
-    def _partner(self, evidence: Evidence) -> int | None:
-        """If the change once passed the job: the nearest other that is there when it fails."""
-        own = [run for run in evidence.runs if self.change in run.changes]
-        passes = [run for run in own if passed_at(run, self.job) is not None]
-        if not passes:
-            return None
-        always_there = set.intersection(*map(evidence.tree, self.failures[-2:]))
-        partners = always_there.difference(*map(evidence.tree, passes))
-        return min(sorted(partners), key=lambda other: abs(other - self.change), default=None)
 
 
 def convictions(troubles: Sequence[Trouble]) -> Iterator[Conviction]:

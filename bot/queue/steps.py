@@ -8,18 +8,19 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from bot.gate.check_policy import combined
-from bot.gate.reasons import CandidateFailed, Conflicts, Reason, RedTrunk
+from bot.gate.reasons import Conflicts, Reason, RedTrunk, TrunkUntestable
 from bot.git.build import Conflict
 from bot.planner import model
 from bot.planner.history import record
 from bot.planner.plan import plan
 from bot.queue import candidates, outcomes, stacking, updating
+from bot.queue.ejection import eject
 from bot.queue.landing import land
 from bot.queue.line import Line, terms_of
 from bot.queue.snapshot import MINUTE, snapshot
 from bot.queue.trial import trial
 from bot.queue.trunk import rebuild_runs
-from bot.store.queue_tables import Entry, Run
+from bot.store.queue_tables import Entry
 
 MOST_ROUNDS = 25  # then new commands and results get their turn
 
@@ -48,6 +49,9 @@ async def drive(line: Line, *, forced_only: bool) -> Reason | None:
             if not await _take(line, step, view):
                 if isinstance(step, model.Land):
                     return None  # it has said when to come back
+                if step == model.Start(()):  # no PR takes the blame, so the next plan is the same
+                    work.wake_at(work.now() + MINUTE)
+                    return TrunkUntestable(line.branch)
                 break
         if not decided.steps:
             if decided.wake_at is not None:
@@ -112,22 +116,11 @@ async def _take(line: Line, step: model.Step, view: model.Queue) -> bool:
                 return False
             if not await land(line, entries, runs[run_id]):
                 return False
-        case model.Eject(entry_id, job, evidence, other):
-            proof = tuple(
-                (runs[i].commit, _link(line, runs[i], job)) for i in evidence if i in runs
-            )
-            partner = line.entries[other].number if other in line.entries else None
-            await outcomes.fail(
-                line.work, line.entries[entry_id], [CandidateFailed(job, proof, partner)]
-            )
+        case model.Eject():
+            await eject(line, step, view)
     line.queue.history = record(line.queue.history, view, step)
     await line.work.db.commit()
     return True
-
-
-def _link(line: Line, run: Run, job: str) -> str:
-    urls = (check.url for check in run.failed if check.label == job and check.url)
-    return next(urls, line.work.url(f"commit/{run.commit}"))
 
 
 async def _start(line: Line, entries: Sequence[Entry]) -> bool:

@@ -6,6 +6,7 @@ import msgspec
 
 from bot.planner.history import RECENT_RUNS, History, record
 from bot.planner.model import Cancel, Change, Eject, Land, Limits, Queue, Run, Start
+from bot.planner.partners import partners
 from bot.planner.plan import plan
 
 
@@ -16,10 +17,12 @@ class Desk:
         self.limits = Limits(slots, batch)
         self.jobs, self.fails, self.minutes = jobs, fails, minutes
         self.history = History()
-        self.now = 1000.0
+        self.now, self.tick = 1000.0, minutes / 1e5  # a tick is how long a step takes
         self.names, self.waiting, self.runs, self.trees = [], {}, [], []
         self.trunk, self.moves, self.outside_push, self.landed_at = frozenset(), 0, 0, {}
         self.landings, self.ejected, self.dropped = [], {}, set()
+        self.blamed = {}  # by ejected change: its possible partners, and if a clash is proven
+        self.aside, self.alone = {}, set()
         self.plan = None
 
     # What people do
@@ -33,11 +36,22 @@ class Desk:
             for rival in rivals:
                 other = self.waiting[rival]
                 self.waiting[rival] = replace(other, conflicts=other.conflicts | {new})
-            self.now += self.minutes / 1e4
+            self.now += 10 * self.tick
 
     def withdraw(self, name):
         self.dropped.add(name)
         self._leave(self.names.index(name))
+
+    def step_aside(self, name):
+        """As when a PR's own checks are rerun. It comes back with the same id."""
+        change = self.waiting[self.names.index(name)]
+        has_above = any(change.id in other.after for other in self.waiting.values())
+        if not (change.after or change.conflicts or has_above):
+            self.aside[change.id] = self.waiting.pop(change.id)
+
+    def come_back(self):
+        self.waiting = dict(sorted((self.waiting | self.aside).items()))
+        self.aside = {}
 
     def push(self, name):
         self.trunk |= {name}
@@ -119,8 +133,14 @@ class Desk:
         ]
         held = {change for run in shown for change in run.changes}
         landed_at = {change: at for change, at in self.landed_at.items() if change in held}
+        ids, alone = frozenset(self.waiting), self.ids(self.alone)
         waiting = tuple(
-            replace(change, after=change.after & frozenset(self.waiting))
+            replace(
+                change,
+                after=change.after & ids,
+                conflicts=(ids if change.id in alone else alone | change.conflicts & ids)
+                - {change.id},
+            )
             for change in self.waiting.values()
         )
         return Queue(
@@ -143,7 +163,7 @@ class Desk:
                 if isinstance(step, Land | Eject):
                     stored = msgspec.json.encode(record(self.history, queue, step))
                     self.history = msgspec.json.decode(stored, type=History)
-            self.now += self.minutes / 1e5
+            self.now += self.tick
         raise AssertionError(f"the planner never comes to rest: {self.plan}")
 
     def _take(self, step):
@@ -151,6 +171,7 @@ class Desk:
             case Start(changes):
                 assert len(self.running) < self.limits.slots
                 assert len(set(changes)) == len(changes)
+                assert len(changes) < 2 or self.alone.isdisjoint(self.named(changes))
                 for place, change in enumerate(changes):
                     assert self.waiting[change].after & self.waiting.keys() <= set(changes[:place])
                     assert not self.waiting[change].conflicts & set(changes)
@@ -171,6 +192,9 @@ class Desk:
                     if run.trunk == self.moves or self._holds(run)
                 )
                 self.ejected[self.names[change]] = step
+                found = partners(self.queue(), self.history, step, self.landed_at)
+                others = [self.names[other] for other in found.changes]
+                self.blamed[self.names[change]] = others, found.proven
                 self._leave(change)
 
     def _land(self, run):
@@ -193,7 +217,9 @@ class Desk:
                 self.withdraw(self.names[above])
 
     def _holds(self, run):
-        return self.trunk.union(self.named(run.changes)) == self.trees[run.id]
+        names = self.named(run.changes)
+        may_share = len(names) < 2 or self.alone.isdisjoint(names)
+        return may_share and self.trunk.union(names) == self.trees[run.id]
 
 
 def together(*names, job="test"):

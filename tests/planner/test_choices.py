@@ -1,5 +1,7 @@
 """What is started, given up and landed."""
 
+from dataclasses import replace
+
 import pytest
 
 from bot.planner.history import MOST_OVERTAKES
@@ -47,6 +49,22 @@ def test_only_a_young_run_is_restarted_for_late_arrivals(minutes_later, restarts
     desk.decide()
 
     assert desk.testing == [["a", "b", "c"] if restarts else ["a"]]
+
+
+@pytest.mark.parametrize("batch", [None, 1])
+def test_once_the_slots_are_lowered_nothing_starts_until_the_runs_fit_them(batch):
+    desk = Desk(slots=4, batch=batch)
+    desk.learn()
+    for name in "abcd":
+        desk.add(name)
+        desk.decide()
+        desk.now += 1
+    desk.limits = replace(desk.limits, slots=1)
+    desk.finish(desk.running[0], flake=True)
+    desk.add(*"efghijklm")
+    desk.work()
+
+    assert len(desk.landed) == 13
 
 
 def test_runs_with_a_withdrawn_change_are_dropped_and_the_others_go_on():

@@ -45,6 +45,21 @@ def test_a_trace_is_played_and_each_decision_is_logged(tmp_path, encoding):
     assert (result["mean"], result["longest"], result["ci_minutes_per_pr"]) == (14, 20, 14)
 
 
+def test_the_log_may_not_overwrite_the_trace(tmp_path):
+    trace = tmp_path / "trace.json"
+    trace.write_text(json.dumps(TRACE))
+
+    assert "would overwrite the trace" in simulate(trace, "--log", trace, fails=True)
+    assert json.loads(trace.read_text()) == TRACE
+
+
+def test_runs_too_short_to_measure_still_give_a_report(tmp_path):
+    trace = tmp_path / "trace.json"
+    trace.write_text(json.dumps(TRACE | {"runs": [{"minutes": 1e-300}]}))
+
+    assert "0.0" in simulate(trace)
+
+
 def test_more_slots_and_batches_shorten_the_wait():
     arguments = "--prs-per-day", 40, "--days", 1, "--jobs", 2, "--slots", "4, 1", "--batch", "1,8"
     results = json.loads(simulate(*arguments, "--json"))["results"]

@@ -42,7 +42,8 @@ def test_a_broken_change_is_ejected_and_the_rest_land(slots, batch):
     desk.work()
 
     assert sorted(desk.landed) == ["a", "b", "c"]
-    assert (desk.ejected["bad"].job, desk.ejected["bad"].clashes_with) == ("test", None)
+    assert desk.ejected["bad"].job == "test"
+    assert not desk.blamed["bad"][1], "it never passed, so no clash is claimed"
 
 
 def test_one_flake_ejects_nobody_even_where_flakes_are_unheard_of():
@@ -93,7 +94,7 @@ def test_of_two_that_clash_one_lands_and_is_named_to_the_other(batch):
     desk.work()
 
     assert desk.landed == ["a"]
-    assert desk.names[desk.ejected["b"].clashes_with] == "a"
+    assert desk.blamed["b"][0] == ["a"]
 
 
 def test_a_clash_between_changes_far_apart_in_the_queue_is_resolved_too():

@@ -31,6 +31,43 @@ async def test_of_two_prs_that_pass_alone_and_fail_together_one_lands(team):
     assert f"together with #{landed.number}" in failure(ejected)
 
 
+async def test_a_pr_that_fails_on_the_trunk_is_told_what_landed_that_its_branch_lacks(team, repo):
+    await team.queued_pr({"known.py": "1"})
+    await team.run_ci()
+    late = team.green_pr({"b.py": "1"}, onto=repo.log()[0].sha)
+    partner = await team.queued_pr({"a.py": "1"})
+    await team.run_ci()
+    await team.merge(late)
+    await team.run_ci(passes=lacks("a.py", "b.py"))
+
+    assert f"The cause may be a clash with #{partner.number}, which" in failure(late)
+
+
+async def test_where_two_prs_could_be_the_partner_both_are_named(team):
+    innocent, ejected, partner = (team.green_pr({f"{name}.py": "1"}) for name in "abc")
+    await team.merge(innocent, partner)
+    await team.run_ci()
+    await team.merge(ejected)
+    await team.run_ci(passes=lacks("b.py", "c.py"))
+
+    assert f"one of #{innocent.number} and #{partner.number}" in failure(ejected)
+
+
+async def test_a_refused_run_of_the_trunk_is_explained_and_tried_again_later(team, repo, bot):
+    bad = await team.queued_pr({"bad.py": "1"})
+    team.report(passes=lacks("bad.py"))
+    await bot.settle()
+    rules = repo.ruleset({"type": "creation"}, branch="refs/heads/trunkline/**/*")
+    team.report(passes=lacks("bad.py"))
+    await bot.settle()
+    assert "I need to test `main` alone" in progress(bad)
+
+    repo.api("admin", "DELETE", f"rulesets/{rules['id']}")
+    await bot.wait(60)
+    await team.run_ci(passes=lacks("bad.py"))
+    assert "`test` fails when this PR is tested on top of the trunk" in failure(bad)
+
+
 async def test_one_flake_ejects_nobody(team, bot):
     pr = await team.queued_pr({"a.py": "1"})
     team.report(passes=lambda files: False)
