@@ -14,6 +14,8 @@ from bot.planner.history import DAY, History
 
 Minutes = Annotated[float, Meta(ge=0, le=1e9)]
 
+FEWEST_RUNS = 400  # a short round of luck can fall into step with the planner for ever
+
 
 class PullRequest(msgspec.Struct):
     number: int
@@ -77,7 +79,9 @@ class Workload(msgspec.Struct, frozen=True):
         def picker(skew: int) -> list[str]:
             """A job for each PR or run that needs one. A few jobs cause most of the failures."""
             weights = [rank**-skew for rank in range(1, self.jobs + 1)]
-            return dice.choices(dice.sample(names, self.jobs), weights, k=4 * count)
+            return dice.choices(
+                dice.sample(names, self.jobs), weights, k=max(4 * count, FEWEST_RUNS)
+            )
 
         count = self.prs_per_day * days
         fragile, flaky = picker(skew=1), picker(skew=2)

@@ -60,6 +60,13 @@ def test_runs_too_short_to_measure_still_give_a_report(tmp_path):
     assert "0.0" in simulate(trace)
 
 
+def test_a_single_broken_pr_among_many_flakes_gets_its_verdict():
+    day = "--prs-per-day", 1, "--days", 1, "--jobs", 1, "--flaky", "50%", "--broken", "50%"
+    (result,) = json.loads(simulate(*day, "--slots", 1, "--json"))["results"]
+
+    assert result["longest"] < 24 * 60
+
+
 def test_more_slots_and_batches_shorten_the_wait():
     arguments = "--prs-per-day", 40, "--days", 1, "--jobs", 2, "--slots", "4, 1", "--batch", "1,8"
     results = json.loads(simulate(*arguments, "--json"))["results"]
