@@ -18,6 +18,7 @@ NO_RERUN = (
     why.IsCandidate,
     why.NothingToMerge,
 )
+MOST_NAMED = 10
 RUNS_CHANGE = " Other runs may follow; `status` names the latest."
 
 
@@ -65,8 +66,12 @@ def in_line(place: int, length: int) -> str:
     return f"Its checks have passed. It is number {place} of {length} in the queue."
 
 
-def testing(candidates: Sequence[tuple[str, str]], beside: Sequence[int]) -> str:
-    others = f" and {listed(f'#{number}' for number in beside)}" if beside else ""
+def testing(candidates: Sequence[tuple[str, str]], numbers: Sequence[int], own: int) -> str:
+    """`numbers` are the PRs of the first candidate."""
+    others = f" and {len(numbers) - 1} other PRs"
+    if len(numbers) <= MOST_NAMED:
+        beside = listed(f"#{number}" for number in numbers if number != own)
+        others = beside and f" and {beside}"
     runs = listed(link(commit[:7], url) for commit, url in candidates)
     return f"Testing it together with the trunk{others} in {runs}."
 

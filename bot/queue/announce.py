@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from bot.gate.reasons import Reason, Unreadable
@@ -15,11 +16,11 @@ from bot.store.queue_tables import Entry
 
 
 async def announce(line: Line, hold: Reason | None, only: Sequence[Entry] = ()) -> None:
-    work, active, queued = line.work, line.active, line.queued
-    for place, entry in enumerate(queued, 1):
-        if not only or entry in only:
-            _describe(line, entry, hold, place, len(queued))
-    estimates = etas(snapshot(line, active), line.queue.history) if active else {}
+    work, active = line.work, line.active
+    queued = [entry for entry in active if entry.state == "queued"]
+    _describe(line, queued, hold, only)
+    history = line.queue.history
+    estimates = etas(snapshot(line, active), history) if active and history.run_minutes else {}
     for entry in only or active:
         eta = estimates[entry.id] * MINUTE if entry.id in estimates else None
         state = f"{entry.head} {entry.commander.id} {entry.reason_kind}"
@@ -37,19 +38,28 @@ async def announce(line: Line, hold: Reason | None, only: Sequence[Entry] = ()) 
         entry.announced, entry.eta = state, None if eta is None else work.now() + eta
 
 
-def _describe(line: Line, entry: Entry, hold: Reason | None, place: int, length: int) -> None:
-    runs = [run for run in line.running if entry.id in run.entries]
-    if entry.reason_kind == Unreadable.__name__:
-        return
-    if hold:
-        wait_for(line.work, entry, [hold])
-        entry.reason_kind = repr(hold)
-    elif runs:
-        links = [(run.commit, line.work.url(f"commit/{run.commit}")) for run in runs]
-        beside = [other.number for other in line.unlanded(runs[0]) if other is not entry]
-        entry.reason, entry.reason_kind = merging.testing(links, beside), "testing"
-    else:
-        entry.reason, entry.reason_kind = merging.in_line(place, length), "in line"
+def _describe(
+    line: Line, queued: Sequence[Entry], hold: Reason | None, only: Sequence[Entry]
+) -> None:
+    links: dict[int, list[tuple[str, str]]] = defaultdict(list)
+    company: dict[int, list[int]] = {}  # the PRs of the first run that holds each entry
+    for run in line.running:
+        link = run.commit, line.work.url(f"commit/{run.commit}")
+        numbers = [entry.number for entry in line.unlanded(run)]
+        for entry_id in run.entries:
+            links[entry_id].append(link)
+            company.setdefault(entry_id, numbers)
+    for place, entry in enumerate(queued, 1):
+        if (only and entry not in only) or entry.reason_kind == Unreadable.__name__:
+            continue
+        if hold:
+            wait_for(line.work, entry, [hold])
+            entry.reason_kind = repr(hold)
+        elif entry.id in company:
+            entry.reason = merging.testing(links[entry.id], company[entry.id], entry.number)
+            entry.reason_kind = "testing"
+        else:
+            entry.reason, entry.reason_kind = merging.in_line(place, len(queued)), "in line"
 
 
 def _eta_moved(entry: Entry, eta: float | None, now: float) -> bool:
