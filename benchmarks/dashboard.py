@@ -6,12 +6,10 @@ import time
 from contextlib import AsyncExitStack
 from pathlib import Path
 
+from cli import entry
 from sqlalchemy import text
 
-from bot.commands.model import Merge
-from bot.facts import User
 from bot.store.database import Database, open_database
-from bot.store.queue_tables import Entry
 from bot.store.reports import Scope
 from bot.store.tables import Repo
 from bot.web.metrics import Metrics
@@ -35,26 +33,7 @@ async def fill(database: Database, rows: int) -> None:
     async with database.session() as db:
         served = {"installation_id": 1, "since": NOW, "swept_through": NOW}
         db.add(Repo(id=1, node_id="R", full_name="demo/app", private=False, **served))
-        db.add_all(
-            Entry(
-                repo_id=1,
-                number=number,
-                node_id=f"PR{number}",
-                title=f"Change {number}",
-                branch="main",
-                base="main",
-                head=f"{number:040x}",
-                commit=f"{number:040x}",
-                stacked_on=(),
-                ignored=frozenset(),
-                commander=User(1, "maintainer"),
-                options=Merge(),
-                state="queued",
-                commanded_at=NOW,
-                checks_since=NOW,
-            )
-            for number in range(1, QUEUED + 1)
-        )
+        db.add_all(entry(number, NOW) for number in range(1, QUEUED + 1))
         await db.execute(AUDIT, {"rows": rows, "now": NOW, "each": EVENTS_EACH})
         await db.commit()
 
