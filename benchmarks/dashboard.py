@@ -45,7 +45,7 @@ async def load(pages: Pages, metrics: Metrics) -> float:
     pull = await pages.pull(STRANGER, "demo/app", 1)
     numbers = await metrics.page(STRANGER)
     seconds = time.perf_counter() - start
-    assert queue.body.count(b"Change ") == QUEUED and b"demo/app" in numbers.body
+    assert queue.body.count(b"Make part ") == QUEUED and b"demo/app" in numbers.body
     assert pull.body.count(b"Row ") == EVENTS_EACH
     return seconds
 
