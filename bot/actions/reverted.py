@@ -67,11 +67,14 @@ async def await_revert(work: Work, errand: Errand) -> float | None:
     request = await work.db.get_one(Request, errand.details["request"])
     rows, pull = await reversals(work, request.id), errand.number
     pr = await work.github.read.pull_request(pull)
-    if any(rival.reverted_as for rival in await _rivals(work, rows)):
+    if undone := {rival.number for rival in await _rivals(work, rows) if rival.reverted_as}:
         if pr.state == "open":
             await work.record()
             await work.github.edit_pull(pull, state="closed")
         await say(work, pull, f"request {request.id} overtaken", fixups.revert_overtaken())
+        if request.number not in undone:
+            told = fixups.revert_partly_overtaken(pull)
+            await say(work, request.number, f"request {request.id} end", told)
     elif (found := await landing_of(work, pr)) and found.landed.branch == rows[0].landed.branch:
         for row in rows:
             row.reverted_as = found.landed.after

@@ -67,6 +67,13 @@ def revert_dropped(pull: int) -> str:
     return f"### Revert dropped\n#{pull} ended without landing here, so this PR is still in."
 
 
+def revert_partly_overtaken(pull: int) -> str:
+    return (
+        f"### Revert dropped\nAnother revert undid a PR above this one, so #{pull} is closed. "
+        "This PR is still in: please give the command again."
+    )
+
+
 def revert_overtaken() -> str:
     return "The change has been reverted by a direct push, so this PR is not needed."
 

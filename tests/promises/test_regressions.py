@@ -65,3 +65,12 @@ async def test_a_merge_call_that_outlives_a_crash_and_an_outside_push_is_reporte
         await play.do(("say", "merge", 0))
         await play.interrupt([("ci",)], "landing", 0, "before", [("outside_push",)], "straggle")
     assert play.prs[0].replies("untested trunk")
+
+
+async def test_a_revert_that_another_overtakes_in_part_says_what_is_left(stage):
+    async with stage.scenario(Setting(shape="chain")) as play:
+        await play.do(("say", "merge", 1))
+        await play.do(CI)
+        await play.do(("say", "revert", 0, "maintainer"))
+        await play.do(("say", "revert", 1, "admin"))
+    assert play.prs[0].replies("This PR is still in: please give the command again.")
