@@ -55,7 +55,8 @@ async def drive(line: Line, *, forced_only: bool) -> Reason | None:
                 break
         if not decided.steps:
             if decided.wake_at is not None:
-                work.wake_at(decided.wake_at * MINUTE)
+                # Rounding could make it now in seconds, and still to come in minutes.
+                work.wake_at(max(decided.wake_at * MINUTE, work.now() + 0.01))
             return RedTrunk(line.branch, decided.red_trunk) if decided.red_trunk else None
     work.wake_at(work.now())
     return None
