@@ -7,15 +7,13 @@ from msgspec.structs import replace
 
 from bot.commands.model import Merge
 from bot.facts import User
-from bot.gate.reasons import InStack, Reason
+from bot.gate.reasons import Reason
 from bot.gate.verdict import judge_state
 from bot.messages.merging import merge_line
 from bot.messages.reasons import explain
 from bot.queue.advance import current_line
-from bot.queue.joining import new_entry
-from bot.queue.look import look
+from bot.queue.joining import draft_stack
 from bot.queue.stack_finding import find_stack
-from bot.store.queue_tables import Entry
 from bot.work.blocks import merge_block
 from bot.work.context import Work
 from bot.work.pulls import read_pull
@@ -47,24 +45,16 @@ async def explain_merge(work: Work, number: int, commander: User, options: Merge
     if stack.faults:
         return Explanation(pr.head, in_words(list(stack.faults)))
     line = await current_line(work, stack.trunk)
-    entries: list[Entry] = []
-    refusals: list[Reason] = []
-    waits: list[Reason] = []
-    for layer in stack.layers:
-        entry = new_entry(work, layer, stack.trunk, commander, options, work.now())
-        verdict = await look(line, entry, layer.pr, work.visit.began, entries)
-        entries.append(entry)
-        for found, listed in (verdict.refusals, refusals), (verdict.waits, waits):
-            listed += [r if entry.number == number else InStack(entry.number, r) for r in found]
-    waits += filter(None, [await merge_block(work, line.config)])
+    draft = await draft_stack(line, stack, commander, options, work.now())
+    block = await merge_block(work, line.config)
     known = Explanation(
         pr.head,
-        in_words(refusals),
-        in_words(waits),
+        in_words(draft.refusals),
+        in_words([*draft.waits, block] if block else draft.waits),
         stack.trunk,
-        tuple(entry.number for entry in entries[:-1]),
+        draft.entries[-1].stacked_on,
     )
-    if not (terms := verdict.terms):
+    if not (terms := draft.verdicts[-1].terms):
         return known
     return replace(
         known,

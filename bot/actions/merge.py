@@ -7,8 +7,6 @@ from dataclasses import replace
 from bot.actions import rebase
 from bot.actions.call import Call
 from bot.commands.model import Merge
-from bot.gate.check_policy import failing_now
-from bot.gate.reasons import InStack
 from bot.gate.verdict import Verdict, judge_rights, judge_state
 from bot.github.errors import Unavailable
 from bot.messages import merging
@@ -16,16 +14,14 @@ from bot.queue import outcomes
 from bot.queue.advance import current_line, standing_hold
 from bot.queue.announce import announce
 from bot.queue.entries import accept, reconsider
-from bot.queue.joining import FRONT, new_entry
+from bot.queue.joining import FRONT, draft_stack
 from bot.queue.line import Line
-from bot.queue.look import look
 from bot.queue.provenance import pin, pin_stack
-from bot.queue.stack_finding import Layer, Stack, find_stack
+from bot.queue.stack_finding import find_stack
 from bot.queue.trunk import follow_trunk
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.work import lookups
-from bot.work.blocks import starts_more_ci
 from bot.work.pulls import read_pull
 
 
@@ -73,34 +69,18 @@ async def _join(call: Call, options: Merge, sha: str | None) -> None:
     if line.queue.tip != stack.layers[0].pr.base_tip:
         await follow_trunk(line)
 
-    entries: list[Entry] = []
-    verdicts: list[Verdict] = []
-    for layer in stack.layers:
-        entry = _draft_entry(call, options, stack, layer, entries)
-        if not options.force and await starts_more_ci(work, line.config, layer.pr):
-            entry.labelled_at = work.now()
-        verdicts.append(await look(line, entry, layer.pr, work.visit.began, entries))
-        entries.append(entry)
-        is_top = layer is stack.layers[-1]
-        reasons += [r if is_top else InStack(entry.number, r) for r in verdicts[-1].refusals]
+    draft = await draft_stack(line, stack, call.request.actor, options, call.request.at)
+    reasons += draft.refusals
     if reasons and earlier and not unpinned and options.green:  # the stricter wish stands
         await outcomes.fail(work, earlier, reasons)
         return await call.answer("refused", detail=earlier.reason)
     if reasons:
         return await call.refuse(list(dict.fromkeys(reasons)), command)
-    await _admit(call, line, list(zip(entries, [*queued, earlier], verdicts, strict=True)))
-
-
-def _draft_entry(
-    call: Call, options: Merge, stack: Stack, layer: Layer, beneath: list[Entry]
-) -> Entry:
-    request = call.request
-    entry = new_entry(call.work, layer, stack.trunk, request.actor, options, request.at)
-    entry.request_id, entry.stacked_on = request.id, tuple(lower.number for lower in beneath)
-    entry.priority = FRONT if options.force else options.priority if call.is_writer else 0
-    if options.ignore_current:
-        entry.ignored = failing_now(layer.pr, request.at)
-    return entry
+    for entry in draft.entries:
+        entry.request_id = call.request.id
+        entry.priority = FRONT if options.force else options.priority if call.is_writer else 0
+    known = [*queued, earlier]
+    await _admit(call, line, list(zip(draft.entries, known, draft.verdicts, strict=True)))
 
 
 async def _admit(call: Call, line: Line, drafts: list[tuple[Entry, Entry | None, Verdict]]) -> None:

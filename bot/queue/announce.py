@@ -9,7 +9,7 @@ from bot.gate.reasons import Reason, Unreadable
 from bot.messages import merging
 from bot.planner.eta import etas
 from bot.queue import check_run, outcomes
-from bot.queue.entries import deadline, wait_for
+from bot.queue.entries import deadline
 from bot.queue.line import Line
 from bot.queue.snapshot import MINUTE, snapshot
 from bot.store.queue_tables import Entry
@@ -53,7 +53,7 @@ def _describe(
         if (only and entry not in only) or entry.reason_kind == Unreadable.__name__:
             continue
         if hold:
-            wait_for(line.work, entry, [hold])
+            outcomes.wait_for(line.work, entry, [hold])
             entry.reason_kind = repr(hold)
         elif entry.id in company:
             entry.reason = merging.testing(links[entry.id], company[entry.id], entry.number)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 from bot.facts import Check, PullRequest
 from bot.gate.checks import tally
 from bot.gate.hints import unidentified
-from bot.gate.reasons import GaveUp, Reason, Unreadable, UpdatingBranch
+from bot.gate.reasons import GaveUp, Unreadable, UpdatingBranch
 from bot.gate.verdict import Verdict, judge_checks
 from bot.git.errors import GitError, Unauthorized
 from bot.github.errors import Moved, Refused, Unavailable
@@ -89,12 +87,7 @@ def accept(work: Work, entry: Entry, verdict: Verdict) -> None:
         entry.state, entry.ready_at = "queued", entry.ready_at or work.now()
         return
     entry.state = "checking"
-    wait_for(work, entry, waits)
-
-
-def wait_for(work: Work, entry: Entry, reasons: Sequence[Reason]) -> None:
-    entry.reason = outcomes.in_words(work, entry, reasons)
-    entry.reason_kind = " ".join(type(reason).__name__ for reason in reasons)
+    outcomes.wait_for(work, entry, waits)
 
 
 async def _reread(line: Line, entry: Entry) -> None:
@@ -114,7 +107,7 @@ def _put_off(line: Line, entry: Entry, error: Exception) -> None:
     retry_at = error.retry_at if isinstance(error, Unavailable) else None
     entry.look_at = entry.retry_at = retry_at or now + min(max(1, now - since), 30)
     if retry_at or now - since >= EXPLAIN_AFTER:
-        wait_for(line.work, entry, [Unreadable(str(error), retry_at)])
+        outcomes.wait_for(line.work, entry, [Unreadable(str(error), retry_at)])
     if not retry_at and now - since >= STEP_ASIDE_AFTER:
         entry.state = "checking"
 
@@ -132,7 +125,7 @@ def _hints_matter(line: Line, entry: Entry, checks: tuple[Check, ...]) -> bool:
     if not verdict.waits:
         return True
     if entry.reason_kind.startswith(CHECK_WAITS):  # other waits come first, and still stand
-        wait_for(line.work, entry, verdict.waits)
+        outcomes.wait_for(line.work, entry, verdict.waits)
     if entry.look_at is None or entry.look_at > line.work.now() + API_LAG:
         entry.look_at = verdict.look_at
     return False

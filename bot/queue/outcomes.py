@@ -1,4 +1,4 @@
-"""The ways in which an entry ends. Each stores the outcome together with what people are told."""
+"""The ways in which an entry waits or ends, each stored together with what people are told."""
 
 from __future__ import annotations
 
@@ -28,6 +28,11 @@ def heading(entry: Entry) -> merging.Heading:
 def in_words(work: Work, entry: Entry, reasons: Sequence[Reason]) -> str:
     command = merging.merge_line(work.handle, entry.options)
     return "\n\n".join(explain(reason, command) for reason in reasons)
+
+
+def wait_for(work: Work, entry: Entry, reasons: Sequence[Reason]) -> None:
+    entry.reason = in_words(work, entry, reasons)
+    entry.reason_kind = " ".join(type(reason).__name__ for reason in reasons)
 
 
 async def fail(work: Work, entry: Entry, reasons: Sequence[Reason]) -> None:

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
+from bot.facts import PullRequest
 from bot.gate.reasons import BranchGone
 from bot.git.build import Built
 from bot.git.errors import NotFetched
@@ -14,6 +15,7 @@ from bot.queue import outcomes
 from bot.queue.line import Line
 from bot.queue.trial import trial
 from bot.store.queue_tables import ACTIVE, Entry, Landing, Run
+from bot.work.context import Work
 from bot.work.landed_outside import note_outside_commits
 from bot.work.outbox import say
 
@@ -42,12 +44,14 @@ async def _settle(line: Line, landing: Landing, tip: str) -> None:
     work = line.work
     first = await work.db.get_one(Entry, next(iter(landing.commits)))
     if first.state == "landed":  # by another attempt
+        return await work.db.delete(landing)
+    pr = await _merged_pull(work, landing)
+    if tip == landing.onto and not _went_elsewhere(landing, pr):
+        return
+    if commits := await _outcome(work, landing, first, pr, tip):
+        await conclude(line, landing, commits)
+    elif landing.pushed or work.now() > landing.at + STRAGGLES_FOR:
         await work.db.delete(landing)
-    elif tip != landing.onto or await _went_elsewhere(line, landing):
-        if commits := await _outcome(line, landing, tip):
-            await conclude(line, landing, commits)
-        elif landing.pushed or work.now() > landing.at + STRAGGLES_FOR:
-            await work.db.delete(landing)
 
 
 async def conclude(line: Line, landing: Landing, commits: dict[int, str]) -> None:
@@ -55,7 +59,7 @@ async def conclude(line: Line, landing: Landing, commits: dict[int, str]) -> Non
     work, onto = line.work, landing.onto
     tip = list(commits.values())[-1]
     as_built = await work.mirror.tree(tip) == landing.tree
-    elsewhere = not as_built and await _went_elsewhere(line, landing)
+    elsewhere = not as_built and _went_elsewhere(landing, await _merged_pull(work, landing))
     if not elsewhere:
         await moved_to(line, tip, tested=landing.tested and as_built)
     for entry_id, commit in commits.items():
@@ -122,31 +126,35 @@ async def _same_tree(line: Line, run: Run) -> bool:
     return isinstance(built, Built) and built.tree == run.tree
 
 
-async def _went_elsewhere(line: Line, landing: Landing) -> bool:
-    """The merge API merges into whatever the PR's base is at that moment."""
+async def _merged_pull(work: Work, landing: Landing) -> PullRequest | None:
+    """The PR of a landing by the merge API, if GitHub shows it as merged."""
     if landing.pushed:
-        return False
+        return None
     (entry_id,) = landing.commits
-    entry = await line.work.db.get_one(Entry, entry_id)
-    pr = await line.work.github.read.pull_request(entry.number)
-    return pr.state == "merged" and pr.base != line.branch
+    entry = await work.db.get_one(Entry, entry_id)
+    pr = await work.github.read.pull_request(entry.number)
+    return pr if pr.state == "merged" else None
 
 
-async def _outcome(line: Line, landing: Landing, tip: str) -> dict[int, str] | None:
-    mirror = line.work.mirror
+def _went_elsewhere(landing: Landing, merged: PullRequest | None) -> bool:
+    """The merge API merges into whatever the PR's base is at that moment."""
+    return merged is not None and merged.base != landing.branch
+
+
+async def _outcome(
+    work: Work, landing: Landing, entry: Entry, merged: PullRequest | None, tip: str
+) -> dict[int, str] | None:
+    mirror = work.mirror
     if landing.pushed:
         try:
             return landing.commits if await mirror.is_ancestor(landing.pushed, tip) else None
         except NotFetched:  # it would have come with the trunk
             return None
-    (entry_id,) = landing.commits
-    entry = await line.work.db.get_one(Entry, entry_id)
-    pr = await line.work.github.read.pull_request(entry.number)
-    if pr.state == "merged" and pr.head == entry.head and pr.merge_commit:
-        await mirror.ensure(pr.merge_commit)
-        return {entry_id: pr.merge_commit}
+    if merged and merged.head == entry.head and merged.merge_commit:
+        await mirror.ensure(merged.merge_commit)
+        return {entry.id: merged.merge_commit}
     await mirror.ensure(landing.onto)
     for commit in await mirror.commits(landing.onto, tip):  # the API may still show the PR as open
         if commit.sha != entry.head and await mirror.tree(commit.sha) == landing.tree:
-            return {entry_id: commit.sha}
+            return {entry.id: commit.sha}
     return None

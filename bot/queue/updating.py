@@ -77,8 +77,7 @@ async def _ask_for_update(line: Line, entry: Entry) -> None:
         return
     work.github.api.budget.check_write(urgent=True)
     entry.state, entry.updating_since, entry.look_at = "checking", work.now(), work.now() + POLL
-    entry.reason = outcomes.in_words(work, entry, [UpdatingBranch(line.branch)])
-    entry.reason_kind = UpdatingBranch.__name__
+    outcomes.wait_for(work, entry, [UpdatingBranch(line.branch)])
     await work.record()
     try:
         await work.github.update_branch(entry.number, entry.head)
