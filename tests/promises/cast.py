@@ -129,6 +129,13 @@ class Cast:
         if self.repo.files()[CONFIG] != self._config:
             self._change_trunk({CONFIG: self._config})
 
+    def mend_trunks(self):
+        """`merge -f` can land a broken change, and then the queue holds until somebody fixes it."""
+        for trunk in TRUNKS:
+            files = self.repo.files(trunk)
+            if fixes := {name: "mended" for name, text in files.items() if text == "broken"}:
+                self._change_trunk(fixes, trunk)
+
     def ci(self, outcome="fair"):
         """Report on every commit that awaits it. A `flaky` round fails the candidates."""
         repo = self.repo
@@ -169,10 +176,10 @@ class Cast:
             pr.commit({next(self._names): "pushed"}, **options)
             self._note("push", pr)
 
-    def _change_trunk(self, files):
+    def _change_trunk(self, files, trunk="main"):
         self.clock.now += 1
-        if self.setting.rules == "none":
-            self.repo.commit("main", files, by="admin")
+        if self.setting.rules == "none" or trunk != "main":
+            self.repo.commit(trunk, files, by="admin")
         else:
             pr = self.repo.open_pr(files, branch=f"outside-{self.repo.world.next_id()}")
             self.repo.check(pr.head)

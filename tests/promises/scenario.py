@@ -132,7 +132,7 @@ class Scenario:
                 await self._settle()
                 if not comments.loose_ends(self):
                     break
-                self._act(("approve_reverts",), ("wait", seconds), ("ci",))
+                self._act(("approve_reverts",), ("mend_trunks",), ("wait", seconds), ("ci",))
             assert not comments.loose_ends(self), comments.loose_ends(self)
             comments.check_fair_merges_landed(self)
         self.reached.update(comments.outcomes(self))

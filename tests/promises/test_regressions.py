@@ -74,3 +74,12 @@ async def test_a_revert_that_another_overtakes_in_part_says_what_is_left(stage):
         await play.do(("say", "revert", 0, "maintainer"))
         await play.do(("say", "revert", 1, "admin"))
     assert play.prs[0].replies("This PR is still in: please give the command again.")
+
+
+async def test_a_queue_behind_a_forced_breakage_moves_once_the_trunk_is_mended(stage):
+    async with stage.scenario(Setting(shape="broken")) as play:
+        await play.do(("say", "merge -f", 0, "admin"), ("say", "merge", 1))
+        for _ in range(5):
+            await play.do(CI, ("wait", 5))
+        assert play.prs[1].replies("fails on `main` itself")
+    assert play.prs[1].replies("**Landed**")
