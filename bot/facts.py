@@ -28,6 +28,11 @@ class App(Struct, frozen=True):
     id: int
     slug: str
 
+    @property
+    def candidate_prefix(self) -> str:
+        """Two Apps can serve one repository, and each deletes only its own candidates."""
+        return f"{CANDIDATE_PREFIX}{self.id}-"
+
     def is_user(self, user: User | None) -> bool:
         return user is not None and user.login.lower() == f"{self.slug}[bot]".lower()
 

@@ -35,8 +35,8 @@ async def handle(work: Work, request: Request) -> None:
         lookups.access(work, request.actor, work.visit.began),
     )
     await absorb_pull(work, pr)
-    pending = await pending_requests(work.db, work.repo.id)
-    if any(other.number == request.number and other.order < request.order for other in pending):
+    pending = await pending_requests(work.db, work.repo.id, Request.number == request.number)
+    if any(other.order < request.order for other in pending):
         return  # the reading found an earlier command, whose webhook was lost
     call = Call(work, request, pr, access)
     if await _floods(call):

@@ -11,6 +11,7 @@ from bot.facts import PullRequest
 from bot.gate.fixups import Landed, listed_above, resolves
 from bot.gate.stacks import ghstack_mode
 from bot.git.errors import NotFetched
+from bot.git.formats import object_id
 from bot.git.mirror import Mirror
 from bot.git.model import Commit, Identity
 from bot.github.errors import NotFound
@@ -161,7 +162,7 @@ async def _start_of_merge(work: Work, pr: PullRequest, merged: str) -> str | Non
     if not (listed := await commits_of(work.github, pr.number)):
         return None
     await mirror.ensure(pr.head)
-    originals = await mirror.log("--no-walk=unsorted", *listed)
+    originals = await mirror.log("--no-walk=unsorted", *map(object_id, listed))
     if merged == pr.head:
         return await _fork_point(mirror, originals)
     # A rebase keeps each commit's author, date and message; a squash is one commit in any case.

@@ -242,6 +242,14 @@ class TrunkUntestable(Reason, frozen=True):
     branch: str
 
 
+class Stalled(Reason, frozen=True):
+    why: str
+
+    def __repr__(self) -> str:
+        """Comments are edited when this changes, and each attempt can word its failure anew."""
+        return "Stalled"
+
+
 class UpdatingBranch(Reason, frozen=True):
     branch: str
 

@@ -11,6 +11,8 @@ NO_SUCH_REF = re.compile(r"couldn't find remote ref")
 NO_SUCH_COMMIT = re.compile(r"couldn't find remote ref|not our ref|unadvertised object")
 OTHER_HASH = re.compile(r"mismatched algorithms: client \w+; server (sha1|sha256)")
 RATE_LIMITED = re.compile(r"rate limit", re.IGNORECASE)
+# `a/b` cannot be made beside `a`. Servers word this as they do a lock that is held for a moment.
+NAME_IN_THE_WAY = re.compile(r"exists; cannot create|directory file conflict|refname conflict")
 # Rejections that say nothing about whether the push is allowed.
 PASSING = re.compile(
     r"remote failure|cannot lock ref|failed to (?:lock|update ref|delete)|unpacker error"

@@ -263,6 +263,8 @@ def _of_queue(reason: why.Reason, command: str) -> str | None:
                 f"check that the App may create branches under {code(CANDIDATE_PREFIX)}. "
                 "I try again every minute."
             )
+        case why.Stalled(cause):
+            return f"The queue is held up, and I keep trying: {code(cause)}"
         case why.UpdatingBranch(branch):
             return f"Updating the PR from {code(branch)}, as the branch's rules demand."
         case why.Unreadable(cause, retry_at):

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Sequence
 from contextlib import suppress
 
-from bot.facts import CANDIDATE_PREFIX
 from bot.gate.checks import CheckPolicy
 from bot.gate.reasons import GitHubRefused, Reason
 from bot.gate.triggers import trigger_for, waits_for_ready
@@ -62,7 +61,7 @@ async def prepare(
     It carries none of the PRs' words, which could skip CI or close issues, and never lands.
     """
     work, tip = line.work, line.queue.tip
-    ref = CANDIDATE_PREFIX + secrets.token_hex(6)
+    ref = work.app.candidate_prefix + secrets.token_hex(6)
     numbers = tuple(numbers or (entry.number for entry in entries))
     message = f"{merging.candidate_title(numbers)}\n\nCandidate: {ref}\n"
     commit = await commit_tree(work.mirror, tree, [tip], message, work.committer, work.committer)
@@ -86,6 +85,20 @@ async def publish(line: Line, run: Run) -> None:
     run.pushed = True
     await work.db.commit()
     await open_pull(line, run)
+
+
+async def drop_unpushed(line: Line) -> None:
+    """A crash or an error came before the push, and the commit may be lost with the mirror.
+
+    While pushes keep failing only the last such run is kept. Sweeps delete what the others left.
+    """
+    unpushed = [run for run in line.runs if run.ref and not run.pushed and not run.retired]
+    for run in unpushed:
+        if run.state == "running":
+            stop(line.work, run, "cancelled")
+    for run in unpushed[:-1]:
+        line.runs.remove(run)
+        await line.work.db.delete(run)
 
 
 async def open_pull(line: Line, run: Run) -> None:
@@ -118,6 +131,8 @@ async def open_pull(line: Line, run: Run) -> None:
     else:
         run.pull_number, run.triggered_at = number, work.now()
         run.look_at = work.now() + ESCALATE_AFTER
+        if not run.escalated:  # CI's time starts now, however long GitHub took to open the PR
+            run.started_at = work.now()
     await work.db.commit()
 
 

@@ -42,10 +42,13 @@ async def review_entries(line: Line, hinted: dict[str, tuple[Check, ...]]) -> No
             if news and entry.state == before and entry.state in ACTIVE:
                 entry.look_at = min(entry.look_at or deadline(line, entry), work.now() + API_LAG)
             await work.db.commit()
-        if entry.state in ACTIVE and work.now() >= deadline(line, entry):
-            await outcomes.fail(
-                work, entry, [GaveUp(work.now() - entry.commanded_at, entry.reason)]
-            )
+        await give_up_if_late(line, entry)
+
+
+async def give_up_if_late(line: Line, entry: Entry) -> None:
+    now = line.work.now()
+    if entry.state in ACTIVE and now >= deadline(line, entry):
+        await outcomes.fail(line.work, entry, [GaveUp(now - entry.commanded_at, entry.reason)])
 
 
 async def reconsider(line: Line, entry: Entry, pr: PullRequest, since: int) -> None:
@@ -109,7 +112,7 @@ def _put_off(line: Line, entry: Entry, error: Exception) -> None:
     if retry_at or now - since >= EXPLAIN_AFTER:
         outcomes.wait_for(line.work, entry, [Unreadable(str(error), retry_at)])
     if not retry_at and now - since >= STEP_ASIDE_AFTER:
-        entry.state = "checking"
+        entry.state, entry.has_turn = "checking", False
 
 
 def _hints_matter(line: Line, entry: Entry, checks: tuple[Check, ...]) -> bool:

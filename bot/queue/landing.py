@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 
 from sqlalchemy import delete
 
-from bot.commands.model import Cancel, Merge
 from bot.facts import PullRequest
 from bot.gate.check_policy import combined
 from bot.gate.reasons import Conflicts, GitHubRefused
@@ -22,8 +21,9 @@ from bot.queue.results import judge_run, read_checks
 from bot.queue.trial import build
 from bot.queue.trunk import conclude, follow_trunk
 from bot.queue.updating import retarget_once
-from bot.store.queries import pauses, pending_requests
+from bot.store.queries import contested, pauses
 from bot.store.queue_tables import Entry, Landing, Run
+from bot.store.tables import Request
 from bot.work.blocks import merge_block
 from bot.work.context import backoff
 from bot.work.watch import stored_checks
@@ -124,8 +124,7 @@ async def _still_wanted(line: Line, numbers: Collection[int], *, forced: bool) -
     if not forced and await merge_block(work, line.config, fresh=True):
         work.wake_at(work.now())
         return False
-    pending = await pending_requests(work.db, work.repo.id)
-    if any(r.number in numbers and isinstance(r.command, Cancel | Merge) for r in pending):
+    if await contested(work.db, work.repo.id, Request.number.in_(list(numbers))):
         return False
     return not await pauses(work.db, work.repo.id, line.branch, work.now())
 

@@ -75,9 +75,9 @@ def _still_matters(run: Run, queue: Queue, active: dict[int, Entry]) -> bool:
     return not run.retired or tested_this_trunk or not active.keys().isdisjoint(run.entries)
 
 
-async def load_line(work: Work, branch: str) -> Line:
+async def load_line(work: Work, branch: str, config_commit: str | None = None) -> Line:
     db, repo_id = work.db, work.repo.id
-    loaded = await lookups.config(work)
+    loaded = await lookups.config(work, config_commit)
     queue = await db.get(Queue, (repo_id, branch))
     if queue is None:
         db.add(queue := Queue(repo_id=repo_id, branch=branch, config_digest=loaded.digest))

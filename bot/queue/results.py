@@ -10,6 +10,8 @@ from bot.gate.checks import Tally, tally
 from bot.gate.hints import unidentified
 from bot.gate.triggers import next_trigger
 from bot.gate.verdict import checks_deadline, timed_out
+from bot.git.errors import GitError, Unauthorized
+from bot.github.errors import Moved, Refused, Unavailable
 from bot.messages import merging, trying
 from bot.queue import candidates, outcomes
 from bot.queue.entries import API_LAG
@@ -22,19 +24,29 @@ from bot.work.watch import identify, keep_checks
 TRUNK_START_SECONDS = 300
 
 
-async def observe_runs(line: Line, hinted: dict[str, tuple[Check, ...]]) -> None:
-    work = line.work
+async def observe_runs(line: Line, hinted: dict[str, tuple[Check, ...]]) -> Exception | None:
+    """Trouble with one run is handed back, so that it keeps no other from landing."""
+    await candidates.drop_unpushed(line)
+    trouble = None
     for run in line.running:
-        if not run.pushed:  # a crash came between, and the commit may be lost with the mirror
-            candidates.stop(work, run, "cancelled")
-            continue
-        await candidates.open_pull(line, run)
-        news = run.commit in hinted and _hints_matter(line, run, hinted[run.commit])
-        if run.state == "running" and (news or (run.look_at or 0) <= work.now()):
-            await judge_run(line, run, await read_checks(line, run))
-            if news and run.state == "running":
-                run.look_at = min(run.look_at or 0, work.now() + API_LAG)
-            await work.db.commit()
+        try:
+            await _observe(line, run, hinted.get(run.commit))
+        except (Moved, Unauthorized):
+            raise
+        except (Unavailable, Refused, GitError) as error:
+            trouble = trouble or error
+    return trouble
+
+
+async def _observe(line: Line, run: Run, hints: tuple[Check, ...] | None) -> None:
+    work = line.work
+    await candidates.open_pull(line, run)
+    news = hints is not None and _hints_matter(line, run, hints)
+    if run.state == "running" and (news or (run.look_at or 0) <= work.now()):
+        await judge_run(line, run, await read_checks(line, run))
+        if news and run.state == "running":
+            run.look_at = min(run.look_at or 0, work.now() + API_LAG)
+        await work.db.commit()
 
 
 async def read_checks(line: Line, run: Run) -> tuple[Check, ...]:

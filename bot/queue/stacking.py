@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from bot.facts import PullRequest
 from bot.gate.reasons import GitHubRefused
@@ -14,13 +14,18 @@ from bot.store.queue_tables import Entry
 from bot.work.context import Work
 
 
-def ready(line: Line) -> list[Entry]:
-    """Queued entries, less those of stacks in which some PR still waits for its own checks."""
-    checking = [entry for entry in line.active if entry.state == "checking" and not entry.has_turn]
-    unready = {entry.request_id for entry in checking if entry.request_id}
+def ready(line: Line, aside: Collection[int]) -> list[Entry]:
+    """Queued entries, less the stacks in which some PR waits for its checks or stands aside."""
+    waiting = {
+        entry
+        for entry in line.active
+        if entry.number in aside or (entry.state == "checking" and not entry.has_turn)
+    }
+    unready = {entry.request_id for entry in waiting if entry.request_id}
     eligible: set[int] = set()
     for entry in sorted(line.queued, key=lambda entry: len(entry.stacked_on)):
-        if entry.request_id not in unready and all(e.id in eligible for e in line.beneath(entry)):
+        waits = entry in waiting or entry.request_id in unready
+        if not waits and all(lower.id in eligible for lower in line.beneath(entry)):
             eligible.add(entry.id)
     return [entry for entry in line.queued if entry.id in eligible]
 

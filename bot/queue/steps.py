@@ -15,12 +15,16 @@ from bot.planner.history import record
 from bot.planner.plan import plan
 from bot.queue import candidates, outcomes, stacking, updating
 from bot.queue.ejection import eject
+from bot.queue.entries import STEP_ASIDE_AFTER
 from bot.queue.landing import land
 from bot.queue.line import Line, terms_of
 from bot.queue.snapshot import MINUTE, snapshot
 from bot.queue.trial import trial
 from bot.queue.trunk import rebuild_runs
+from bot.store.queries import contested
 from bot.store.queue_tables import Entry
+from bot.store.tables import Request
+from bot.work.context import Work
 
 MOST_ROUNDS = 25  # then new commands and results get their turn
 
@@ -75,9 +79,18 @@ async def run_trunk_alone(line: Line, entries: Sequence[Entry], tell: int | None
 
 
 async def _eligible(line: Line) -> list[Entry]:
+    aside = await _stuck_on_a_command(line.work)
     if any(entry.terms and entry.terms.route.update_first for entry in line.active):
-        return await updating.take_turns(line)
-    return stacking.ready(line)
+        return await updating.take_turns(line, aside)
+    return stacking.ready(line, aside)
+
+
+async def _stuck_on_a_command(work: Work) -> set[int]:
+    """A PR cannot land while its `cancel` cannot be judged, so in time it lets the others pass."""
+    if not work.repo.failures:
+        return set()
+    for_long = Request.failing_since <= work.now() - STEP_ASIDE_AFTER
+    return await contested(work.db, work.repo.id, for_long)
 
 
 async def _borrow_own_checks(line: Line, waiting: Sequence[Entry]) -> None:

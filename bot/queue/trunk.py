@@ -26,6 +26,8 @@ async def follow_trunk(line: Line) -> None:
     work, queue = line.work, line.queue
     tip = await work.mirror.fetch_branch(line.branch)
     if tip is None:
+        if line.active:  # git goes by the repository's name, and this reading checks its id
+            await work.github.read.pull_request(line.active[0].number)
         for entry in line.active:
             await outcomes.fail(work, entry, [BranchGone(line.branch)])
         await work.db.commit()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
+
 from bot.facts import PullRequest
 from bot.gate.reasons import GitHubRefused, UpdateVoidsApproval, UpdatingBranch
 from bot.git.build import merged_tree
@@ -16,9 +18,11 @@ PATIENCE = 60  # seconds after which an update that has not shown is asked for a
 MOST_ATTEMPTS = 3
 
 
-async def take_turns(line: Line) -> list[Entry]:
+async def take_turns(line: Line, aside: Collection[int]) -> list[Entry]:
     """The one entry that may land next, once it is up to date and its checks have passed."""
-    bottoms = (entry for entry in stacking.ready(line) if not line.beneath(entry))
+    for stuck in line.active:
+        stuck.has_turn &= stuck.number not in aside
+    bottoms = (entry for entry in stacking.ready(line, aside) if not line.beneath(entry))
     entry = next((e for e in line.active if e.has_turn), None) or next(bottoms, None)
     if entry is None or entry.state != "queued":
         return []

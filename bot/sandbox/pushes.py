@@ -57,7 +57,9 @@ def check(world: World, actor: Actor, move: Move) -> None:
             raise PushRefused("missing necessary objects", "Object does not exist")
         for other in repo.refs if move.old == ZERO else ():
             if other.startswith(ref + "/") or ref.startswith(other + "/"):
-                raise PushRefused(f"cannot lock ref '{ref}': '{other}' exists")
+                raise PushRefused(
+                    f"cannot lock ref '{ref}': '{other}' exists; cannot create '{ref}'"
+                )
     if refusal := rules.workflow_refusal(move, actor):
         raise PushRefused(refusal, status=403)
     if against := rules.objections(world, move, actor):

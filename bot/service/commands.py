@@ -24,11 +24,11 @@ MOST_AT_ONCE = 20  # in one visit; then results get their turn
 
 
 async def take_commands(visit: Visit) -> list[Exception]:
-    troubles, stuck = [], set()
+    troubles: list[Exception] = []
+    stuck: set[int] = set()
     for _ in range(MOST_AT_ONCE):
         visit.commands_found = False
-        pending = await within(visit, lambda work: pending_requests(work.db, work.repo.id))
-        request = next((r for r in pending if r.number not in stuck), None)
+        request = await within(visit, partial(_next_request, stuck))
         if request is None:
             break
         with structlog.contextvars.bound_contextvars(pr=request.number):
@@ -40,6 +40,11 @@ async def take_commands(visit: Visit) -> list[Exception]:
     else:
         visit.commands_found = not troubles
     return troubles
+
+
+async def _next_request(stuck: set[int], work: Work) -> Request | None:
+    pending = await pending_requests(work.db, work.repo.id, Request.number.not_in(stuck), most=1)
+    return next(iter(pending), None)
 
 
 async def _take(request_id: int, work: Work) -> None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
 from sqlalchemy import Row, select, update
 
@@ -12,10 +13,11 @@ from bot.gate.hints import with_hints
 from bot.github import events
 from bot.github.events import Event
 from bot.queue.outcomes import wake_errands
+from bot.service.steps import PASSING, attempt, describe, within
 from bot.store.queue_tables import ACTIVE, Entry, Queue
 from bot.store.tables import CommitChecks, Delivery
 from bot.work.blocks import issues_changed
-from bot.work.context import Work
+from bot.work.context import Visit, Work
 from bot.work.pulls import note_commands, sight
 
 BATCH = 2000
@@ -67,7 +69,23 @@ async def absorb(work: Work, deliveries: Sequence[Stored]) -> None:
     await mark(work, deliveries, "absorbed")
 
 
-async def set_aside(delivery: Stored, why: str, work: Work) -> None:
+async def sift(
+    visit: Visit, batch: Sequence[Stored], take: Callable[[Work, Sequence[Stored]], Awaitable[None]]
+) -> None:
+    """One delivery that always raises must not hold up the rest."""
+    error = await attempt(visit, lambda work: take(work, batch)) if batch else None
+    if error is None:
+        return
+    if isinstance(error, PASSING):
+        raise error  # the batch stays, and is taken again
+    if len(batch) == 1:
+        return await within(visit, partial(_set_aside, batch[0], describe(error)))
+    half = len(batch) // 2
+    await sift(visit, batch[:half], take)
+    await sift(visit, batch[half:], take)
+
+
+async def _set_aside(delivery: Stored, why: str, work: Work) -> None:
     work.audit(
         work.handle, "webhook set aside", None, None, f"{delivery.event} {delivery.guid}: {why}"
     )

@@ -49,6 +49,7 @@ async def sweep(work: Work) -> None:
 
     await work.record()
     work.services.caught_up.add(repo.id)
-    if strays := found.candidates.keys() - {run.ref for run in runs}:
+    own = {ref for ref in found.candidates if ref.startswith(work.app.candidate_prefix)}
+    if strays := own - {run.ref for run in runs}:
         with suppress(PushRefused):
             await work.mirror.delete_branches(strays)

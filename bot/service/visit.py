@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlalchemy import select, union
 
-from bot.queue.advance import advance
+from bot.queue.advance import advance, explain_stall
 from bot.service import deliveries
 from bot.service.commands import take_commands
 from bot.service.followups import run_errands, send_notes
@@ -17,6 +17,8 @@ from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.tables import NO_REPOSITORY
 from bot.work.context import Visit, Work, backoff
 from bot.work.watch import hinted_commits
+
+EXPLAIN_AFTER = 5  # failed visits in a row, which take about half a minute
 
 
 async def tend(visit: Visit) -> None:
@@ -35,10 +37,7 @@ async def tend(visit: Visit) -> None:
 
 async def _take_deliveries(visit: Visit) -> None:
     batch = await within(visit, partial(deliveries.waiting, "new"))
-    if batch and await attempt(visit, partial(deliveries.absorb, deliveries=batch)):
-        for delivery in batch:  # one that always raises must not hold up the rest
-            if error := await attempt(visit, partial(deliveries.absorb, deliveries=[delivery])):
-                await within(visit, partial(deliveries.set_aside, delivery, describe(error)))
+    await deliveries.sift(visit, batch, deliveries.absorb)
 
 
 async def _is_served(work: Work) -> bool:
@@ -61,12 +60,19 @@ async def _advance_queues(visit: Visit) -> list[Exception | None]:
         hinted = await hinted_commits(work)
         await advance(work, branch, {commit: row.checks for commit, row in hinted.items()})
 
+    async def explain_one(branch: str, error: Exception, work: Work) -> None:
+        if work.repo.failures >= EXPLAIN_AFTER:
+            await explain_stall(work, branch, describe(error))
+
     async def forget_hints(work: Work) -> None:
         for row in (await hinted_commits(work)).values():
             row.hinted = False
 
     branches = await within(visit, _busy_branches)
     troubles = [await attempt(visit, partial(advance_one, branch)) for branch in branches]
+    for branch, error in zip(branches, troubles, strict=True):
+        if error and not visit.moved:
+            await attempt(visit, partial(explain_one, branch, error))
     if branches and not any(troubles):
         await within(visit, forget_hints)
     return troubles
@@ -93,6 +99,7 @@ async def _leave(troubles: list[Exception], work: Work) -> None:
         visit.due_at = (
             retry_at if visit.due_at is None or visit.due_at <= now else min(visit.due_at, retry_at)
         )
+    repo.sweep_wanted |= visit.moved  # so that the next visit finds out before it writes
     if visit.moved and repo.failures.bit_count() <= 1:  # at ever longer intervals
         nudge(work.db, NO_REPOSITORY, now)
     repo.due_at = visit.due_at

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sqlalchemy import or_, select
+from sqlalchemy import ColumnElement, or_, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
+from bot.commands.model import Cancel, Merge
 from bot.store.queue_tables import ACTIVE, Entry, Landing, Pause
 from bot.store.tables import Request
 
@@ -24,9 +25,19 @@ async def latest_entry(db: AsyncSession, repo_id: int, number: int) -> Entry | N
     return await db.scalar(query.order_by(Entry.id.desc()).limit(1))
 
 
-async def pending_requests(db: AsyncSession, repo_id: int) -> list[Request]:
+async def pending_requests(
+    db: AsyncSession, repo_id: int, *conditions: ColumnElement[bool], most: int | None = None
+) -> list[Request]:
+    """In the order of `Request.order`."""
     query = select(Request).where(Request.repo_id == repo_id, Request.outcome.is_(None))
-    return sorted(await db.scalars(query), key=lambda request: (request.order, request.id))
+    query = query.order_by(Request.at, Request.source_id.asc().nulls_last(), Request.id)
+    return list(await db.scalars(query.where(*conditions).limit(most)))
+
+
+async def contested(db: AsyncSession, repo_id: int, condition: ColumnElement[bool]) -> set[int]:
+    """The PRs with a `cancel` or a `merge` that has not been acted on yet."""
+    pending = await pending_requests(db, repo_id, condition)
+    return {request.number for request in pending if isinstance(request.command, Cancel | Merge)}
 
 
 async def pauses(db: AsyncSession, repo_id: int, branch: str, now: float) -> Sequence[Pause]:

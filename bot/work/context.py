@@ -17,6 +17,7 @@ from bot.git.mirror import Mirror
 from bot.git.model import Identity
 from bot.github.app import GitHubApp
 from bot.github.client import RepositoryClient
+from bot.github.errors import Moved
 from bot.github.events import Event
 from bot.settings import Settings
 from bot.store.database import Database
@@ -112,6 +113,8 @@ class Work:
 
     async def record(self) -> None:
         """Call just before each outside write: the intent is stored, and the lock is still ours."""
+        if self.visit.moved:  # writes go by name, and that may be another repository's now
+            raise Moved("the repository has moved")
         await self.db.commit()
         await self.visit.lock.confirm()
 

@@ -96,8 +96,8 @@ async def parsed_file(
     return await work.services.memo.recall(("file", commit, path, parse), ask)
 
 
-async def config(work: Work) -> Loaded:
-    return await parsed_file(work, await default_tip(work), CONFIG_PATH, _load_config)
+async def config(work: Work, commit: str | None = None) -> Loaded:
+    return await parsed_file(work, commit or await default_tip(work), CONFIG_PATH, _load_config)
 
 
 async def code_owners(work: Work, commit: str) -> CodeOwners | None:

@@ -34,6 +34,11 @@ async def test_a_push_is_a_compare_and_swap(origin, mirror, base, heads):
     assert origin.tip("main") is None
 
 
+async def test_a_name_that_another_branch_is_in_the_way_of_is_refused(mirror, heads):
+    with pytest.raises(PushRefused, match="refs/heads/one"):
+        await mirror.push("one/more", heads[0], expected=None)
+
+
 async def test_a_fast_forward_of_a_rewound_branch_is_refused(mirror, base, heads):
     with pytest.raises(LeaseLost):
         await mirror.push("main", heads[0], expected=heads[1])

@@ -17,6 +17,7 @@ import structlog
 from sqlalchemy import event, select
 
 from bot.github.app import GitHubApp
+from bot.housekeeping.news import subject_of
 from bot.logs import configure_logs
 from bot.sandbox import free_port
 from bot.service.deliveries import BATCH
@@ -92,6 +93,24 @@ async def test_an_event_that_always_raises_is_set_aside(team, repo, github, bot,
     assert await guids(bot, "set aside") == ["one"]
     async with bot.session() as db:
         assert "webhook set aside" in list(await db.scalars(select(Audit.action)))
+    internal_errors.clear()
+
+
+async def test_an_event_that_breaks_a_chore_costs_no_other_its_chores(
+    team, repo, github, bot, internal_errors, monkeypatch
+):
+    team.configure("chores: {welcome: Hello}")
+    await bot.settle()
+    first, second = (repo.open_pr({name: "1"}, by="outsider") for name in "ab")
+
+    def choke(name, event):
+        assert not event.pull_request or event.pull_request.number != first.number
+        return subject_of(name, event)
+
+    monkeypatch.setattr("bot.housekeeping.hooks.subject_of", choke)
+    await bot.settle()
+    assert (len(first.replies("Hello")), len(second.replies("Hello"))) == (0, 1)
+    assert len(await guids(bot, "set aside")) == 1
     internal_errors.clear()
 
 

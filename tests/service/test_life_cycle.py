@@ -35,6 +35,32 @@ async def test_merges_outlive_an_unannounced_rename_and_a_transfer(team, repo, g
     assert "/other/renamed/commit/" in progress(pr)
 
 
+async def test_nothing_is_written_to_a_repository_that_takes_the_old_name(team, repo, github, bot):
+    pr = await team.queued_pr({"a.py": "1"})
+    github.webhooks.drop("repository", "installation_repositories")
+    repo.api("admin", "PATCH", "", {"name": "renamed"})
+    successor = github.add_repo("demo/app")
+    bystander = successor.open_pr({"z.py": "1"})
+    await github.drained()
+    successor.repo.refs["refs/heads/dev"] = successor.repo.refs.pop("refs/heads/main")
+    successor.repo.default_branch = "dev"
+    team.move_trunk()
+    await bot.settle()
+    await team.run_ci()
+    assert (bystander.number, bystander.replies()) == (pr.number, [])
+    assert pr.state == "merged"
+
+
+async def test_a_stray_candidate_is_deleted_unless_it_is_another_apps(team, repo, github, bot):
+    await team.queued_pr({"a.py": "1"})
+    app = github.world.app.id
+    own, foreign = f"trunkline/queue/{app}-0123456789ab", f"trunkline/queue/{app}1-0123456789ab"
+    for branch in own, foreign:
+        repo.push(branch, repo.sha())
+    await bot.wait(60)
+    assert {own, foreign} & repo.branches("trunkline/queue/").keys() == {foreign}
+
+
 async def test_removal_ends_a_merge_and_what_is_said_meanwhile_is_no_command(
     team, repo, github, bot
 ):
