@@ -81,11 +81,11 @@ async def test_a_slow_holder_keeps_its_lock_while_heartbeats_mingle_with_its_wor
 @pytest.mark.parametrize("in_transaction", [False, True])
 async def test_the_server_takes_back_a_frozen_holders_lock_and_rows(pair, in_transaction):
     one, other = pair
-    async with try_lock(one, 5, lease=0.4) as lock, lock.session() as db:
+    async with try_lock(one, 5, lease=1) as lock, lock.session() as db:
         if in_transaction:
             db.add(Mark(name="contested", at=1))
             await db.flush()
-        time.sleep(0.6)  # nothing in this process runs
+        time.sleep(1.3)  # nothing in this process runs
         async with try_lock(other, 5) as taken, taken.session() as theirs:
             theirs.add(Mark(name="contested", at=2))
             await theirs.commit()
