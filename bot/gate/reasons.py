@@ -250,6 +250,10 @@ class Stalled(Reason, frozen=True):
         return "Stalled"
 
 
+class RunHeldUp(Reason, frozen=True):
+    why: str
+
+
 class UpdatingBranch(Reason, frozen=True):
     branch: str
 

@@ -15,6 +15,13 @@ class Moved(Unavailable):
     """The repository is no longer under the name that the bot knows."""
 
 
+class NameTaken(Moved):
+    """What is sent to the name is not redirected, but reaches a stranger."""
+
+    def __init__(self) -> None:
+        super().__init__("another repository has taken this one's name")
+
+
 class Refused(Exception):
     """GitHub said no, and did nothing."""
 

@@ -10,7 +10,7 @@ from typing import Any
 from bot.facts import CANDIDATE_PREFIX, Check, PullRequest, Pulse, Remark, Trunk
 from bot.github import shapes
 from bot.github.api import Api
-from bot.github.errors import Moved, Unavailable
+from bot.github.errors import NameTaken, Unavailable
 from bot.github.shapes import Json
 
 MOST_NODES = 100  # ids in one query
@@ -158,7 +158,7 @@ class Reader:
 
     def _ours(self, repository: Json) -> Json:
         if repository.get("databaseId", self._id) != self._id:
-            raise Moved("another repository has taken this one's name")
+            raise NameTaken
         return repository
 
 

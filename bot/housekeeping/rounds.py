@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from bot.git.errors import GitError, PushRefused
-from bot.github.errors import Refused, Unavailable
+from bot.github.errors import NameTaken, Refused, Unavailable
 from bot.github.topics import read_topic
 from bot.housekeeping.cc import cc, lost_edit, restore_lost_edit
 from bot.housekeeping.ci_cancel import cancel_ci
@@ -87,6 +87,8 @@ async def _run(job: Round) -> None:
             await chore(job)
         except (Refused, PushRefused) as refusal:
             work.audit(work.handle, f"{name} refused", job.topic.number, None, str(refusal))
+        except NameTaken:
+            raise
         except (Unavailable, GitError) as error:
             trouble = trouble or error
     if trouble:

@@ -265,6 +265,8 @@ def _of_queue(reason: why.Reason, command: str) -> str | None:
             )
         case why.Stalled(cause):
             return f"The queue is held up, and I keep trying: {code(cause)}"
+        case why.RunHeldUp(cause):
+            return f"I cannot start or follow the test run: {code(cause)}"
         case why.UpdatingBranch(branch):
             return f"Updating the PR from {code(branch)}, as the branch's rules demand."
         case why.Unreadable(cause, retry_at):

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from bot.gate.reasons import Reason, Unreadable
+from bot.gate.reasons import Reason, RunHeldUp, Stalled, Unreadable
 from bot.messages import merging
+from bot.messages.reasons import explain
 from bot.planner.eta import etas
 from bot.queue import check_run, outcomes
 from bot.queue.entries import deadline
@@ -24,9 +25,14 @@ async def announce(line: Line, hold: Reason | None, only: Sequence[Entry] = ()) 
     for entry in only or active:
         eta = estimates[entry.id] * MINUTE if entry.id in estimates else None
         state = f"{entry.head} {entry.commander.id} {entry.reason_kind}"
+        # A PR that waits for its checks keeps its own reason, which still holds after the stall.
+        stall = hold if isinstance(hold, Stalled) and entry.reason_kind != repr(hold) else None
+        state += " stalled" * bool(stall)
         if state == entry.announced and not _eta_moved(entry, eta, work.now()):
             continue
         progress = entry.reason + merging.RUNS_CHANGE * (entry.reason_kind == "testing")
+        if stall:
+            progress = f"{explain(stall, '')}\n\n{progress}"
         body = merging.waiting(
             outcomes.heading(entry), progress, eta, deadline(line, entry), work.handle
         )
@@ -43,7 +49,10 @@ def _describe(
 ) -> None:
     links: dict[int, list[tuple[str, str]]] = defaultdict(list)
     company: dict[int, list[int]] = {}  # the PRs of the first run that holds each entry
+    troubles = {i: run.trouble for run in line.running if run.trouble for i in run.entries}
     for run in line.running:
+        if run.trouble:
+            continue
         link = run.commit, line.work.url(f"commit/{run.commit}")
         numbers = [entry.number for entry in line.unlanded(run)]
         for entry_id in run.entries:
@@ -58,6 +67,8 @@ def _describe(
         elif entry.id in company:
             entry.reason = merging.testing(links[entry.id], company[entry.id], entry.number)
             entry.reason_kind = "testing"
+        elif entry.id in troubles:
+            outcomes.wait_for(line.work, entry, [RunHeldUp(troubles[entry.id])])
         else:
             entry.reason, entry.reason_kind = merging.in_line(place, len(queued)), "in line"
 

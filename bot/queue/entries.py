@@ -18,7 +18,7 @@ from bot.work.context import Work
 from bot.work.memo import ANY_AGE
 
 CHECK_WAITS = ("Checks", "AwaitingApproval", "QuietMinute")
-EXPLAIN_AFTER, STEP_ASIDE_AFTER = 30, 600  # seconds for which a PR could not be read
+EXPLAIN_AFTER, STEP_ASIDE_AFTER = 30, 600  # seconds for which something has kept failing
 API_LAG = 3  # seconds by which a webhook may be ahead of the API
 
 
@@ -103,12 +103,17 @@ async def _reread(line: Line, entry: Entry) -> None:
         _put_off(line, entry, error)
 
 
+def next_attempt(error: Exception, failing_since: float, now: float) -> float:
+    retry_at = error.retry_at if isinstance(error, Unavailable) else None
+    return retry_at or now + min(max(1, now - failing_since), 30)
+
+
 def _put_off(line: Line, entry: Entry, error: Exception) -> None:
     """A PR that cannot be read keeps its runs through an outage, but then lets the others pass."""
     now = line.work.now()
     since = entry.unread_since = entry.unread_since or now
     retry_at = error.retry_at if isinstance(error, Unavailable) else None
-    entry.look_at = entry.retry_at = retry_at or now + min(max(1, now - since), 30)
+    entry.look_at = entry.retry_at = next_attempt(error, since, now)
     if retry_at or now - since >= EXPLAIN_AFTER:
         outcomes.wait_for(line.work, entry, [Unreadable(str(error), retry_at)])
     if not retry_at and now - since >= STEP_ASIDE_AFTER:

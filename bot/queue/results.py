@@ -8,13 +8,15 @@ from bot.facts import Check
 from bot.gate.check_policy import with_excuses
 from bot.gate.checks import Tally, tally
 from bot.gate.hints import unidentified
+from bot.gate.reasons import GaveUp, RunHeldUp
 from bot.gate.triggers import next_trigger
 from bot.gate.verdict import checks_deadline, timed_out
 from bot.git.errors import GitError, Unauthorized
 from bot.github.errors import Moved, Refused, Unavailable
 from bot.messages import merging, trying
+from bot.messages.reasons import explain
 from bot.queue import candidates, outcomes
-from bot.queue.entries import API_LAG
+from bot.queue.entries import API_LAG, EXPLAIN_AFTER, next_attempt
 from bot.queue.line import Line
 from bot.store.queue_tables import Run
 from bot.work.excuses import find_excuses
@@ -24,18 +26,29 @@ from bot.work.watch import identify, keep_checks
 TRUNK_START_SECONDS = 300
 
 
-async def observe_runs(line: Line, hinted: dict[str, tuple[Check, ...]]) -> Exception | None:
-    """Trouble with one run is handed back, so that it keeps no other from landing."""
+async def observe_runs(line: Line, hinted: dict[str, tuple[Check, ...]]) -> None:
     await candidates.drop_unpushed(line)
-    trouble = None
     for run in line.running:
+        if run.trouble_since and line.work.now() < (run.look_at or 0):
+            continue
         try:
             await _observe(line, run, hinted.get(run.commit))
         except (Moved, Unauthorized):
             raise
         except (Unavailable, Refused, GitError) as error:
-            trouble = trouble or error
-    return trouble
+            await _put_off(line, run, error)
+        else:
+            run.trouble_since = run.trouble = None
+
+
+async def _put_off(line: Line, run: Run, error: Exception) -> None:
+    """Trouble with one run keeps no other from landing. A queue's run has its PRs' deadlines."""
+    now = line.work.now()
+    since = run.trouble_since = run.trouble_since or now
+    run.look_at = next_attempt(error, since, now)
+    run.trouble = str(error) if now - since >= EXPLAIN_AFTER else None
+    if run.tell and now - since >= line.config.checks.start_timeout.total_seconds():
+        await candidates.abandon(line, run, GaveUp(now - since, explain(RunHeldUp(str(error)), "")))
 
 
 async def _observe(line: Line, run: Run, hints: tuple[Check, ...] | None) -> None:

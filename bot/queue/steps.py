@@ -21,7 +21,7 @@ from bot.queue.line import Line, terms_of
 from bot.queue.snapshot import MINUTE, snapshot
 from bot.queue.trial import trial
 from bot.queue.trunk import rebuild_runs
-from bot.store.queries import contested
+from bot.store.queries import contested, failing_numbers
 from bot.store.queue_tables import Entry
 from bot.store.tables import Request
 from bot.work.context import Work
@@ -89,8 +89,8 @@ async def _stuck_on_a_command(work: Work) -> set[int]:
     """A PR cannot land while its `cancel` cannot be judged, so in time it lets the others pass."""
     if not work.repo.failures:
         return set()
-    for_long = Request.failing_since <= work.now() - STEP_ASIDE_AFTER
-    return await contested(work.db, work.repo.id, for_long)
+    stuck = failing_numbers(work.repo.id, since=work.now() - STEP_ASIDE_AFTER)
+    return await contested(work.db, work.repo.id, Request.number.in_(stuck))
 
 
 async def _borrow_own_checks(line: Line, waiting: Sequence[Entry]) -> None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from functools import partial
 
 import structlog
-from sqlalchemy import delete
+from sqlalchemy import ColumnElement, delete
 
 from bot.actions.dispatch import give_up, handle
 from bot.github.errors import NotFound
 from bot.messages import usage
 from bot.service.followups import send_notes
 from bot.service.steps import PASSING, attempt, describe, within
-from bot.store.queries import pending_requests
+from bot.store.queries import failing_numbers, pending_requests
 from bot.store.tables import Note, Request
 from bot.work.context import Visit, Work
 from bot.work.outbox import say
@@ -24,27 +24,35 @@ MOST_AT_ONCE = 20  # in one visit; then results get their turn
 
 
 async def take_commands(visit: Visit) -> list[Exception]:
-    troubles: list[Exception] = []
-    stuck: set[int] = set()
+    stuck: dict[int, Exception] = {}  # by PR, since a PR's commands keep their order
+    if await _take_some(visit, stuck):
+        if stuck:  # those that keep failing must not use up every visit
+            failing = failing_numbers(visit.repo_id, since=visit.services.clock())
+            await _take_some(visit, stuck, Request.number.not_in(failing))
+        visit.commands_found = not stuck
+    return list(stuck.values())
+
+
+async def _take_some(
+    visit: Visit, stuck: dict[int, Exception], *conditions: ColumnElement[bool]
+) -> bool:
+    """Whether there may be more."""
+
+    async def first(work: Work) -> list[Request]:
+        others = Request.number.not_in(list(stuck))
+        return await pending_requests(work.db, work.repo.id, others, *conditions, most=1)
+
     for _ in range(MOST_AT_ONCE):
         visit.commands_found = False
-        request = await within(visit, partial(_next_request, stuck))
-        if request is None:
-            break
+        if not (pending := await within(visit, first)):
+            return False
+        (request,) = pending
         with structlog.contextvars.bound_contextvars(pr=request.number):
             if error := await attempt(visit, partial(_take, request.id)):
-                stuck.add(request.number)  # a PR's commands keep their order
-                troubles.append(error)
+                stuck[request.number] = error
                 await within(visit, partial(_count_failure, request.id, error))
             await send_notes(visit, urgent_only=True)
-    else:
-        visit.commands_found = not troubles
-    return troubles
-
-
-async def _next_request(stuck: set[int], work: Work) -> Request | None:
-    pending = await pending_requests(work.db, work.repo.id, Request.number.not_in(stuck), most=1)
-    return next(iter(pending), None)
+    return True
 
 
 async def _take(request_id: int, work: Work) -> None:

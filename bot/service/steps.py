@@ -9,9 +9,10 @@ import structlog
 from sqlalchemy.exc import InterfaceError, OperationalError
 
 from bot.git.errors import GitError, Unauthorized
-from bot.github.errors import Moved, Refused, Unavailable
+from bot.github.errors import Moved, NameTaken, Refused, Unavailable
+from bot.store.inbox import nudge
 from bot.store.locks import LockLost
-from bot.store.tables import Repo
+from bot.store.tables import NO_REPOSITORY, Repo
 from bot.work.context import Visit, Work
 
 T = TypeVar("T")
@@ -50,6 +51,8 @@ async def attempt(visit: Visit, step: Callable[[Work], Awaitable[object]]) -> Ex
     except PASSING as error:
         log.warning("step put off", why=str(error))
         visit.moved |= isinstance(error, Moved)
+        if isinstance(error, NameTaken):
+            await within(visit, _note_lost_name)
         return error
     except Exception as error:
         log.exception("step failed")
@@ -58,6 +61,14 @@ async def attempt(visit: Visit, step: Callable[[Work], Awaitable[object]]) -> Ex
         structlog.contextvars.clear_contextvars()
         structlog.contextvars.bind_contextvars(**context)
     return None
+
+
+async def _note_lost_name(work: Work) -> None:
+    """No lane writes from now on, until a listing gives the new name or a sweep finds the old."""
+    if work.repo.lost_name != work.repo.full_name:
+        work.repo.lost_name = work.repo.full_name
+        nudge(work.db, NO_REPOSITORY, work.now())
+        nudge(work.db, work.repo.id, work.now())
 
 
 def retry_time(error: Exception) -> float | None:

@@ -45,7 +45,7 @@ async def sweep(work: Work) -> None:
                 run.look_at = now
     await note_unseen_commands(work, found.remarks)
     repo.swept_through, repo.swept_at = max([repo.swept_through, *found.updated.values()]), now
-    repo.sweep_wanted, repo.private = False, found.private
+    repo.sweep_wanted, repo.lost_name, repo.private = False, None, found.private
 
     await work.record()
     work.services.caught_up.add(repo.id)

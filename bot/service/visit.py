@@ -6,7 +6,8 @@ from functools import partial
 
 from sqlalchemy import select, union
 
-from bot.queue.advance import advance, explain_stall
+from bot.queue.advance import advance, note_stall
+from bot.queue.candidates import retire_spent_runs
 from bot.service import deliveries
 from bot.service.commands import take_commands
 from bot.service.followups import run_errands, send_notes
@@ -17,8 +18,6 @@ from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.tables import NO_REPOSITORY
 from bot.work.context import Visit, Work, backoff
 from bot.work.watch import hinted_commits
-
-EXPLAIN_AFTER = 5  # failed visits in a row, which take about half a minute
 
 
 async def tend(visit: Visit) -> None:
@@ -51,18 +50,18 @@ async def _sweep_if_due(work: Work) -> None:
     repo, services = work.repo, work.services
     overdue = work.now() >= repo.swept_at + services.settings.sweep_seconds
     busy = (overdue or repo.id not in services.caught_up) and await _busy_branches(work)
-    if repo.sweep_wanted or busy:
+    if repo.sweep_wanted or repo.lost_name or busy:
         await sweep(work)
 
 
 async def _advance_queues(visit: Visit) -> list[Exception | None]:
+    advanced = set()
+
     async def advance_one(branch: str, work: Work) -> None:
         hinted = await hinted_commits(work)
-        await advance(work, branch, {commit: row.checks for commit, row in hinted.items()})
-
-    async def explain_one(branch: str, error: Exception, work: Work) -> None:
-        if work.repo.failures >= EXPLAIN_AFTER:
-            await explain_stall(work, branch, describe(error))
+        line = await advance(work, branch, {commit: row.checks for commit, row in hinted.items()})
+        advanced.add(branch)  # trouble with tidying up holds nobody up
+        await retire_spent_runs(line)
 
     async def forget_hints(work: Work) -> None:
         for row in (await hinted_commits(work)).values():
@@ -71,8 +70,8 @@ async def _advance_queues(visit: Visit) -> list[Exception | None]:
     branches = await within(visit, _busy_branches)
     troubles = [await attempt(visit, partial(advance_one, branch)) for branch in branches]
     for branch, error in zip(branches, troubles, strict=True):
-        if error and not visit.moved:
-            await attempt(visit, partial(explain_one, branch, error))
+        if error and branch not in advanced:
+            await attempt(visit, partial(note_stall, branch, describe(error)))
     if branches and not any(troubles):
         await within(visit, forget_hints)
     return troubles
@@ -99,7 +98,6 @@ async def _leave(troubles: list[Exception], work: Work) -> None:
         visit.due_at = (
             retry_at if visit.due_at is None or visit.due_at <= now else min(visit.due_at, retry_at)
         )
-    repo.sweep_wanted |= visit.moved  # so that the next visit finds out before it writes
     if visit.moved and repo.failures.bit_count() <= 1:  # at ever longer intervals
         nudge(work.db, NO_REPOSITORY, now)
     repo.due_at = visit.due_at

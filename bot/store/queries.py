@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, or_, select
+from sqlalchemy import ColumnElement, Select, or_, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.commands.model import Cancel, Merge
@@ -32,6 +32,13 @@ async def pending_requests(
     query = select(Request).where(Request.repo_id == repo_id, Request.outcome.is_(None))
     query = query.order_by(Request.at, Request.source_id.asc().nulls_last(), Request.id)
     return list(await db.scalars(query.where(*conditions).limit(most)))
+
+
+def failing_numbers(repo_id: int, since: float) -> Select[int]:
+    """The PRs with a pending command that has been failing since then, or for longer."""
+    return select(Request.number).where(
+        Request.repo_id == repo_id, Request.outcome.is_(None), Request.failing_since <= since
+    )
 
 
 async def contested(db: AsyncSession, repo_id: int, condition: ColumnElement[bool]) -> set[int]:

@@ -28,6 +28,7 @@ class Queue(Table):
     outside_push: Mapped[int] = mapped_column(default=0)  # `moves` just after the last one
     config_digest: Mapped[str] = mapped_column(default="")
     hold: Mapped[str | None]  # why nothing lands
+    stalled_since: Mapped[float | None]  # every pass has failed since then
     history: Mapped[History] = mapped_column(Packed(History), default=History())
 
 
@@ -133,6 +134,8 @@ class Run(Table):
     started_at: Mapped[float]
     ended_at: Mapped[float | None]
     look_at: Mapped[float | None]
+    trouble_since: Mapped[float | None]  # its PR cannot be opened, or its checks cannot be read
+    trouble: Mapped[str | None]  # the cause, once it has lasted long enough to be told
     passed: Mapped[dict[str, float]] = mapped_column(Packed(dict[str, float]), default=dict)
     failed: Mapped[tuple[Check, ...]] = mapped_column(Packed(tuple[Check, ...]), default=())
 

@@ -30,6 +30,7 @@ class Repo(Table):
     id: Mapped[Key]
     node_id: Mapped[str]
     full_name: Mapped[str]
+    lost_name: Mapped[str | None]  # a name at which another repository was found
     private: Mapped[bool]
     installation_id: Mapped[int]
     active: Mapped[bool] = mapped_column(default=True)
@@ -40,6 +41,7 @@ class Repo(Table):
     due_at: Mapped[float | None] = mapped_column(index=True)
     default_branch: Mapped[str | None]
     default_tip: Mapped[str | None]  # None when it must be fetched
+    config_commit: Mapped[str | None]  # where the settings were last read
     learned_trigger: Mapped[str | None]
     trouble: Mapped[str | None]  # why the last visit could not finish
     failures: Mapped[int] = mapped_column(default=0)

@@ -17,7 +17,7 @@ from bot.git.mirror import Mirror
 from bot.git.model import Identity
 from bot.github.app import GitHubApp
 from bot.github.client import RepositoryClient
-from bot.github.errors import Moved
+from bot.github.errors import NameTaken
 from bot.github.events import Event
 from bot.settings import Settings
 from bot.store.database import Database
@@ -113,8 +113,8 @@ class Work:
 
     async def record(self) -> None:
         """Call just before each outside write: the intent is stored, and the lock is still ours."""
-        if self.visit.moved:  # writes go by name, and that may be another repository's now
-            raise Moved("the repository has moved")
+        if self.repo.lost_name == self.repo.full_name:  # writes go by name
+            raise NameTaken
         await self.db.commit()
         await self.visit.lock.confirm()
 

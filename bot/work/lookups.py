@@ -97,7 +97,11 @@ async def parsed_file(
 
 
 async def config(work: Work, commit: str | None = None) -> Loaded:
-    return await parsed_file(work, commit or await default_tip(work), CONFIG_PATH, _load_config)
+    commit = commit or await default_tip(work)
+    loaded = await parsed_file(work, commit, CONFIG_PATH, _load_config)
+    if work.visit.lane == "merge":
+        work.repo.config_commit = commit
+    return loaded
 
 
 async def code_owners(work: Work, commit: str) -> CodeOwners | None:

@@ -1,5 +1,6 @@
 """Repositories and installations come, move and go."""
 
+import math
 import shutil
 
 import pytest
@@ -49,6 +50,29 @@ async def test_nothing_is_written_to_a_repository_that_takes_the_old_name(team, 
     await team.run_ci()
     assert (bystander.number, bystander.replies()) == (pr.number, [])
     assert pr.state == "merged"
+
+
+async def test_comments_wait_for_the_new_name_once_the_old_is_found_taken(team, repo, github, bot):
+    team.configure(REQUIRE_TEST + "chores: {welcome: Hello}")
+    await team.queued_pr({"a.py": "1"})
+    unsent = github.faults.fail("POST .*/comments$", 502, times=math.inf)
+    pr = repo.open_pr({"b.py": "1"}, by="outsider")
+    await team.say(pr, "@trunkline status")
+    unlisted = github.faults.fail("GET /installation/repositories", 502, times=math.inf)
+    github.webhooks.drop()
+    repo.api("admin", "PATCH", "", {"name": "renamed"})
+    successor = github.add_repo("demo/app")
+    bystanders = [successor.open_pr({name: "1"}) for name in "yz"]
+    await bot.wait(60)
+
+    unsent.release()
+    github.faults.fail("graphql", 502, times=math.inf)
+    await bot.wait(120, steps=2)
+    assert unlisted.hits
+    github.faults.clear()
+    await bot.wait(600, steps=2)
+    assert [bystander.replies() for bystander in bystanders] == [[], []]
+    assert len(pr.replies()) == 2
 
 
 async def test_a_stray_candidate_is_deleted_unless_it_is_another_apps(team, repo, github, bot):
