@@ -59,7 +59,7 @@ def _check_landing(play, move):
     assert move.type != "force_push", "promise 5: the bot pushed commits off the trunk"
     before, after = changes(play, move.before), changes(play, move.after)
     assert before != after, "promise 5: a landing that changes nothing"
-    grounds = [_ground_for(play, move, name) for name in after - before]
+    grounds = [_ground_for(play, move, name) for name in _own_changes(play, move)]
     reverts = [_revert_for(play, move, name) for name in before - after]
     forced = grounds and all(order.kind == "merge -f" for order in grounds)
     if not forced and not (reverts and all(order.by == "admin" for order in reverts)):
@@ -67,6 +67,15 @@ def _check_landing(play, move):
         broke = [d for d in play.cast.deeds if d.kind == "break config" and d.id < move.id]
         if branch_of(move) == "main" and "unclosed" in play.repo.files(move.before)[CONFIG]:
             assert is_close_call(play, broke[-1].id, move), "promise 3: an invalid config"
+
+
+def _own_changes(play, move):
+    """A PR that is diverted to another trunk takes along what its head holds of the first."""
+    added = changes(play, move.after) - changes(play, move.before)
+    if not was_diverted(play, move):
+        return added
+    earlier = (m for m in play.repo.repo.activity if m.id < move.id and m.ref != move.ref)
+    return added.difference(*(changes(play, m.after) for m in earlier if branch_of(m) in TRUNKS))
 
 
 def _ground_for(play, move, name):
@@ -142,7 +151,7 @@ def _was_tested(play, move):
 
 def needs_a_warning(play, move):
     """Two landings in a row can share a close call, with neither on an untested tree."""
-    added = changes(play, move.after) - changes(play, move.before)
+    added = _own_changes(play, move)
     forced = any(_ground_for(play, move, name).kind == "merge -f" for name in added)
     return slipped_under(play, move) and not forced and not _was_tested(play, move)
 

@@ -83,3 +83,11 @@ async def test_a_queue_behind_a_forced_breakage_moves_once_the_trunk_is_mended(s
             await play.do(CI, ("wait", 5))
         assert play.prs[1].replies("fails on `main` itself")
     assert play.prs[1].replies("**Landed**")
+
+
+@pytest.mark.long
+async def test_an_updated_pr_that_is_retargeted_under_the_merge_api_is_owned_up_to(stage):
+    async with stage.scenario(Setting("api", "squash", rules="strict")) as play:
+        await play.do(("outside_push",), MERGE)
+        await play.interrupt([CI], "landing", 0, "before", [("retarget", 0)], "go on")
+    assert play.prs[0].replies(f"into `{RELEASE}`, not `main`")
