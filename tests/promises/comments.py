@@ -114,7 +114,8 @@ def _miscounts(play, pr):
     answers = said("Merge started", "Merge failed", "keeps its place", "only after a later one")
     answers += said("Merge cancelled", "Try cancelled", "Cancel failed", "is not in the queue")
     answers -= said(STOPPED)
-    if not 0 <= answers - given("merge", "cancel") <= from_above:
+    withdrawn = said("Landed after all")  # its failure stands, and the status now says "Landed"
+    if not 0 <= answers - given("merge", "cancel") <= from_above + withdrawn:
         yield f"has {answers} answers to {given('merge', 'cancel')} merges and cancels"
     if said("### Rebased", "Rebase failed", "already up to date") != given("rebase"):
         yield "lacks one answer to each rebase"

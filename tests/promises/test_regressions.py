@@ -28,6 +28,14 @@ async def test_a_landing_that_outlives_a_crash_and_a_cancel_is_reported(stage, l
     assert play.prs[0].state != "open"
 
 
+@pytest.mark.long
+async def test_a_landing_that_outlives_a_crash_and_a_closing_is_reported(stage):
+    async with stage.scenario(Setting()) as play:
+        await play.do(MERGE)
+        await play.interrupt([CI], "landing", 0, "before", [("close", 0)], "straggle")
+    assert "Landed after all" in play.prs[0].replies()[-1]
+
+
 async def test_a_retarget_under_the_merge_api_is_owned_up_to(stage):
     async with stage.scenario(Setting("api", "squash")) as play:
         await play.do(MERGE)
