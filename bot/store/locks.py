@@ -133,6 +133,7 @@ class _FencedSession(AsyncSession):
     async def close(self) -> None:
         with suppress(LockLost):  # the server has rolled back by itself
             await _fenced(AsyncSession.close)(self)
+        self.expunge_all()  # even so, its rows must be free to join the next session
 
 
 @asynccontextmanager

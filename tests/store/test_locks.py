@@ -93,6 +93,21 @@ async def test_the_server_takes_back_a_frozen_holders_lock_and_rows(pair, in_tra
             await lock.confirm()
 
 
+async def test_a_row_from_just_before_the_lock_was_lost_causes_no_other_error(pair, postgres):
+    one, _ = pair
+    async with try_lock(one, 5) as lock:
+        async with lock.session() as db:
+            db.add(mark := Mark(name="kept", at=1))
+            await db.commit()
+            await cut_locks(postgres)
+            with pytest.raises(LockLost):
+                await lock.confirm()
+        async with lock.session() as later:
+            later.add(mark)
+            with pytest.raises(LockLost):
+                await later.commit()
+
+
 async def test_a_holder_frozen_in_the_middle_of_a_statement_is_ended_by_the_others(pair):
     one, other = pair
     async with one.engine.connect() as connection:
