@@ -10,6 +10,8 @@ import pytest
 from bot.sandbox.errors import ApiError
 from tests.harness import REQUIRE_TEST, failure, failures, progress, reviews
 
+pytestmark = pytest.mark.long
+
 
 @pytest.mark.parametrize("rule", ["dismiss_stale_reviews_on_push", "require_last_push_approval"])
 async def test_merging_the_trunk_in_under_strict_review_rules_gets_githubs_verdict(

@@ -9,6 +9,8 @@ from bot.service.commands import MOST_AT_ONCE
 from bot.store.queue_tables import Run
 from tests.harness import REQUIRE_TEST, failure, failures, progress, required_checks
 
+pytestmark = pytest.mark.long
+
 HELD_UP = "The queue is held up"
 
 
@@ -66,7 +68,7 @@ async def test_a_candidate_pr_that_cannot_be_opened_holds_back_no_other(team, re
     assert second.state == "merged"
 
 
-@pytest.mark.parametrize("strict", [False, pytest.param(True, marks=pytest.mark.long)])
+@pytest.mark.parametrize("strict", [False, True])
 async def test_a_cancel_that_cannot_be_judged_holds_back_only_its_pr(
     team, repo, github, bot, strict
 ):
@@ -99,7 +101,6 @@ async def test_a_try_that_cannot_start_ends_and_troubles_no_merge(team, github, 
     assert len(team.candidates()) == 1
 
 
-@pytest.mark.long
 async def test_a_stall_goes_by_the_latest_settings_on_any_trunk(team, repo, github, bot):
     team.configure(REQUIRE_TEST + "queue: {timeout: 1h}")
     await team.queued_pr({"a.py": "1"})
@@ -116,7 +117,6 @@ async def test_a_stall_goes_by_the_latest_settings_on_any_trunk(team, repo, gith
     assert (HELD_UP in progress(pr), failures(pr)) == (True, [])
 
 
-@pytest.mark.long
 async def test_many_commands_that_keep_failing_starve_no_other(team, repo, github):
     github.faults.fail("GET .*/reviewer/permission", 403, times=math.inf)
     for number in range(MOST_AT_ONCE):
