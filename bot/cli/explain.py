@@ -32,7 +32,7 @@ def explain(
     from bot.facts import User
     from bot.logs import configure_logs
     from bot.service.dry_run import dry_run
-    from bot.service.steps import PASSING
+    from bot.work.trouble import PASSING
 
     async def ask(store: Store) -> Explanation:
         repo = await store.repo()

@@ -8,7 +8,7 @@ from bot.gate.reasons import Paused, Reason, Stalled
 from bot.messages.reasons import explain
 from bot.queue import candidates
 from bot.queue.announce import announce
-from bot.queue.entries import EXPLAIN_AFTER, deadline, give_up_if_late, review_entries
+from bot.queue.entries import deadline, give_up_if_late, review_entries
 from bot.queue.line import Line, load_line
 from bot.queue.results import observe_runs
 from bot.queue.steps import drive
@@ -16,6 +16,7 @@ from bot.queue.trunk import follow_trunk
 from bot.store.queries import pauses
 from bot.work.blocks import merge_block
 from bot.work.context import Work
+from bot.work.trouble import EXPLAIN_AFTER
 
 
 async def current_line(work: Work, branch: str) -> Line:

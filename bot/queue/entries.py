@@ -7,8 +7,6 @@ from bot.gate.checks import tally
 from bot.gate.hints import unidentified
 from bot.gate.reasons import GaveUp, Unreadable, UpdatingBranch
 from bot.gate.verdict import Verdict, judge_checks
-from bot.git.errors import GitError, Unauthorized
-from bot.github.errors import Moved, Refused, Unavailable
 from bot.queue import outcomes, stacking, updating
 from bot.queue.line import Line
 from bot.queue.look import look, read_together
@@ -16,9 +14,16 @@ from bot.queue.trunk import follow_trunk
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.work.context import Work
 from bot.work.memo import ANY_AGE
+from bot.work.trouble import (
+    EXPLAIN_AFTER,
+    PASSING,
+    REPOSITORY_WIDE,
+    STEP_ASIDE_AFTER,
+    next_attempt,
+    retry_time,
+)
 
 CHECK_WAITS = ("Checks", "AwaitingApproval", "QuietMinute")
-EXPLAIN_AFTER, STEP_ASIDE_AFTER = 30, 600  # seconds for which something has kept failing
 API_LAG = 3  # seconds by which a webhook may be ahead of the API
 
 
@@ -97,22 +102,17 @@ async def _reread(line: Line, entry: Entry) -> None:
     try:
         (pr,) = await read_together(line.work, [entry], ANY_AGE)
         await reconsider(line, entry, pr, ANY_AGE)
-    except (Moved, Unauthorized):
+    except REPOSITORY_WIDE:
         raise
-    except (Unavailable, Refused, GitError) as error:
+    except PASSING as error:
         _put_off(line, entry, error)
-
-
-def next_attempt(error: Exception, failing_since: float, now: float) -> float:
-    retry_at = error.retry_at if isinstance(error, Unavailable) else None
-    return retry_at or now + min(max(1, now - failing_since), 30)
 
 
 def _put_off(line: Line, entry: Entry, error: Exception) -> None:
     """A PR that cannot be read keeps its runs through an outage, but then lets the others pass."""
     now = line.work.now()
     since = entry.unread_since = entry.unread_since or now
-    retry_at = error.retry_at if isinstance(error, Unavailable) else None
+    retry_at = retry_time(error)
     entry.look_at = entry.retry_at = next_attempt(error, since, now)
     if retry_at or now - since >= EXPLAIN_AFTER:
         outcomes.wait_for(line.work, entry, [Unreadable(str(error), retry_at)])

@@ -10,8 +10,8 @@ from bot.facts import PullRequest
 from bot.gate.check_policy import combined
 from bot.gate.reasons import Conflicts, GitHubRefused
 from bot.git.build import Built, Change
-from bot.git.errors import GitError, LeaseLost, PushRefused
-from bot.github.errors import Refused, Unavailable
+from bot.git.errors import LeaseLost, PushRefused
+from bot.github.errors import Refused
 from bot.queue import candidates, check_run, outcomes, stacking
 from bot.queue.authorship import change_of
 from bot.queue.entries import reconsider
@@ -26,6 +26,7 @@ from bot.store.queue_tables import Entry, Landing, Run
 from bot.store.tables import Request
 from bot.work.blocks import merge_block
 from bot.work.context import backoff
+from bot.work.trouble import PASSING
 from bot.work.watch import stored_checks
 
 # GitHub can refuse for a moment what it has just come to allow. The waits double from a second.
@@ -52,7 +53,7 @@ async def land(line: Line, entries: Sequence[Entry], run: Run | None) -> bool:
         return False
     try:
         pulls = await _last_look(line, entries, run)
-    except (Unavailable, Refused, GitError):
+    except PASSING:
         for entry in (*entries, *stacking.mates(line, entries)):  # to find out whose trouble it is
             entry.look_at = work.now()
         await work.db.commit()

@@ -11,15 +11,14 @@ from bot.gate.hints import unidentified
 from bot.gate.reasons import GaveUp, RunHeldUp
 from bot.gate.triggers import next_trigger
 from bot.gate.verdict import checks_deadline, timed_out
-from bot.git.errors import GitError, Unauthorized
-from bot.github.errors import Moved, Refused, Unavailable
 from bot.messages import merging, trying
 from bot.messages.reasons import explain
 from bot.queue import candidates, outcomes
-from bot.queue.entries import API_LAG, EXPLAIN_AFTER, next_attempt
+from bot.queue.entries import API_LAG
 from bot.queue.line import Line
 from bot.store.queue_tables import Run
 from bot.work.excuses import find_excuses
+from bot.work.trouble import EXPLAIN_AFTER, PASSING, REPOSITORY_WIDE, next_attempt
 from bot.work.watch import identify, keep_checks
 
 # The trunk alone changes no path, so a workflow with a path filter never starts on it.
@@ -33,9 +32,9 @@ async def observe_runs(line: Line, hinted: dict[str, tuple[Check, ...]]) -> None
             continue
         try:
             await _observe(line, run, hinted.get(run.commit))
-        except (Moved, Unauthorized):
+        except REPOSITORY_WIDE:
             raise
-        except (Unavailable, Refused, GitError) as error:
+        except PASSING as error:
             await _put_off(line, run, error)
         else:
             run.trouble_since = run.trouble = None

@@ -15,7 +15,6 @@ from bot.planner.history import record
 from bot.planner.plan import plan
 from bot.queue import candidates, outcomes, stacking, updating
 from bot.queue.ejection import eject
-from bot.queue.entries import STEP_ASIDE_AFTER
 from bot.queue.landing import land
 from bot.queue.line import Line, terms_of
 from bot.queue.snapshot import MINUTE, snapshot
@@ -25,6 +24,7 @@ from bot.store.queries import contested, failing_numbers
 from bot.store.queue_tables import Entry
 from bot.store.tables import Request
 from bot.work.context import Work
+from bot.work.trouble import STEP_ASIDE_AFTER
 
 MOST_ROUNDS = 25  # then new commands and results get their turn
 

@@ -11,14 +11,14 @@ from bot.actions.dispatch import give_up, handle
 from bot.github.errors import NotFound
 from bot.messages import usage
 from bot.service.followups import send_notes
-from bot.service.steps import PASSING, attempt, describe, within
+from bot.service.steps import attempt, describe, within
 from bot.store.queries import failing_numbers, pending_requests
 from bot.store.tables import Note, Request
 from bot.work.context import Visit, Work
 from bot.work.outbox import say
+from bot.work.trouble import EXPLAIN_AFTER, PASSING
 
 MOST_FAULTS = 3  # times that a command may raise an internal error
-EXPLAIN_AFTER = 30  # seconds of failing, after which the commenter is told why
 PATIENCE = 8 * 3600  # seconds of failing, after which the command is given up
 MOST_AT_ONCE = 20  # in one visit; then results get their turn
 

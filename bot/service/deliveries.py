@@ -13,12 +13,13 @@ from bot.gate.hints import with_hints
 from bot.github import events
 from bot.github.events import Event
 from bot.queue.outcomes import wake_errands
-from bot.service.steps import PASSING, attempt, describe, within
+from bot.service.steps import attempt, describe, within
 from bot.store.queue_tables import ACTIVE, Entry, Queue
 from bot.store.tables import CommitChecks, Delivery
 from bot.work.blocks import issues_changed
 from bot.work.context import Visit, Work
 from bot.work.pulls import note_commands, sight
+from bot.work.trouble import PASSING
 
 BATCH = 2000
 SWEEP = "sweep"  # the survey's own event

@@ -10,10 +10,11 @@ from sqlalchemy import select
 from bot.github.errors import Unavailable
 from bot.messages import usage
 from bot.service.errands import ERRANDS
-from bot.service.steps import attempt, describe, retry_time, within
+from bot.service.steps import attempt, describe, within
 from bot.store.tables import Errand, Note, Request
 from bot.work import outbox
 from bot.work.context import ErrandHandler, Visit, Work
+from bot.work.trouble import retry_time
 
 HANDLERS: dict[str, ErrandHandler] = {**ERRANDS, outbox.RECHECK: outbox.recheck}
 GIVE_UP_AFTER = 6 * 3600  # seconds of being refused; an outage is waited out however long it lasts

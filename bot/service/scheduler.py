@@ -16,7 +16,7 @@ from bot.service.deliveries import BATCH
 from bot.service.departure import close_out
 from bot.service.mirrors import tidy_mirrors
 from bot.service.pruning import prune
-from bot.service.steps import FATAL, PASSING, within
+from bot.service.steps import FATAL, within
 from bot.service.survey import Survey
 from bot.service.visit import tend
 from bot.store.agenda import due_visits, standing
@@ -25,6 +25,7 @@ from bot.store.locks import try_lock
 from bot.store.tables import NO_REPOSITORY
 from bot.store.write_log import WriteLog
 from bot.work.context import Lane, Services, Visit, backoff
+from bot.work.trouble import PASSING
 
 POLL_SECONDS = 0.5  # for timers, and for what the CLI has stored in SQLite
 FLOOD = 8  # webhooks since the last round

@@ -8,18 +8,17 @@ from typing import TypeVar
 import structlog
 from sqlalchemy.exc import InterfaceError, OperationalError
 
-from bot.git.errors import GitError, Unauthorized
-from bot.github.errors import Moved, NameTaken, Refused, Unavailable
+from bot.git.errors import Unauthorized
+from bot.github.errors import Moved, NameTaken
 from bot.store.inbox import nudge
 from bot.store.locks import LockLost
 from bot.store.tables import NO_REPOSITORY, Repo
 from bot.work.context import Visit, Work
+from bot.work.trouble import PASSING
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
-# Trouble with GitHub, which may pass. Anything else that a step raises is a fault of the bot's.
-PASSING = (Unavailable, Refused, GitError)
 # With these, nothing can be recorded, so the visit ends.
 FATAL = (LockLost, OperationalError, InterfaceError, OSError)
 
@@ -69,10 +68,6 @@ async def _note_lost_name(work: Work) -> None:
         work.repo.lost_name = work.repo.full_name
         nudge(work.db, NO_REPOSITORY, work.now())
         nudge(work.db, work.repo.id, work.now())
-
-
-def retry_time(error: Exception) -> float | None:
-    return error.retry_at if isinstance(error, Unavailable) else None
 
 
 def describe(error: Exception) -> str:

@@ -11,12 +11,13 @@ from bot.queue.candidates import retire_spent_runs
 from bot.service import deliveries
 from bot.service.commands import take_commands
 from bot.service.followups import run_errands, send_notes
-from bot.service.steps import attempt, describe, retry_time, within
+from bot.service.steps import attempt, describe, within
 from bot.service.sweep import sweep
 from bot.store.inbox import nudge
 from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.tables import NO_REPOSITORY
 from bot.work.context import Visit, Work, backoff
+from bot.work.trouble import retry_time
 from bot.work.watch import hinted_commits
 
 
