@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from bot.demo.project import Change, module
 from bot.demo.stage import Stage
-from bot.sandbox.ci.runner import Job
+from bot.sandbox import Job
 from bot.sandbox.people import PullRequest
 
 IN_FLIGHT = 10

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot.sandbox.ci.runner import Job
+from bot.sandbox import Job
 
 
 class SmallCI:

@@ -47,5 +47,5 @@ def advance(
         events.check(world, check, "created")
     if finished:
         events.check(world, check, "completed")
-        if suite.status == "completed":
+        if not suite.run and suite.status == "completed":
             events.suite(world, suite.app.bot, suite, "completed")

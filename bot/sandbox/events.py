@@ -47,14 +47,15 @@ def emit(w: World, event: str, repo: Repo, sender: Account, build: Callable[[], 
         return
     if event not in subscribed(w):
         return
-    payload = {
-        "repository": repos.repository(w, repo),
-        "sender": accounts.user(w, sender),
-        "installation": {"id": installed.id, "node_id": installed.node_id},
-    }
+    installation = {"id": installed.id, "node_id": installed.node_id}
+    w.webhooks.send(event, _payload(w, repo, sender, build()) | {"installation": installation})
+
+
+def _payload(w: World, repo: Repo, sender: Account, own: Json) -> Json:
+    common = {"repository": repos.repository(w, repo), "sender": accounts.user(w, sender)}
     if repo.owner.type == "Organization":
-        payload["organization"] = accounts.organization(w, repo.owner)
-    w.webhooks.send(event, build() | payload if event != "push" else payload | build())
+        common["organization"] = accounts.organization(w, repo.owner)
+    return common | own
 
 
 def installation(w: World, installed: Installation, event: str, action: str, **more: Any) -> None:
@@ -71,38 +72,51 @@ def repository(w: World, user: Account, repo: Repo, action: str, **more: Any) ->
     emit(w, "repository", repo, user, lambda: {"action": action, **more})
 
 
-def push(w: World, user: Account, move: Move, pushed: list[Commit]) -> None:
+def _push(w: World, user: Account, move: Move, pushed: list[Commit]) -> Json:
     repo, head = move.repo, move.repo.resolve(move.new)
     times = {"created_at": repo.created_at, "pushed_at": repo.pushed_at}
-    emit(
-        w,
-        "push",
-        repo,
-        user,
-        lambda: {
-            "ref": move.ref,
-            "before": move.old,
-            "after": move.new,
-            "created": move.old == ZERO,
-            "deleted": move.new == ZERO,
-            "forced": move.forced,
-            "base_ref": None,
-            "compare": f"{w.web_url}/{repo.full_name}/compare/{move.old[:12]}...{move.new[:12]}",
-            "commits": [commits.pushed(w, repo, commit) for commit in pushed[-2048:]],
-            "head_commit": commits.pushed(w, repo, repo.git.commit(head)) if head else None,
-            "pusher": {"name": user.login, "email": user.email},
-            "repository": repos.repository(w, repo) | times,
-        },
-    )
+    return {
+        "ref": move.ref,
+        "before": move.old,
+        "after": move.new,
+        "created": move.old == ZERO,
+        "deleted": move.new == ZERO,
+        "forced": move.forced,
+        "base_ref": None,
+        "compare": f"{w.web_url}/{repo.full_name}/compare/{move.old[:12]}...{move.new[:12]}",
+        "commits": [commits.pushed(w, repo, commit) for commit in pushed[-2048:]],
+        "head_commit": commits.pushed(w, repo, repo.git.commit(head)) if head else None,
+        "pusher": {"name": user.login, "email": user.email},
+        "repository": repos.repository(w, repo) | times,
+    }
+
+
+def push(w: World, user: Account, move: Move, pushed: list[Commit]) -> None:
+    emit(w, "push", move.repo, user, lambda: _push(w, user, move, pushed))
+
+
+def push_payload(w: World, user: Account, move: Move, pushed: list[Commit]) -> Json:
+    """As workflows see it: without the files that each commit changed."""
+    own = _push(w, user, move, pushed)
+    for commit in [*own["commits"], own["head_commit"]]:
+        for name in ("added", "removed", "modified"):
+            del commit[name]
+    return _payload(w, move.repo, user, own)
+
+
+def _issue(w: World, it: Issue, action: str, more: Json) -> Json:
+    if isinstance(it, Pull):
+        return more | {"action": action, "number": it.number, "pull_request": issues.pull(w, it)}
+    return more | {"action": action, "issue": issues.issue(w, it)}
 
 
 def issue(w: World, user: Account, it: Issue, action: str, **more: Any) -> None:
-    more["action"] = action
-    if isinstance(it, Pull):
-        more["number"] = it.number
-        emit(w, "pull_request", it.repo, user, lambda: more | {"pull_request": issues.pull(w, it)})
-    else:
-        emit(w, "issues", it.repo, user, lambda: more | {"issue": issues.issue(w, it)})
+    event = "pull_request" if isinstance(it, Pull) else "issues"
+    emit(w, event, it.repo, user, lambda: _issue(w, it, action, more))
+
+
+def issue_payload(w: World, user: Account, it: Issue, action: str, more: Json) -> Json:
+    return _payload(w, it.repo, user, _issue(w, it, action, more))
 
 
 def comment(w: World, user: Account, it: Comment, action: str, **more: Any) -> None:

@@ -18,7 +18,7 @@ def changed(world: World, user: Account, issue: Issue, action: str, **more: Any)
     issue.updated_at = world.now()
     events.issue(world, user, issue, action, **more)
     if isinstance(issue, Pull):
-        world.ci.on_pull(user, issue, action)
+        world.ci.on_pull(user, issue, action, more)
 
 
 def close(world: World, user: Account, issue: Issue) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -208,6 +209,12 @@ class Pull(Issue):
         return (self.state == "open" and self.repo.tip(self.base)) or self.base_sha
 
 
+def worst(conclusions: Iterable[str | None]) -> str:
+    seen = set(conclusions)
+    worst_first = "action_required failure timed_out cancelled stale success neutral skipped"
+    return next(each for each in worst_first.split() if each in seen)
+
+
 @dataclass(eq=False)
 class Suite(Node):
     repo: Repo = field(repr=False)
@@ -221,24 +228,22 @@ class Suite(Node):
 
     @property
     def latest(self) -> list[CheckRun]:
+        if self.run:  # two jobs of a run may share a name
+            return [check for check in self.checks if not check.superseded]
         return list({check.name: check for check in self.checks}.values())
 
     @property
     def status(self) -> str:
-        if self.run and self.run.verdict:
-            return "completed"
+        if self.run:
+            return self.run.status
         states = {check.status for check in self.latest} or {"queued"}
         return states.pop() if len(states) == 1 else "in_progress"
 
     @property
     def conclusion(self) -> str | None:
-        if self.run and self.run.verdict:
-            return self.run.verdict
-        if self.status != "completed":
-            return None
-        seen = {check.conclusion for check in self.latest}
-        worst_first = "action_required failure timed_out cancelled stale success neutral skipped"
-        return next(each for each in worst_first.split() if each in seen)
+        if self.run:
+            return self.run.conclusion
+        return worst(it.conclusion for it in self.latest) if self.status == "completed" else None
 
 
 @dataclass(eq=False)
@@ -255,6 +260,7 @@ class CheckRun(Node):
     annotations: list[Json] = field(default_factory=list)
     attempt: int = 1
     log: str = ""
+    superseded: bool = False  # by a later attempt of its run
 
 
 @dataclass(eq=False)
@@ -276,9 +282,11 @@ class WorkflowRun(Node):
     event: str
     number: int
     actor: Account
+    triggering_actor: Account
     head_repo: Repo = field(repr=False)
     attempt: int = 1
-    verdict: str | None = None  # a conclusion that does not come from the jobs
+    status: str = "queued"
+    conclusion: str | None = None
 
 
 @dataclass(eq=False)

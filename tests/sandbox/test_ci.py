@@ -94,7 +94,8 @@ async def test_an_outsiders_run_waits_for_approval_with_no_checks(ci, repo):
 
 
 async def test_needs_reruns_and_cancelling(ci, repo):
-    runner = ci("push", "{gate: {needs: test}, test: {strategy: {matrix: {os: [a, b]}}}}")
+    strategy = "{fail-fast: false, matrix: {os: [a, b]}}"
+    runner = ci("push", f"{{gate: {{needs: test}}, test: {{strategy: {strategy}}}}}")
     sha = repo.commit("side", {"a": "1"})
     run = f"actions/runs/{next(iter(repo.repo.runs))}"
     runner.running[0].finish("failure")
@@ -103,11 +104,7 @@ async def test_needs_reruns_and_cancelling(ci, repo):
     runner.running[0].finish()
     assert results(repo, sha) == {"gate": "skipped", "test (a)": "failure", "test (b)": "success"}
     repo.api("admin", "POST", run + "/rerun-failed-jobs")
-    assert results(repo, sha) == {
-        "gate": "queued",
-        "test (a)": "in_progress",
-        "test (b)": "success",
-    }
+    assert results(repo, sha) == {"test (a)": "in_progress", "test (b)": "success"}
     repo.api("admin", "POST", run + "/cancel")
     after = repo.api("admin", "GET", run)
     assert (after["conclusion"], after["run_attempt"], runner.running) == ("cancelled", 2, [])

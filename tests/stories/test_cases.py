@@ -87,7 +87,7 @@ async def test_ci_that_reruns_on_each_label_change_does_not_loop(team, repo, git
     await bot.wait(180, steps=3)
 
     assert pr.state == "merged"
-    actions = [job.trigger.context.get("github.event.action") for job in github.ci.jobs]
+    actions = [job.evaluate("github.event.action") for job in github.ci.jobs]
     assert list(filter(None, actions)) == ["opened", "labeled"]
 
 

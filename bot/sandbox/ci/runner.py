@@ -1,62 +1,44 @@
-"""Starts workflow runs for pushes and pull requests, and sees their jobs through."""
+"""Starts workflow runs for pushes and pull requests, and hands their jobs to `work`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import replace
+from functools import partial
 
-from bot.sandbox import checks, events, merging
-from bot.sandbox.ci import conditions, workflows
-from bot.sandbox.ci.workflows import JobSpec, Workflow
+from bot.sandbox import checks, events
+from bot.sandbox.ci import triggers, workflows
+from bot.sandbox.ci.concurrency import Groups
+from bot.sandbox.ci.execution import Flow, Setting
+from bot.sandbox.ci.jobs import Job
+from bot.sandbox.ci.triggers import Trigger
+from bot.sandbox.ci.values import WorkflowError
+from bot.sandbox.ci.workflows import Workflow
 from bot.sandbox.git.objects import ZERO, Commit
-from bot.sandbox.model import HEADS, Account, CheckRun, Json, Pull, Repo, WorkflowRun
+from bot.sandbox.model import HEADS, Account, CheckRun, Json, Pull, Repo, Suite, WorkflowRun
 from bot.sandbox.rules import Move
 from bot.sandbox.world import World
 
-
-@dataclass(eq=False)
-class Trigger:
-    repo: Repo
-    event: str
-    user: Account
-    branch: str
-    head: str  # where the result is reported
-    commit: str  # what is tested: for a pull request, its merge with the base
-    pull: Pull | None = None
-    context: Json = field(default_factory=dict)
-
-
-@dataclass(eq=False)
-class Job:
-    world: World = field(repr=False)
-    trigger: Trigger = field(repr=False)
-    check: CheckRun = field(repr=False)
-    name: str
-    branch: str
-    head: str
-    commit: str
-    tree: str
-    settings: Json = field(repr=False)  # the job's own part of the workflow file
-
-    @property
-    def files(self) -> dict[str, str]:
-        return self.trigger.repo.git.files(self.commit)
-
-    def finish(self, conclusion: str = "success", log: str = "") -> None:
-        self.world.ci.finish(self, conclusion, log)
-
-
 Work = Callable[[Job], Awaitable[tuple[str, str]]]  # gives a conclusion and a log
+Ending = Callable[[str, str], None]  # takes them
+TARGET = "pull_request_target"
 
 
 class Runner:
     def __init__(self, world: World) -> None:
         self.jobs: list[Job] = []
         self.work: Work | None = None
+        self.vars: dict[str, str] = {}
+        self.problems: list[str] = []  # what could not be evaluated
         self._world = world
         self._enabled = False
         self._outside: list[str] = []
-        self._plans: dict[WorkflowRun, tuple[Workflow, Trigger]] = {}
-        self._workflow_ids: dict[tuple[Repo, str], int] = {}
+        self._flows: dict[WorkflowRun, Flow] = {}
+        self._started: dict[Trigger, list[Suite | CheckRun]] = defaultdict(list)
+        self._groups: dict[Repo, Groups] = defaultdict(Groups)
+        self._workflow_ids: dict[tuple[Repo, str], int] = defaultdict(world.next_id)
+        self._run_counts: Counter[int] = Counter()  # by workflow id
+        self._endings: dict[Job, Ending] = {}
         self._tasks: dict[Job, asyncio.Task[None]] = {}
 
     def enable(self, work: Work | None = None) -> None:
@@ -69,7 +51,7 @@ class Runner:
 
     @property
     def running(self) -> list[Job]:
-        return [job for job in self.jobs if job.check.conclusion is None]
+        return [job for job in self._endings if job.check.conclusion is None]
 
     @property
     def busy(self) -> bool:
@@ -77,19 +59,20 @@ class Runner:
 
     @property
     def passed_trees(self) -> set[str]:
-        """The trees on which all that one push or pull request event started has succeeded."""
-        results: dict[Trigger, dict[object, str | None]] = {}
-        for job in self.jobs:
-            suite = job.check.suite
-            whole = suite if suite.run else job.check
-            results.setdefault(job.trigger, {})[whole] = whole.conclusion
-        return {job.tree for job in self.jobs if set(results[job.trigger].values()) == {"success"}}
+        """The trees on which all that one `push` or `pull_request` event started has succeeded."""
+        return {
+            trigger.repo.git.commit(trigger.commit).tree
+            for trigger, started in self._started.items()
+            if trigger.event != TARGET
+            and {it.conclusion for it in started} - {"skipped"} == {"success"}
+        }
 
     async def idle(self) -> None:
         """Wait for the jobs that `work` is doing, and raise what it raised."""
         while self._tasks:
             job, task = next(iter(self._tasks.items()))
-            await asyncio.wait([task])
+            if not task.done():
+                await asyncio.wait([task])
             if self._tasks.pop(job, None) and not task.cancelled():
                 task.result()
 
@@ -100,161 +83,144 @@ class Runner:
 
     def on_push(self, user: Account, move: Move, commits: list[Commit]) -> None:
         repo, branch = move.repo, move.ref.removeprefix(HEADS)
-        if (
-            not self._enabled
-            or repo.parent
-            or workflows.SKIP.search(repo.git.commit(move.new).message)
-        ):
+        if not self._enabled or repo.parent or _skips(repo, move.new):
             return
         old: str | None = move.old
         if old == ZERO:
             old = next(iter(commits[0].parents), None) if commits else move.new
         paths = [change.path for change in repo.git.diff(old, move.new)]
-        context = {"github.ref": move.ref, "github.ref_name": branch}
-        trigger = Trigger(repo, "push", user, branch, move.new, move.new, None, context)
-        self._launch(trigger, branch, paths, None)
+        render = partial(events.push_payload, self._world, user, move, commits)
+        trigger = Trigger(repo, "push", user, branch, move.new, move.new, move.ref, render)
+        self._launch(trigger, branch, paths)
 
-    def on_pull(self, user: Account, pull: Pull, action: str) -> None:
+    def on_pull(self, user: Account, pull: Pull, action: str, details: Json) -> None:
         repo, world = pull.repo, self._world
-        if not (self._enabled or self._outside) or pull.state != "open":
+        if not (self._enabled or self._outside):
             return
-        skipped = workflows.SKIP.search(repo.git.commit(pull.head).message)
-        if skipped or not (merge := merging.trial_merge(world, pull)):
-            return
-        context = {
-            "github.ref": f"refs/pull/{pull.number}/merge",
-            "github.head_ref": pull.branch,
-            "github.base_ref": pull.base,
-            "github.event.action": action,
-            "github.event.pull_request": True,
-            "github.event.pull_request.draft": pull.draft,
-            "github.event.pull_request.title": pull.title,
-            "github.event.pull_request.labels.*.name": [it.name.lower() for it in pull.labels],
-        }
-        trigger = Trigger(repo, "pull_request", user, pull.branch, pull.head, merge, pull, context)
+        render = partial(events.issue_payload, world, user, pull, action, details)
+        ref = HEADS + repo.default_branch
+        tip = repo.refs.get(ref, pull.base_tip)
+        target = Trigger(repo, TARGET, user, pull.branch, pull.head, tip, ref, render, pull, action)
+        trigger = None
+        if not _skips(repo, pull.head) and (merge := triggers.tested(world, pull)):
+            trigger = replace(target, event="pull_request", commit=merge[0], ref=merge[1])
         if self._enabled:
             paths = [change.path for change in repo.git.proposed(pull.base_tip, pull.head)]
-            self._launch(trigger, pull.base, paths, action)
-        for name in self._outside if action in workflows.DEFAULT_TYPES else ():
-            suite = checks.suite_of(repo, world.ci_app, pull.head)
-            check = checks.add(
-                world, suite or checks.new_suite(world, repo, world.ci_app, pull.head, None), name
-            )
-            checks.advance(world, check, "queued", created=True)
-            self._begin(trigger, check, {})
+            for each in filter(None, [trigger, target]):
+                self._launch(each, pull.base, paths)
+        if trigger and action in workflows.DEFAULT_TYPES:
+            for name in self._outside:
+                self._build_outside(trigger, name)
 
-    def _launch(self, trigger: Trigger, branch: str, paths: list[str], action: str | None) -> None:
-        world, repo, pull = self._world, trigger.repo, trigger.pull
-        for workflow in workflows.read(repo, trigger.commit):
-            if not workflow.starts_on(trigger.event, branch, paths, action):
+    def _build_outside(self, trigger: Trigger, name: str) -> None:
+        world, where = self._world, (trigger.repo, self._world.ci_app, trigger.head)
+        suite = checks.suite_of(*where) or checks.new_suite(world, *where, None)
+        check = checks.add(world, suite, name)
+        checks.advance(world, check, "queued", created=True)
+        self._started[trigger].append(check)
+
+        def end(conclusion: str, log: str) -> None:
+            check.log = log
+            checks.advance(world, check, "completed", conclusion)
+
+        given = {"github": triggers.github_context(world, trigger, None)}
+        self.begin(Job(world, trigger, check, name, name, "", {}, given), end)
+
+    def _launch(self, trigger: Trigger, branch: str, paths: list[str]) -> None:
+        world, repo = self._world, trigger.repo
+        files = workflows.read(repo, trigger.commit)
+        for workflow in files.values():
+            if not workflow.starts_on(trigger.event, branch, paths, trigger.action):
                 continue
-            suite = checks.new_suite(world, repo, world.actions_app, trigger.head, trigger.branch)
-            run = suite.run = WorkflowRun(
-                world.next_id(),
-                suite=suite,
-                workflow_id=self._workflow_ids.setdefault((repo, workflow.path), world.next_id()),
-                name=workflow.name,
-                path=workflow.path,
-                event=trigger.event,
-                number=1 + sum(each.path == workflow.path for each in repo.runs.values()),
-                actor=trigger.user,
-                head_repo=pull.head_repo if pull else repo,
-            )
-            repo.runs[run.id], self._plans[run] = run, (workflow, trigger)
-            if run.head_repo is not repo and not world.can_push(trigger.user, repo):
-                run.verdict = "action_required"
-                events.run(world, run, "requested")
-            elif workflow.jobs:
-                self.start(run)
-            else:
-                run.verdict = "startup_failure"
+            run = self._new_run(trigger, workflow)
+            setting = Setting(world, trigger, run, self._groups[repo], files)
+            flow = Flow(setting, workflow, partial(self._begun, run), partial(self._ended, run))
+            try:
+                workflows.check(workflow, files)
+                flow.prepare()
+            except WorkflowError as error:
+                setting.problem(workflow.path, error)
+                run.status, run.conclusion = "completed", "startup_failure"
                 events.run(world, run, "completed")
+                continue
+            self._flows[run] = flow
+            self._started[trigger].append(run.suite)
+            from_fork = trigger.event == "pull_request" and run.head_repo is not repo
+            if from_fork and not world.can_push(trigger.user, repo):
+                run.status, run.conclusion = "completed", "action_required"
+                events.run(world, run, "requested")
+            else:
+                self.start(run)
 
-    def start(self, run: WorkflowRun, names: set[str] | None = None) -> None:
-        world, jobs = self._world, self._plans[run][0].jobs
-        run.verdict = None
-        added = [
-            checks.add(world, run.suite, it.name) for it in jobs if not names or it.name in names
-        ]
-        events.run(world, run, "requested")
-        for check in added:
-            checks.advance(world, check, "queued", created=True)
-        self._proceed(run)
-        if run.suite.status != "completed":
-            events.run(world, run, "in_progress")
+    def _new_run(self, trigger: Trigger, workflow: Workflow) -> WorkflowRun:
+        world, repo = self._world, trigger.repo
+        suite = checks.new_suite(world, repo, world.actions_app, trigger.head, trigger.branch)
+        workflow_id = self._workflow_ids[repo, workflow.path]
+        self._run_counts[workflow_id] += 1
+        run = suite.run = WorkflowRun(
+            world.next_id(),
+            suite=suite,
+            workflow_id=workflow_id,
+            name=workflow.name,
+            path=workflow.path,
+            event=trigger.event,
+            number=self._run_counts[workflow_id],
+            actor=trigger.user,
+            triggering_actor=trigger.user,
+            head_repo=trigger.pull.head_repo if trigger.pull else repo,
+        )
+        repo.runs[run.id] = run
+        return run
 
-    def rerun(self, run: WorkflowRun, names: set[str]) -> None:
+    def start(self, run: WorkflowRun) -> None:
+        flow = self._flows[run]
+        waits = flow.setting.groups.must_wait(flow.claim)
+        run.status, run.conclusion = "pending" if waits else "queued", None
+        events.run(self._world, run, "requested")
+        flow.start()
+
+    def rerun(self, run: WorkflowRun, jobs: Iterable[CheckRun], user: Account) -> None:
         """Run these jobs again, with those that need them, on the same commit as before."""
-        jobs = self._plans[run][0].jobs
-        for _ in jobs:
-            keys = {job.key for job in jobs if job.name in names}
-            names = names | {job.name for job in jobs if keys.intersection(job.needs)}
-        run.attempt += 1
-        self.start(run, names)
+        flow = self._flows[run]
+        run.attempt, run.triggering_actor = run.attempt + 1, user
+        flow.reset(set(jobs))
+        flow.prepare()
+        self.start(run)
 
-    def cancel(self, run: WorkflowRun) -> None:
-        for job, task in self._tasks.items():
-            if job.check.suite is run.suite:
-                task.cancel()
-        for check in run.suite.latest:
-            if not check.conclusion:
-                checks.advance(self._world, check, "completed", "cancelled")
+    def cancel(self, run: WorkflowRun, force: bool = False) -> None:
+        self._flows[run].cancel(force)
+
+    def _begun(self, run: WorkflowRun) -> None:
+        run.status = "queued"
+
+    def _ended(self, run: WorkflowRun, conclusion: str) -> None:
+        run.status, run.conclusion = "completed", conclusion
+        run.suite.updated_at = self._world.now()
+        events.suite(self._world, run.suite.app.bot, run.suite, "completed")
         events.run(self._world, run, "completed")
 
-    def finish(self, job: Job, conclusion: str, log: str) -> None:
-        if job.check.conclusion is None:
-            job.check.log = log
-            checks.advance(self._world, job.check, "completed", conclusion)
-            if run := job.check.suite.run:
-                self._proceed(run)
-
-    def _proceed(self, run: WorkflowRun) -> None:
-        workflow, trigger = self._plans[run]
-        latest = {check.name: check for check in run.suite.latest}
-        for _ in workflow.jobs:  # skipping one job can free another
-            for spec in workflow.jobs:
-                needed = {
-                    latest[it.name].conclusion for it in workflow.jobs if it.key in spec.needs
-                }
-                if latest[spec.name].status == "queued" and None not in needed:
-                    self._decide(trigger, spec, latest[spec.name], needed)
-        if run.suite.status == "completed":
-            events.run(self._world, run, "completed")
-
-    def _decide(
-        self, trigger: Trigger, spec: JobSpec, check: CheckRun, needed: set[str | None]
-    ) -> None:
-        context = trigger.context | {
-            "github.event_name": trigger.event,
-            "github.actor": trigger.user.login,
-            "github.repository": trigger.repo.full_name,
-        }
-        try:
-            conclusion = None if conditions.holds(spec.condition, context, needed) else "skipped"
-        except SyntaxError:
-            conclusion, check.log = "failure", f"The sandbox cannot evaluate `if: {spec.condition}`"
-        if conclusion:
-            checks.advance(self._world, check, "completed", conclusion)
-        else:
-            self._begin(trigger, check, spec.settings)
-
-    def _begin(self, trigger: Trigger, check: CheckRun, settings: Json) -> None:
-        checks.advance(self._world, check, "in_progress")
-        tree = trigger.repo.git.commit(trigger.commit).tree
-        job = Job(
-            self._world,
-            trigger,
-            check,
-            check.name,
-            trigger.branch,
-            trigger.head,
-            trigger.commit,
-            tree,
-            settings,
-        )
+    def begin(self, job: Job, ending: Ending) -> None:
+        checks.advance(self._world, job.check, "in_progress")
+        if (run := job.check.suite.run) and run.status != "in_progress":
+            run.status = "in_progress"
+            events.run(self._world, run, "in_progress")
         self.jobs.append(job)
+        self._endings[job] = ending
         if self.work:
             self._tasks[job] = asyncio.create_task(self._do(job, self.work))
 
+    def finish(self, job: Job, conclusion: str, log: str) -> None:
+        if ending := self._endings.pop(job, None):
+            ending(conclusion, log)
+
+    def abort(self, job: Job) -> None:
+        if task := self._tasks.get(job):
+            task.cancel()
+        self.finish(job, "cancelled", "")
+
     async def _do(self, job: Job, work: Work) -> None:
         job.finish(*await work(job))
+
+
+def _skips(repo: Repo, sha: str) -> bool:
+    return bool(workflows.SKIP.search(repo.git.commit(sha).message))

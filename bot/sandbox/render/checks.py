@@ -137,7 +137,7 @@ def run(w: World, it: WorkflowRun) -> Json:
         "check_suite_id": it.suite.id,
         "check_suite_node_id": it.suite.node_id,
         "actor": user(w, it.actor),
-        "triggering_actor": user(w, it.actor),
+        "triggering_actor": user(w, it.triggering_actor),
         "repository": repository(w, repo),
         "head_repository": repository(w, it.head_repo),
         "url": url,

@@ -44,20 +44,28 @@ def get_run(call: Call) -> Json:
     return render.run(call.world, _run(call))
 
 
-@route(f"POST {RUN}/cancel", "actions:write", status=202)
-@route(f"POST {RUN}/force-cancel", "actions:write", status=202)
-def cancel_run(call: Call) -> Json:
+def _cancel(call: Call, force: bool) -> Json:
     run = _run(call)
-    if run.suite.status == "completed":
+    if run.status == "completed":
         raise ApiError(409, "Cannot cancel a workflow run that is completed.")
-    call.world.ci.cancel(run)
+    call.world.ci.cancel(run, force)
     return {}
+
+
+@route(f"POST {RUN}/cancel", "actions:write", status=202)
+def cancel_run(call: Call) -> Json:
+    return _cancel(call, force=False)
+
+
+@route(f"POST {RUN}/force-cancel", "actions:write", status=202)
+def force_cancel_run(call: Call) -> Json:
+    return _cancel(call, force=True)
 
 
 @route(f"POST {RUN}/approve", "actions:write", status=201)
 def approve_run(call: Call) -> Json:
     run = _run(call)
-    if run.verdict != "action_required":
+    if run.conclusion != "action_required":
         raise ApiError(403, "This run is not waiting for approval")
     call.world.ci.start(run)
     return {}
@@ -66,9 +74,10 @@ def approve_run(call: Call) -> Json:
 def _rerun(call: Call, run: WorkflowRun, jobs: list[CheckRun]) -> Json:
     if run.suite.status != "completed":
         raise ApiError(403, "This workflow is already running")
-    if not jobs or run.attempt > 50:
+    # A run that was cancelled while it waited has no jobs yet.
+    if not (jobs or run.conclusion == "cancelled") or run.attempt > 50:
         raise ApiError(403, "This workflow run cannot be retried")
-    call.world.ci.rerun(run, {job.name for job in jobs})
+    call.world.ci.rerun(run, jobs, call.user)
     return {}
 
 
@@ -87,7 +96,7 @@ def rerun_failed(call: Call, body: Rerun) -> Json:
 @route("POST ~/actions/jobs/{id}/rerun", "actions:write", status=201)
 def rerun_job(call: Call, body: Rerun) -> Json:
     run, job = _job(call)
-    return _rerun(call, run, [job])
+    return _rerun(call, run, [] if job.superseded else [job])
 
 
 @route(f"GET {RUN}/jobs", "actions:read", query="filter")
