@@ -129,6 +129,35 @@ class Trunk(Struct, frozen=True):
     tip: str
 
 
+class Rewrite(Struct, frozen=True):
+    """A force push to a PR's base branch."""
+
+    at: float
+    old_tip: str | None
+
+
+class Labelling(Struct, frozen=True):
+    at: float
+    actor: User | None
+
+
+class BranchUse(Struct, frozen=True):
+    """The PRs that have had a branch as their base."""
+
+    has_taken_merges: bool
+    numbers: tuple[int, ...]  # the newest hundred, in any state
+    open_by: tuple[User | None, ...]  # the authors of the open ones
+
+
+class MessageSettings(Struct, frozen=True):
+    """What the merge button writes, in GitHub's words and with its defaults."""
+
+    merge_title: str = "MERGE_MESSAGE"
+    merge_body: str = "PR_TITLE"
+    squash_title: str = "COMMIT_OR_PR_TITLE"
+    squash_body: str = "COMMIT_MESSAGES"
+
+
 class PullRequest(Struct, frozen=True):
     node_id: str
     number: int
@@ -159,6 +188,9 @@ class PullRequest(Struct, frozen=True):
     proposed_elsewhere: bool  # another PR has the same commit and a different base
     default_branch: Trunk
     allowed_methods: tuple[Method, ...]
+    message_settings: MessageSettings = MessageSettings()
+    author_emails: frozenset[str] = frozenset()  # in its commits, those of its author; lower case
+    base_rewrites: tuple[Rewrite, ...] = ()
 
 
 class RequiredCheck(Struct, frozen=True):
@@ -187,6 +219,7 @@ class Rules(Struct, frozen=True):
     checks: tuple[RequiredCheck, ...] = ()
     forbidden_methods: frozenset[Method] = frozenset()
     signatures: bool = False
+    signatures_bind_app: bool = False  # so GitHub lets the App squash only its own PRs
     merge_queue: bool = False
     locked: bool = False
     updates_restricted: bool = False

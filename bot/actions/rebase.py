@@ -18,7 +18,6 @@ from bot.gate.verdict import judge_state
 from bot.git import pick
 from bot.git.errors import LeaseLost, PushRefused
 from bot.git.model import Conflict
-from bot.github.fixups import has_taken_merges
 from bot.messages import fixups, merging
 from bot.queue.provenance import pin
 from bot.queue.stack_finding import is_long_lived
@@ -144,7 +143,7 @@ async def _is_shared(work: Work, pr: PullRequest) -> bool:
     return (
         await is_long_lived(work, branch, pr.default_branch.name)
         or await work.db.scalar(landings.limit(1)) is not None
-        or await has_taken_merges(work.github, branch)
+        or (await work.github.read.branch_use(branch)).has_taken_merges
     )
 
 

@@ -33,9 +33,11 @@ class RepositoryClient:
     async def rules(self, branch: str) -> Rules:
         return await read_rules(self.api, self._full_name, branch, self._app.id)
 
-    async def access(self, user: User) -> Access:
+    async def access(self, user: User, repository: str | None = None) -> Access:
+        """To this repository, or to another of the installation."""
+        home = f"/repos/{repository}" if repository else self.path
         try:
-            found = await self.api.get(f"{self.path}/collaborators/{_part(user.login)}/permission")
+            found = await self.api.get(f"{home}/collaborators/{_part(user.login)}/permission")
         except NotFound:
             return "none"
         # A login can pass to another account.
@@ -80,6 +82,27 @@ class RepositoryClient:
             for item in found
             if item["ref"] == ref
         ]
+
+    async def merge_base(self, one: str, other: str) -> str | None:
+        """GitHub still knows commits that were pushed away, and that git can no longer fetch."""
+        try:
+            found = await self.api.get(f"{self.path}/compare/{one}...{other}", per_page=1)
+        except NotFound:
+            return None
+        return str(found["merge_base_commit"]["sha"])
+
+    async def unknown_owners(self, commit: str) -> frozenset[str]:
+        """The names in CODEOWNERS, in lower case, that do not exist or cannot write."""
+        try:
+            found = await self.api.get(f"{self.path}/codeowners/errors", ref=commit)
+        except Refused:  # then every owner counts
+            return frozenset()
+        return frozenset(
+            name.lower()
+            for error in found["errors"]
+            if error["kind"] == "Unknown owner"
+            for name in error.get("source", "")[error["column"] - 1 :].split()[:1]
+        )
 
     async def open_pulls(self, *, base: str = "", head_branch: str = "") -> list[OpenPull]:
         owner = self._full_name.partition("/")[0]

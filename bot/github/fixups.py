@@ -31,11 +31,6 @@ async def barred_from_pushing(github: RepositoryClient, branch: str) -> Barred:
     return "everyone" if protection.get("enforce_admins", {}).get("enabled", True) else "writers"
 
 
-async def has_taken_merges(github: RepositoryClient, branch: str) -> bool:
-    found = await github.api.get(f"{github.path}/pulls", state="closed", base=branch, per_page=100)
-    return any(pull["merged_at"] and pull["base"]["ref"] == branch for pull in found)
-
-
 async def pull_from(github: RepositoryClient, branch: str) -> int | None:
     """The first PR, in any state, from a branch of the repository itself."""
     owner = github.path.split("/")[2]

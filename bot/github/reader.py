@@ -7,7 +7,16 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from bot.facts import CANDIDATE_PREFIX, Check, PullRequest, Pulse, Remark, Trunk
+from bot.facts import (
+    CANDIDATE_PREFIX,
+    BranchUse,
+    Check,
+    Labelling,
+    PullRequest,
+    Pulse,
+    Remark,
+    Trunk,
+)
 from bot.github import shapes
 from bot.github.api import Api
 from bot.github.errors import NameTaken, Unavailable
@@ -43,10 +52,12 @@ class Aftermath:
     """A PR that has just landed."""
 
     is_open: bool
+    is_merged: bool
     head: str
     base: str
     has_dependants: bool  # open PRs that are based on its branch
     deletes_merged_branches: bool
+    linked_issues: tuple[tuple[str, int], ...]  # by hand: each one's repository and number
 
 
 class Reader:
@@ -108,15 +119,47 @@ class Reader:
         trunk = default and shapes.trunk(default)
         return Sweep(remarks, updated, glimpses, candidates, trunk, repository["isPrivate"])
 
-    async def aftermath(self, number: int, branch: str) -> Aftermath:
-        found = await self._query("AfterLanding", number=number, branch=branch)
+    async def aftermath(self, number: int, branch: str, *, issues: bool = False) -> Aftermath:
+        found = await self._query("AfterLanding", number=number, branch=branch, issues=issues)
+        linked = filter(None, (found["pullRequest"].get("linked") or {}).get("nodes", ()))
         return Aftermath(
             is_open=found["pullRequest"]["state"] == "OPEN",
+            is_merged=found["pullRequest"]["state"] == "MERGED",
             head=found["pullRequest"]["headRefOid"],
             base=found["pullRequest"]["baseRefName"],
             has_dependants=found["pullRequests"]["totalCount"] > 0,
             deletes_merged_branches=found["deleteBranchOnMerge"],
+            linked_issues=tuple((it["repository"]["nameWithOwner"], it["number"]) for it in linked),
         )
+
+    async def branch_use(self, branch: str) -> BranchUse:
+        found = await self._query("BranchUse", branch=branch)
+        pulls = found["into"]["nodes"]
+        return BranchUse(
+            has_taken_merges=found["merged"]["totalCount"] > 0,
+            numbers=tuple(pull["number"] for pull in pulls),
+            open_by=tuple(shapes.actor(it["author"]) for it in pulls if it["state"] == "OPEN"),
+        )
+
+    async def labellings(self, number: int) -> dict[str, Labelling]:
+        """The last time that each label was put on a PR, by its name in lower case."""
+        return {
+            event["label"]["name"].lower(): Labelling(
+                shapes.epoch(event["createdAt"]), shapes.actor(event["actor"])
+            )
+            for event in await self._list("Labellings", number, "timelineItems")
+        }
+
+    async def signed_commits(self, number: int) -> frozenset[str]:
+        """Those of a PR whose signatures GitHub has verified. It lists 250 commits at most."""
+        commits = (node["commit"] for node in await self._list("Signatures", number, "commits"))
+        return frozenset(it["oid"] for it in commits if (it["signature"] or {}).get("isValid"))
+
+    async def _list(self, operation: str, number: int, key: str) -> list[Json]:
+        async def page(cursor: str | None) -> Any:
+            return (await self._query(operation, number=number, cursor=cursor))["pullRequest"][key]
+
+        return await _all_nodes(await page(None), page)
 
     async def _remarks_since(self, node: Json, since: float) -> list[Remark]:
         for key, stamp in ("comments", "createdAt"), ("reviews", "submittedAt"):

@@ -85,6 +85,7 @@ def _from_protection(protection: Json, owner: str, app_id: int) -> Rules:
         checks=tuple(checks),
         forbidden_methods=frozenset(["merge"] if enabled(LINEAR) else []),
         signatures=enabled("required_signatures"),
+        signatures_bind_app=enabled("required_signatures"),
         locked=enabled("lock_branch"),
         pushers=pushers,
         # An App's allowance waives reviews, never checks, and the commit that lands has none.
@@ -109,7 +110,8 @@ def _with_rule(rules: Rules, rule: Json, bypasses: Mapping[int, str]) -> Rules:
     rules = replace(rules, app_may_push=rules.app_may_push and bypass in ("always", "exempt"))
     match kind:
         case "required_signatures":
-            return replace(rules, signatures=True)
+            binds = rules.signatures_bind_app or bypass in ("never", "unknown")
+            return replace(rules, signatures=True, signatures_bind_app=binds)
         case "merge_queue":
             return replace(rules, merge_queue=True)
         case "update":

@@ -9,6 +9,7 @@ from typing import Any
 from bot.facts import (
     Check,
     CheckState,
+    MessageSettings,
     Method,
     PullRequest,
     Pulse,
@@ -16,6 +17,7 @@ from bot.facts import (
     Remark,
     Retarget,
     Review,
+    Rewrite,
     Trunk,
     User,
 )
@@ -143,6 +145,27 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
         proposed_elsewhere=any(twin["baseRefName"] != node["baseRefName"] for twin in twins),
         default_branch=trunk(repository["defaultBranchRef"]),
         allowed_methods=tuple(method for method, flag in METHOD_FLAGS.items() if repository[flag]),
+        message_settings=MessageSettings(
+            merge_title=repository["mergeCommitTitle"],
+            merge_body=repository["mergeCommitMessage"],
+            squash_title=repository["squashMergeCommitTitle"],
+            squash_body=repository["squashMergeCommitMessage"],
+        ),
+        author_emails=_author_emails(node),
+        base_rewrites=tuple(
+            Rewrite(epoch(n["createdAt"]), n["beforeCommit"] and n["beforeCommit"]["oid"])
+            for n in node["baseRewrites"]["nodes"]
+        ),
+    )
+
+
+def _author_emails(pull: Json) -> frozenset[str]:
+    author = actor(pull["author"])
+    writers = filter(None, (node["commit"]["author"] for node in pull["written"]["nodes"]))
+    return frozenset(
+        writer["email"].lower()
+        for writer in writers
+        if author and writer["email"] and (writer["user"] or {}).get("databaseId") == author.id
     )
 
 

@@ -25,6 +25,12 @@ async def last_closed_pull(api: Api, path: str, owner: str, branch: str) -> Clos
     return max(pulls, key=lambda pull: pull.number, default=None)
 
 
+async def stack_trunk(api: Api, pull_path: str) -> str | None:
+    """The branch that the PR's stack is for, if it is in one of GitHub's own."""
+    stack = (await api.get(pull_path)).get("stack")
+    return str(stack["base"]["ref"]) if stack else None
+
+
 async def unstack(api: Api, pull_path: str, stack_number: int) -> None:
     """Leave the unmerged PRs of a stack as a plain chain."""
     repository = pull_path.rpartition("/pulls/")[0]

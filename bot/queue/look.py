@@ -67,7 +67,7 @@ async def look(
     beneath = line.beneath(entry) if beneath is None else beneath
     conflicts, is_empty = await _fit(work, tip, [*beneath, entry], route)
     files = await _files(work, tip, entry, beneath, route)
-    owners = await _owners(work, rules, tip, files)
+    owners = await _owners(work, pr, rules, tip, files, since)
     named = {name for names in owners.values() for name in names}
     memberships = await lookups.memberships(work, named, reviewers(standing(pr, "APPROVED")), since)
     if rules.pushers:
@@ -141,7 +141,15 @@ async def _files(
 
 
 async def _owners(
-    work: Work, rules: Rules, tip: str, files: Sequence[str]
+    work: Work, pr: PullRequest, rules: Rules, tip: str, files: Sequence[str], since: int
 ) -> dict[str, tuple[str, ...]]:
+    """As on GitHub, an owner who cannot write owns nothing."""
     listed = await lookups.code_owners(work, tip) if rules.code_owners else None
-    return {path: listed.owners_of(path) for path in files} if listed else {}
+    owners = {path: listed.owners_of(path) for path in files} if listed else {}
+    if not any(owners.values()) or (pr.approved_by_github and not rules.owners_bypassed):
+        return owners
+    unknown = await lookups.unknown_owners(work, tip, since)
+    return {
+        path: tuple(name for name in names if name.lower() not in unknown)
+        for path, names in owners.items()
+    }

@@ -5,13 +5,16 @@ from typing import Any
 
 from bot.sandbox import events
 from bot.sandbox.errors import invalid
-from bot.sandbox.model import Account, Issue, Label, Pull, Repo
+from bot.sandbox.model import Account, Issue, Label, Pull, Repo, TimelineEvent
 from bot.sandbox.render import issues as render
 from bot.sandbox.world import World
 
 CLOSING = re.compile(
-    r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+([\w.-]+/[\w.-]+)?#(\d{1,9})\b", re.IGNORECASE
+    r"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+"
+    r"(?:([\w.-]+/[\w.-]+)?#|GH-|https?://[^/\s]+/([\w.-]+/[\w.-]+)/issues/)(\d{1,9})\b",
+    re.IGNORECASE,
 )
+NOT_PROSE = re.compile(r"<!--.*?-->|```.*?```|`[^`\n]*`", re.DOTALL)
 
 
 def changed(world: World, user: Account, issue: Issue, action: str, **more: Any) -> None:
@@ -27,11 +30,25 @@ def close(world: World, user: Account, issue: Issue) -> None:
         changed(world, user, issue, "closed")
 
 
-def close_mentioned(world: World, user: Account, repo: Repo, text: str) -> None:
-    for name, number in CLOSING.findall(text):
-        home = world.repo_names.get(name.lower()) if name else repo
-        allowed = home and (home is repo or world.can_push(user, home))
-        if home and allowed and (issue := home.issues.get(int(number))):
+def mentioned(world: World, repo: Repo, text: str) -> list[Issue]:
+    """Those that follow a closing keyword."""
+    homes = (
+        (world.repo_names.get((short or linked or repo.full_name).lower()), int(number))
+        for short, linked, number in CLOSING.findall(text)
+    )
+    return [home.issues[number] for home, number in homes if home and number in home.issues]
+
+
+def resolved_by(world: World, pull: Pull) -> list[Issue]:
+    """Those that its merge closes: named in the description, or linked by hand."""
+    if pull.base != pull.repo.default_branch:
+        return []
+    return mentioned(world, pull.repo, NOT_PROSE.sub("…", pull.body or "")) + pull.linked
+
+
+def close_from(world: World, user: Account, repo: Repo, resolved: list[Issue]) -> None:
+    for issue in resolved:
+        if issue.repo is repo or world.can_push(user, issue.repo):
             close(world, user, issue)
 
 
@@ -60,4 +77,6 @@ def set_labels(world: World, user: Account, issue: Issue, names: list[str]) -> N
         changed(world, user, issue, "unlabeled", label=render.label(world, issue.repo, label))
     for label in [each for each in wanted if each not in issue.labels]:
         issue.labels.append(label)
+        if isinstance(issue, Pull):
+            issue.timeline.append(TimelineEvent("LabeledEvent", user, world.now(), "", "", label))
         changed(world, user, issue, "labeled", label=render.label(world, issue.repo, label))

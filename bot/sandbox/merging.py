@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bot.sandbox import guards, pushes, rules
+from bot.sandbox import button, guards, pushes, rules
 from bot.sandbox.errors import ApiError
 from bot.sandbox.git.objects import Commit, Signature
 from bot.sandbox.model import HEADS, Actor, Pull, Repo
@@ -73,17 +73,10 @@ def _result(
         raise ApiError(405, NOT_MERGEABLE)
     if method == "rebase":
         return replayed(world, actor, repo, pull.commits, base)
-    if method == "merge":
-        source = f"{pull.head_repo.owner.login}/{pull.branch}"
-        subject, body = f"Merge pull request #{pull.number} from {source}", pull.title
-        parents, author = [base, pull.head], actor.account
-    else:
-        commits = pull.commits
-        subject = f"{commits[0].subject if len(commits) == 1 else pull.title} (#{pull.number})"
-        body = "\n\n".join(f"* {commit.message}" for commit in commits)
-        if len(commits) == 1:
-            body = commits[0].message.partition("\n")[2].strip()
-        parents, author = [base], pull.user
+    subject, body = button.default_message(pull, method)
+    parents, author = (
+        ([base, pull.head], actor.account) if method == "merge" else ([base], pull.user)
+    )
     message = f"{title or subject}\n\n{body if text is None else text}"
     return signed_commit(world, repo, tree, parents, world.signature(author), message)
 

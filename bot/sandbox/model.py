@@ -31,10 +31,14 @@ class Account(Node):
     deleted: bool = False
     members: dict[Account, str] = field(default_factory=dict, repr=False)
     teams: dict[str, Team] = field(default_factory=dict, repr=False)
+    addresses: set[str] = field(default_factory=set)  # besides `email`, in lower case
 
     @property
     def email(self) -> str:
         return f"{self.id}+{self.login}@users.noreply.github.com"
+
+    def has_address(self, email: str) -> bool:
+        return email.lower() in (self.email.lower(), *self.addresses)
 
 
 @dataclass(eq=False)
@@ -151,6 +155,7 @@ class TimelineEvent:
     created_at: int
     before: str
     after: str
+    label: Label | None = None
 
 
 @dataclass(eq=False)
@@ -185,6 +190,7 @@ class Pull(Issue):
     reviews: list[Review] = field(default_factory=list, repr=False)
     threads: list[Thread] = field(default_factory=list, repr=False)
     timeline: list[TimelineEvent] = field(default_factory=list, repr=False)
+    linked: list[Issue] = field(default_factory=list, repr=False)  # by hand, in the sidebar
     requested: list[Account | Team] = field(default_factory=list, repr=False)
     async_merges: dict[str, AsyncMerge] = field(default_factory=dict, repr=False)  # by UUID
 
@@ -329,6 +335,10 @@ class Repo(Node):
     allow_auto_merge: bool = False
     allow_update_branch: bool = False
     delete_branch_on_merge: bool = False
+    merge_commit_title: str = "MERGE_MESSAGE"
+    merge_commit_message: str = "PR_TITLE"
+    squash_merge_commit_title: str = "COMMIT_OR_PR_TITLE"
+    squash_merge_commit_message: str = "COMMIT_MESSAGES"
     refs: dict[str, str] = field(default_factory=dict)
     grants: dict[Account | Team, str] = field(default_factory=dict)
     issues: dict[int, Issue] = field(default_factory=dict)

@@ -13,7 +13,7 @@ import msgspec
 
 from bot.sandbox import api, pushes
 from bot.sandbox.errors import ApiError, found
-from bot.sandbox.git.objects import FILE, ZERO, Commit
+from bot.sandbox.git.objects import FILE, ZERO, Commit, Signature
 from bot.sandbox.graph import endpoint
 from bot.sandbox.model import HEADS, Actor, Json, Pull, Repo
 from bot.sandbox.world import World
@@ -57,9 +57,14 @@ class People:
         message: str | None = None,
         onto: str | None = None,
         signed: bool = False,
+        author: tuple[str, str] | None = None,
     ) -> str:
-        """Push a commit. A new branch starts at the default one; `onto` names another parent."""
+        """Push a commit. A new branch starts at the default one; `onto` names another parent.
+
+        `author` is a name and an address. A surrogate in any text stands for a raw byte.
+        """
         git, who = self.repo.git, self.world.signature(self._actor(by).account)
+        writer = Signature(*author, who.time) if author else who
         parent = self.sha(onto) if onto else self.tip(branch) or self.sha()
         edits = {
             path: None
@@ -68,7 +73,7 @@ class People:
             for path, data in files.items()
         }
         tree = git.edit_tree(git.commit(parent).tree, edits)
-        sha = git.write_commit(tree, [parent], who, who, message or "Change " + ", ".join(files))
+        sha = git.write_commit(tree, [parent], writer, who, message or "Change " + ", ".join(files))
         if signed:
             git.signed.add(sha)
         self.push(branch, sha, by=by)
@@ -214,6 +219,10 @@ class PullRequest:
 
     def label(self, *names: str, by: str = "maintainer") -> None:
         self.people.api(by, "POST", f"issues/{self.number}/labels", {"labels": names})
+
+    def link_issue(self, number: int) -> None:
+        """As in the sidebar, for which GitHub has no API."""
+        self.pull.linked.append(self.pull.repo.issues[number])
 
     def edit(self, by: str | None = None, **fields: Any) -> None:
         """Set `title`, `body`, `base` or `state`."""

@@ -51,6 +51,13 @@ def synchronize(world: World, user: Account, pull: Pull, move: Move) -> None:
     _dismiss_stale(world, user, pull, before)
 
 
+def note_base_rewrite(world: World, user: Account, move: Move) -> None:
+    event = TimelineEvent("BaseRefForcePushedEvent", user, world.now(), move.old, move.new)
+    for pull in move.repo.open_pulls:
+        if HEADS + pull.base == move.ref:
+            pull.timeline.append(event)
+
+
 def retarget(
     world: World, user: Account, pull: Pull, base: str, kind: str = "BaseRefChangedEvent"
 ) -> None:

@@ -101,6 +101,8 @@ def apply(world: World, user: Account, move: Move) -> None:
         for pull in based + pulls.open_from(world, repo, branch):
             issues.close(world, user, pull)
         return
+    if move.forced:
+        pulls.note_base_rewrite(world, user, move)
     checks.open_suites(world, user, repo, move.new, branch)
     world.ci.on_push(user, move, commits)
     for pull in pulls.open_from(world, repo, branch):
@@ -108,7 +110,7 @@ def apply(world: World, user: Account, move: Move) -> None:
     world.faults.unless_lagging("pull_open", lambda: _notice_merges(world, user, move))
     if branch == repo.default_branch:
         for commit in commits:
-            issues.close_mentioned(world, user, repo, commit.message)
+            issues.close_from(world, user, repo, issues.mentioned(world, repo, commit.message))
 
 
 def _kind(move: Move) -> str:
@@ -136,8 +138,7 @@ def _merged(world: World, user: Account, pull: Pull, base: str, commit: str) -> 
     repo = pull.repo
     pull.merged_by, pull.merge_commit, pull.base_sha = user, commit, base
     issues.close(world, user, pull)
-    if pull.base == repo.default_branch:
-        issues.close_mentioned(world, user, repo, pull.body or "")
+    issues.close_from(world, user, repo, issues.resolved_by(world, pull))
     removal = Move(repo, HEADS + pull.branch, pull.head, ZERO)
     if (
         repo.delete_branch_on_merge

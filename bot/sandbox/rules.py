@@ -58,9 +58,9 @@ def missing_review(world: World, pull: Pull, wanted: Json) -> str | None:
         return f"At least {count} approving {reviews} required by reviewers with write access."
     if wanted.get("require_code_owner_review"):
         paths = [change.path for change in repo.git.proposed(pull.base_tip, pull.head)]
-        writers = [user for user in world.accounts.values() if repo.lets(user, "write")]
+        users = world.accounts.values()
         for names in codeowners.owners(repo, pull.base_tip, paths):
-            owners = {u for u in writers if any(codeowners.is_named(repo, u, n) for n in names)}
+            owners = {u for u in users if any(codeowners.is_named(repo, u, n) for n in names)}
             if owners and owners.isdisjoint(approvers):
                 return f"Waiting on code owner review from {' or '.join(names)}."
     if wanted.get("require_last_push_approval") and not any(

@@ -141,6 +141,9 @@ class World:
             return installation.permissions.get("contents") == "write"
         return repo.lets(user, "write")
 
+    def account_of(self, email: str) -> Account | None:
+        return next((it for it in self.accounts.values() if it.has_address(email)), None)
+
     def signature(self, user: Account | None = None) -> Signature:
         """Of a person, or else of GitHub itself."""
         name, email = (user.login, user.email) if user else ("GitHub", "noreply@github.com")

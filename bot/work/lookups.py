@@ -111,6 +111,11 @@ async def code_owners(work: Work, commit: str) -> CodeOwners | None:
     return None
 
 
+async def unknown_owners(work: Work, commit: str, since: int) -> frozenset[str]:
+    ask = partial(work.github.unknown_owners, commit)
+    return await work.services.memo.recall(("unknown owners", work.repo.id, commit), ask, since)
+
+
 async def workflows(work: Work, commit: str) -> tuple[Workflow, ...]:
     async def ask() -> tuple[Workflow, ...]:
         await work.mirror.ensure(commit)

@@ -60,6 +60,8 @@ def _people(github, repo, call):
     for path in "collaborators/outsider", team + "/memberships/reviewer", team:
         call("DELETE", path)
     github.add_team("owners", "reviewer")
+    repo.commit("main", {"docs/CODEOWNERS": "/nothing @nobody\n"})
+    call("GET", "codeowners/errors?ref=main")
 
 
 def _git(github, repo, call):

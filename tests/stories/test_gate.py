@@ -293,3 +293,20 @@ async def test_a_request_for_changes_on_the_same_commit_in_another_pr_blocks(tea
     await team.merge(pr)
 
     assert f"on the same commit in #{objected.number}" in failure(pr)
+
+
+@pytest.mark.parametrize(
+    ("owners", "bypass", "asked"),
+    [
+        ("@outsider", None, None),
+        ("@Nobody @demo/fans gone@example.com", "always", None),
+        ("@outsider @reviewer", "always", "Ask `@reviewer`."),
+    ],
+)
+async def test_an_owner_who_cannot_write_owns_nothing(team, repo, github, owners, bypass, asked):
+    github.add_team("fans", "reviewer", role=None)
+    repo.commit("main", {".github/CODEOWNERS": f"/docs/ {owners}\n"}, by="admin")
+    repo.ruleset(reviews(0, require_code_owner_review=True), bypass=bypass)
+    pr = team.green_pr({"docs/a": "1"}, base="main")
+    await team.merge(pr)
+    assert asked in failure(pr) if asked else pr.state == "merged"

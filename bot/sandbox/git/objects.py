@@ -124,7 +124,7 @@ class Objects:
     ) -> str:
         lines = [f"tree {tree}", *(f"parent {parent}" for parent in parents)]
         lines += [f"author {author}", f"committer {committer}", "", text.rstrip("\n"), ""]
-        return self.write("commit", "\n".join(lines).encode())
+        return self.write("commit", "\n".join(lines).encode(errors="surrogateescape"))
 
     def tree(self, sha: str | None) -> dict[str, Entry]:
         if sha is None:

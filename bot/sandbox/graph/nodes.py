@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from bot.sandbox import auth, merging, rules
+from bot.sandbox import auth, issues, merging, rules
 from bot.sandbox.errors import found
-from bot.sandbox.git.objects import FOLDER
+from bot.sandbox.git.objects import FOLDER, Signature
 from bot.sandbox.graph import checks
 from bot.sandbox.graph.checks import account
 from bot.sandbox.graph.paging import Info, connection, page
@@ -26,6 +26,7 @@ from bot.sandbox.render import issues as render
 from bot.sandbox.world import World, iso
 
 T = TypeVar("T")
+SIGNED = {"__typename": "GpgSignature", "isValid": True}
 
 
 def _state(it: Issue) -> str:
@@ -76,7 +77,7 @@ class Nodes:
             rows.sort(key=lambda it: getattr(it, order["field"].lower()))
             return page(info, rows[:: 1 if order["direction"] == "ASC" else -1], self.pull, **args)
 
-        def issues(info: Info, **args: Any) -> Json:
+        def list_issues(info: Info, **args: Any) -> Json:
             states, labels = args.pop("states", None), args.pop("labels", None)
             rows = [
                 it
@@ -102,6 +103,10 @@ class Nodes:
             "squashMergeAllowed": repo.allow_squash_merge,
             "rebaseMergeAllowed": repo.allow_rebase_merge,
             "deleteBranchOnMerge": repo.delete_branch_on_merge,
+            "mergeCommitTitle": repo.merge_commit_title,
+            "mergeCommitMessage": repo.merge_commit_message,
+            "squashMergeCommitTitle": repo.squash_merge_commit_title,
+            "squashMergeCommitMessage": repo.squash_merge_commit_message,
             "defaultBranchRef": lambda _: self.ref(repo, HEADS + repo.default_branch),
             "ref": lambda _, qualifiedName: (
                 self.ref(repo, qualifiedName) or self.ref(repo, HEADS + qualifiedName)
@@ -110,7 +115,7 @@ class Nodes:
             "object": lambda _, oid=None, expression="": self.object(repo, oid or expression),
             "pullRequest": pull,
             "pullRequests": pulls,
-            "issues": issues,
+            "issues": list_issues,
         }
 
     def ref(self, repo: Repo, name: str, prefix: str | None = None) -> Json | None:
@@ -151,6 +156,8 @@ class Nodes:
             "oid": sha,
             "message": it.message,
             "committedDate": iso(it.committer.time),
+            "author": lambda _: self._git_actor(it.author),
+            "signature": SIGNED if sha in repo.git.signed else None,
             "tree": {"oid": it.tree},
             "parents": connection(lambda: it.parents, lambda parent: self.commit(repo, parent)),
             "statusCheckRollup": rollup,
@@ -160,6 +167,11 @@ class Nodes:
             ),
             "associatedPullRequests": connection(lambda: repo.pulls_with(sha), self.pull),
         }
+
+    def _git_actor(self, who: Signature) -> Json:
+        user = self.world.account_of(who.email)
+        person = account(user) if user and user.type == "User" else None
+        return {"name": who.name, "email": who.email, "user": person}
 
     def issue(self, it: Issue) -> Json:
         return {
@@ -171,6 +183,7 @@ class Nodes:
             "createdAt": iso(it.created_at),
             "updatedAt": iso(it.updated_at),
             "author": account(it.user),
+            "repository": lambda _: self.repository(it.repo),
             "labels": connection(lambda: it.labels, lambda label: {"name": label.name}),
         }
 
@@ -181,6 +194,10 @@ class Nodes:
             wanted = {re.sub("_", "", kind.title()) for kind in itemTypes or ()}
             rows = [event for event in it.timeline if not wanted or event.type in wanted]
             return page(info, rows, lambda event: self._event(repo, event), **paging)
+
+        def closing(info: Info, userLinkedOnly: bool = False, **paging: Any) -> Json:
+            rows = it.linked if userLinkedOnly else issues.resolved_by(world, it)
+            return page(info, self._reading(repo, "issues", rows), self.issue, **paging)
 
         def mergeable(_: Info) -> str:
             state = merging.merge_state(world, it)
@@ -209,6 +226,7 @@ class Nodes:
             "headRefOid": it.head,
             "headRepository": lambda _: fork and self.repository(fork),
             "reviewDecision": lambda _: rules.review_decision(world, it),
+            "closingIssuesReferences": closing,
             "comments": connection(lambda: it.comments, self._comment),
             "commits": connection(
                 lambda: it.commits, lambda c: {"commit": self.commit(repo, c.sha)}
@@ -250,6 +268,7 @@ class Nodes:
             "actor": account(it.actor),
             **dict.fromkeys(["previousRefName", "oldBase"], it.before),
             **dict.fromkeys(["currentRefName", "newBase"], it.after),
+            "label": it.label and {"name": it.label.name},
             "beforeCommit": lambda _: self.object(repo, it.before),
             "afterCommit": lambda _: self.object(repo, it.after),
         }

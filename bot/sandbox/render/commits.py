@@ -17,8 +17,8 @@ def _person(who: Signature) -> Json:
 
 
 def _account(w: World, who: Signature) -> Json | None:
-    account = w.account(who.email.partition("+")[2].partition("@")[0])
-    return user(w, account) if account and account.email == who.email else None
+    account = w.account_of(who.email)
+    return user(w, account) if account else None
 
 
 def git_commit(w: World, repo: Repo, sha: str, place: str = "git/commits") -> Json:

@@ -39,6 +39,10 @@ SETTINGS = (
     "allow_auto_merge",
     "allow_update_branch",
     "delete_branch_on_merge",
+    "merge_commit_title",
+    "merge_commit_message",
+    "squash_merge_commit_title",
+    "squash_merge_commit_message",
 )
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from bot.sandbox import events, lifecycle
+from bot.sandbox import codeowners, events, lifecycle
 from bot.sandbox.api import Body, Call, route
 from bot.sandbox.errors import ApiError, found, invalid
 from bot.sandbox.model import HEADS, Account, Json, Repo
@@ -36,6 +36,10 @@ class Settings(Body):
     allow_auto_merge: bool | None = None
     allow_update_branch: bool | None = None
     delete_branch_on_merge: bool | None = None
+    merge_commit_title: Literal["MERGE_MESSAGE", "PR_TITLE"] | None = None
+    merge_commit_message: Literal["PR_TITLE", "PR_BODY", "BLANK"] | None = None
+    squash_merge_commit_title: Literal["COMMIT_OR_PR_TITLE", "PR_TITLE"] | None = None
+    squash_merge_commit_message: Literal["COMMIT_MESSAGES", "PR_BODY", "BLANK"] | None = None
 
 
 class Fork(Body):
@@ -133,6 +137,12 @@ def create_fork(call: Call, body: Fork) -> Json:
 def list_forks(call: Call) -> list[Json]:
     forks = (each for each in call.world.repos.values() if each.parent is call.repo)
     return [repos.repository(call.world, fork) for fork in call.page(forks)]
+
+
+@route("GET ~/codeowners/errors", "contents:read", query="ref")
+def list_owner_errors(call: Call) -> Json:
+    commit = found(call.repo.resolve(call.query.get("ref", "HEAD")))
+    return {"errors": codeowners.errors(call.repo, commit, call.world.accounts.values())}
 
 
 @route("GET ~/activity", "contents:read", query="ref actor activity_type direction after")
