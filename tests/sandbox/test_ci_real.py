@@ -6,8 +6,7 @@ import pytest
 
 FOLDER = Path(__file__).parents[3] / "shared/real/ci"
 PROJECTS = sorted(it.name for it in FOLDER.glob("*+*"))
-TRUNKS = {"rust-lang+rust-clippy": "master", "tokio-rs+tokio": "master"}
-TRUNKS |= {"aio-libs+aiohttp": "master", "fastapi+fastapi": "master"}
+ON_MASTER = {"aio-libs+aiohttp", "fastapi+fastapi", "rust-lang+rust-clippy", "tokio-rs+tokio"}
 
 
 @pytest.mark.skipif(not PROJECTS, reason="needs the real projects' workflows")
@@ -17,7 +16,7 @@ async def test_a_pull_request_and_a_push_pass(github, project):
         job.steps  # noqa: B018 (evaluates the conditions of all its steps)
         return "success", ""
 
-    home, trunk = FOLDER / project, TRUNKS.get(project, "main")
+    home, trunk = FOLDER / project, "master" if project in ON_MASTER else "main"
     repo = github.add_repo(project.replace("+", "/"))
     files = {
         it.relative_to(home).as_posix(): it.read_bytes()
@@ -38,6 +37,5 @@ async def test_a_pull_request_and_a_push_pass(github, project):
     assert github.ci.problems == []
     assert {run.conclusion for run in runs} <= {"success", "skipped", "cancelled"}
     passed = {run.event for run in runs if run.conclusion == "success"}
-    assert "pull_request" in passed
-    assert "push" in passed or project == "rust-lang+rust-clippy"
+    assert {"pull_request", "push"} <= passed
     assert not [job.name for job in github.ci.jobs if "${{" in job.name]

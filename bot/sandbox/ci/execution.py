@@ -82,6 +82,10 @@ class Flow:
     def checks(self) -> Iterator[CheckRun]:
         return (check for stage in self.stages.values() for check in stage.checks)
 
+    @property
+    def settled(self) -> bool:
+        return all(stage.conclusion for stage in self.stages.values())
+
     def prepare(self) -> None:
         """Get ready for an attempt. May raise WorkflowError."""
         it = self.setting
@@ -152,15 +156,16 @@ class Flow:
             stage = self.stages[key]
             if not stage.legs and all(self.stages[it].conclusion for it in stage.spec.needs):
                 self._open(stage)
-        if all(stage.conclusion for stage in self.stages.values()):
+        if self.settled:
             self._end()
 
     def _end(self) -> None:
         if not self._ended:
             self._ended = True
             found = (stage.conclusion for stage in self.stages.values())
-            self.on_end("cancelled" if self._cancelled else worst(found))
+            conclusion = "cancelled" if self._cancelled else worst(found)
             self.setting.groups.leave(self.claim, self)
+            self.on_end(conclusion)
 
     def _holds(self, stage: Stage) -> bool:
         results = {self.stages[key].result for key in stage.spec.ancestors}
@@ -301,13 +306,13 @@ class Leg:
         self.conclusion = "success" if self.tolerant and conclusion not in RESULTS else conclusion
         if self.job:
             self._publish(self.job.outputs)
-        if log or not any(self.checks):
+        if log or not (self.called and self.called.settled):  # or its own jobs tell the result
             self._report("queued")
         if self.check:
             self.check.log = log
             checks.advance(it.world, self.check, "completed", conclusion)
+        it.groups.leave(self.claim, self)  # first, as the jobs that need it may want its group
         self.flow.leg_ended(self.stage, self.conclusion)
-        it.groups.leave(self.claim, self)
 
     def _publish(self, outputs: dict[str, str]) -> None:
         self.stage.outputs.update({name: value for name, value in outputs.items() if value})
