@@ -12,9 +12,9 @@ checks:
   # Required on candidates. Example; the default is the PR's required checks or, with none,
   # all that succeeded on it.
   queue: [test]
-  # Judged on the PR alone. Example; the default is well-known CLA, DCO, coverage, title and
-  # label checks.
-  pr_only: [license/cla, codecov/*, changelog]
+  # Judged on the PR alone, besides well-known CLA, DCO, coverage, title and label checks, and the
+  # jobs whose workflows show that they judge only the PR. Example; the default is none.
+  pr_only: [changelog]
   # Durations need a unit: s, m, h or d.
   start_timeout: 30m # for a required check to appear
   finish_timeout: 8h # for checks to finish

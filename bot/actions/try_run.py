@@ -14,7 +14,9 @@ from bot.gate.reasons import Conflicts, GaveUp, Reason
 from bot.gate.verdict import judge_rights, judge_state
 from bot.git.build import Change, Conflict
 from bot.messages import merging, trying
+from bot.messages.copies import Text
 from bot.queue import candidates
+from bot.queue.likeness import Likeness, own_commits
 from bot.queue.line import load_line
 from bot.queue.provenance import pin_stack
 from bot.queue.stack_finding import find_stack
@@ -23,6 +25,7 @@ from bot.queue.trunk import follow_trunk
 from bot.store.queue_tables import Run
 from bot.store.tables import Errand
 from bot.work import lookups
+from bot.work.ci import labels_to_pass_on
 from bot.work.context import Work
 from bot.work.outbox import say
 
@@ -43,6 +46,8 @@ async def try_run(call: Call, options: Try) -> None:
     )
     if unfit or loaded.fault:
         return await call.refuse([*unfit, *filter(None, [loaded.fault])], command, "Try")
+    tip = pr.base_tip or pr.default_branch.tip
+    workflows = await lookups.workflows(work, tip)
     await drop_tries(work, pr.number)
     ahead = [run.tell for run in await _running_tries(work) if run.tell]
     ahead += [errand.number for errand in await _waiting_tries(work)]
@@ -54,6 +59,8 @@ async def try_run(call: Call, options: Try) -> None:
         branch=stack.trunk,
         head=pr.head,
         layers=[(layer.pr.number, layer.commit, layer.after) for layer in stack.layers],
+        words=(pr.title, pr.body),
+        labels=await labels_to_pass_on(work, pr, workflows, tip),
         since=work.now(),
         deadline=deadline,
     )
@@ -108,8 +115,16 @@ async def _start(work: Work, errand: Errand) -> None:
     rules = await lookups.rules(work, branch, work.visit.began)
     own = check_policy.for_pull_request(line.config, rules, Merge())
     results = tally(await work.github.read.checks(head), own)
-    policy = check_policy.for_candidate(line.config, own, results)
-    run = await candidates.prepare(line, [], policy, built.tree, [errand.number])
+    tip = line.queue.tip
+    policy = check_policy.for_candidate(
+        line.config, own, results, await lookups.workflows(work, tip)
+    )
+    likeness = Likeness(
+        [Text(*errand.details.get("words", ("", "")))],
+        await own_commits(work, tip, [changes[-1].head]),
+        [errand.details.get("labels", ())],
+    )
+    run = await candidates.prepare(line, [], policy, built.tree, likeness, [errand.number])
     run.purpose, run.tell, run.tried = "try", errand.number, head
     errand.details = errand.details | {"ref": run.ref}
     work.wake_at(work.now())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -18,18 +18,35 @@ if TYPE_CHECKING:
 STYLES = {"ok": "green", "warning": "yellow", "fault": "bold red", "unknown": "yellow"}
 
 
-def doctor(repository: AnyRepository = None, branch: Branch = None, as_json: Json = False) -> None:
+def doctor(
+    repository: AnyRepository = None,
+    branch: Branch = None,
+    rehearse: Annotated[
+        bool,
+        typer.Option(
+            "--rehearse", help="Also run CI on one candidate of the unchanged trunk, and remove it."
+        ),
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Check the set-up, and say how to mend each fault.
 
     Exits with 1 if there is a fault, and with 3 if a check could not be made.
     """
     import asyncio
+    import logging
 
     from bot.cli.terminal import report
     from bot.install.examine import examine
     from bot.install.findings import exit_code
+    from bot.logs import configure_logs
 
-    findings = asyncio.run(examine(repository, branch))
+    if rehearse and not repository:
+        raise typer.BadParameter("Name the repository to rehearse on.", param_hint="--rehearse")
+    if rehearse:
+        configure_logs(logging.ERROR)
+        typer.echo("Rehearsing takes as long as a CI run. Ctrl-C ends it, and cleans up.", err=True)
+    findings = asyncio.run(examine(repository, branch, rehearsing=rehearse))
     report(findings, _laid_out(findings), as_json=as_json)
     raise typer.Exit(exit_code(findings))
 

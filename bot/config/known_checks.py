@@ -20,3 +20,4 @@ TITLE_AND_LABEL_LINT = (
     *("Validate?PR?Title", "Check?PR?Title", "Lint?PR?Title"),
     *("Check?Labels", "Label?Check", "Required?Labels", "Labeler"),
 )
+PR_ONLY = (*CONTRIBUTOR_AGREEMENTS, *COVERAGE_REPORTS, *TITLE_AND_LABEL_LINT)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from bot.config.chores import Chores
 from bot.config.fields import Duration, MessageTemplate, NamePattern, Section
-from bot.config.known_checks import CONTRIBUTOR_AGREEMENTS, COVERAGE_REPORTS, TITLE_AND_LABEL_LINT
+from bot.config.known_checks import COVERAGE_REPORTS
 from bot.config.policy import FailuresConfig, InternalReviewConfig, LabelsConfig, SummaryConfig
 
 CONFIG_PATH = ".github/trunkline.yml"
@@ -19,16 +19,15 @@ class ChecksConfig(Section):
     required: tuple[NamePattern, ...] = ()
     """Checks that must report and pass, on top of the branch's own required checks."""
     optional: tuple[NamePattern, ...] = COVERAGE_REPORTS
-    """Checks that only `merge -g` waits for, unless they are required."""
+    """Checks that only `merge -g` waits for, unless they are required. A job listed here may
+    also run only on `merge_group`."""
     queue: tuple[NamePattern, ...] | None = None
     """Checks required on candidates. By default the PR's required checks or, with none, all that
     succeeded on it."""
-    pr_only: tuple[NamePattern, ...] = (
-        *CONTRIBUTOR_AGREEMENTS,
-        *COVERAGE_REPORTS,
-        *TITLE_AND_LABEL_LINT,
-    )
-    """Checks judged on the PR alone, and neither awaited nor counted on a candidate."""
+    pr_only: tuple[NamePattern, ...] = ()
+    """More checks to judge on the PR alone, besides well-known CLA, DCO, coverage and title checks
+    and the jobs whose workflows show that they judge only the PR."""
+
     start_timeout: Duration = timedelta(minutes=30)
     """How long to wait for a required check to appear."""
     finish_timeout: Duration = timedelta(hours=8)

@@ -65,7 +65,7 @@ class Narrator:
         if branch.startswith(CANDIDATE_PREFIX):
             if event != "pull_request.opened":
                 return None
-            held = [f"#{it}" for it in re.findall(r"PR (\d+)", pull["title"])]
+            held = [f"#{it}" for it in re.findall(r"PR (\d+)", pull["body"])]
             self._subjects[branch] = " + ".join(["main", *held])
             kind = "draft PR" if pull["draft"] else "PR"
             return Text(f"tests {self._subjects[branch]} in a {kind} of its own")
@@ -94,6 +94,8 @@ class Narrator:
         job = next((it for it in self._github.ci.jobs if it.check.id == check["id"]), None)
         if job is None or job.trigger.event == "push":
             return None
+        if job.name == "title" and check["conclusion"] == "success":
+            return None  # it would double the lines, and tell nothing
         on = f" on {self._subjects.get(job.branch, job.branch)}"
         if check["conclusion"] == "success":
             ran = re.search(r"Ran (\d+ tests?)", job.check.log)

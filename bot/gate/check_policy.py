@@ -7,12 +7,14 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from bot.commands.model import Merge
-from bot.config.known_checks import CONTRIBUTOR_AGREEMENTS
+from bot.config.known_checks import CONTRIBUTOR_AGREEMENTS, PR_ONLY
 from bot.config.model import Config
 from bot.facts import OWN_CHECK, Access, Check, PullRequest, Rules
 from bot.gate.checks import CheckPolicy, Names, Tally, Wanted, current, is_named, tally
 from bot.gate.policy import Policy
+from bot.gate.triggers import PULL_EVENTS
 from bot.patterns import matches_name
+from bot.workflows.model import Workflows
 
 # Other events (a review, a label on a fork) start workflows that a candidate never sees.
 CANDIDATE_EVENTS = ("", "push", "pull_request")
@@ -37,8 +39,8 @@ def for_pull_request(
         wanted,
         ignored=held if options.green else (*config.checks.optional, *unstable, *held),
         most_excuses=0 if options.green or not policy else policy.most_excuses,
-        quiet=not _less_pr_only(wanted, _pr_only(config)),
-        not_ci=_pr_only(config),
+        quiet=not _less_pr_only(wanted, pr_only(config)),
+        not_ci=pr_only(config),
     )
 
 
@@ -86,13 +88,15 @@ def excusable(pr: PullRequest, labels: frozenset[str], rules: Rules) -> frozense
     return labels - {check.label for check in firm} if labels else labels
 
 
-def for_candidate(config: Config, own: CheckPolicy, results: Tally) -> CheckPolicy:
+def for_candidate(
+    config: Config, own: CheckPolicy, results: Tally, workflows: Workflows
+) -> CheckPolicy:
     """`results` are the PR's own, under the policy `own`."""
-    pr_only = _pr_only(config)
+    exempt = pr_only(config)
     chosen = config.checks.queue
     listed = [Wanted(pattern, glob=True) for pattern in chosen] if chosen else own.wanted
-    wanted = _less_pr_only(listed, pr_only)
-    passed = [check for check in results.passed if not is_named(check, pr_only)]
+    wanted = _less_pr_only(listed, exempt)
+    passed = [check for check in results.passed if not is_named(check, exempt)]
     if wanted:
         names = Names(passed)
         repeated = [check for one in wanted for check in names.find(one)]
@@ -106,8 +110,14 @@ def for_candidate(config: Config, own: CheckPolicy, results: Tally) -> CheckPoli
         Wanted(check.name, workflow=check.workflow, must_succeed=True, may_be_absent=bool(chosen))
         for check in repeated
     ]
+    origins = [workflows.jobs_of(c) for c in results.passed if c.event in (*PULL_EVENTS, "push")]
     return replace(
-        own, wanted=tuple(dict.fromkeys(wanted)), ignored=(*own.ignored, *pr_only), quiet=not wanted
+        own,
+        wanted=tuple(dict.fromkeys(wanted)),
+        ignored=(*own.ignored, *exempt),
+        quiet=not wanted,
+        silent_since=None,
+        ran=frozenset(jobs[0].id for jobs in origins if len(jobs) == 1),
     )
 
 
@@ -115,7 +125,7 @@ def left_to_candidate(config: Config, rules: Rules, own: CheckPolicy) -> CheckPo
     """A revert PR need not wait for a check to appear if its candidate must pass that check."""
     if rules.checks or config.queue.verify == "pr":
         return own
-    later = for_candidate(config, own, tally((), own)).wanted
+    later = for_candidate(config, own, tally((), own), Workflows()).wanted
     wanted = (replace(one, may_be_absent=True) if one in later else one for one in own.wanted)
     return replace(own, wanted=tuple(wanted))
 
@@ -125,27 +135,28 @@ def combined(policies: Iterable[CheckPolicy]) -> CheckPolicy:
     first, *others = every = list(dict.fromkeys(policies))
     wanted = tuple(dict.fromkeys(one for policy in every for one in policy.wanted))
     allowances = (policy.most_excuses for policy in every if policy.most_excuses is not None)
+    done = first.done.intersection(*(policy.done for policy in others))
     return CheckPolicy(
         wanted,
         ignored=tuple(name for name in first.ignored if all(name in p.ignored for p in others)),
         excused=first.excused.intersection(*(policy.excused for policy in others)),
         most_excuses=min(allowances, default=None),
-        quiet=not wanted,
+        quiet=not wanted and not done,
+        ran=first.ran.union(*(policy.ran for policy in others)),
+        done=done,
     )
 
 
-def own_checks_suffice(pr: PullRequest, candidate: CheckPolicy) -> bool:
-    """Whether the PR ran, against its present base, all that a candidate would run."""
+def results_on_its_base(pr: PullRequest, policy: CheckPolicy) -> Tally | None:
+    """The results of the checks that are known to have run against the PR's present base."""
     if pr.proposed_elsewhere:  # its checks may have tested a merge with that other base
-        return False
+        return None
     retargeted_at = max((retarget.at for retarget in pr.retargets), default=0)
-    results = tally([check for check in pr.checks if check.started_at > retargeted_at], candidate)
-    succeeded = Names(results.passed)
-    return results.complete and not candidate.quiet and all(map(succeeded.find, candidate.wanted))
+    return tally([check for check in pr.checks if check.started_at > retargeted_at], policy)
 
 
-def _pr_only(config: Config) -> tuple[str, ...]:
-    return *config.checks.pr_only, config.chores.template_check
+def pr_only(config: Config) -> tuple[str, ...]:
+    return *PR_ONLY, *config.checks.pr_only, config.chores.template_check
 
 
 def _firm(config: Config, rules: Rules) -> CheckPolicy:
@@ -153,5 +164,5 @@ def _firm(config: Config, rules: Rules) -> CheckPolicy:
     return CheckPolicy((*of_rules(rules).wanted, *listed))
 
 
-def _less_pr_only(wanted: Iterable[Wanted], pr_only: tuple[str, ...]) -> list[Wanted]:
-    return [one for one in wanted if not any(matches_name(p, one.name) for p in pr_only)]
+def _less_pr_only(wanted: Iterable[Wanted], exempt: tuple[str, ...]) -> list[Wanted]:
+    return [one for one in wanted if not any(matches_name(p, one.name) for p in exempt)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from bot.facts import Check
 from bot.patterns import matches_name
 
 QUIET_SECONDS = 60
+_TWIN_EVENTS = {"push": "pull_request", "pull_request": "push"}
 
 
 class Wanted(Struct, frozen=True, omit_defaults=True):
@@ -33,6 +34,9 @@ class CheckPolicy(Struct, frozen=True, omit_defaults=True):
     most_excuses: int | None = 0  # how many failures evidence may excuse; None for any number
     quiet: bool = False  # nothing says when CI is complete: wait for one success, then for silence
     not_ci: tuple[str, ...] = ()  # patterns of the checks that cannot be that success
+    silent_since: float | None = None  # no CI can start, so silence from then on will do
+    ran: frozenset[str] = frozenset()  # ids of the workflows' jobs that passed on the PRs
+    done: frozenset[str] = frozenset()  # ids of those that the PR itself ran on this very tree
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,10 +50,13 @@ class Tally:
     lacks_a_success: bool
     changed_at: float
     settles_at: float
+    skipped: tuple[Check, ...] = ()  # though they had to succeed
+    unstarted: tuple[str, ...] = ()  # workflows among `missing` that should start by themselves
 
     @property
     def complete(self) -> bool:
-        return not (self.failed or self.pending or self.missing or self.lacks_a_success)
+        unmet = self.failed or self.pending or self.missing or self.skipped
+        return not (unmet or self.lacks_a_success)
 
     def green(self, now: float) -> bool:
         return self.complete and now >= self.settles_at
@@ -104,30 +111,63 @@ def current(checks: Sequence[Check]) -> list[Check]:
     return [check for check in newest.values() if not superseded(check)]
 
 
-def tally(checks: Sequence[Check], policy: CheckPolicy) -> Tally:
-    latest = current(checks)
+def without_cancelled_twins(latest: list[Check], kept: Collection[str] = ()) -> list[Check]:
+    """Where a push and its PR share a concurrency group, the run that survives decides."""
+    if not any(check.conclusion == "cancelled" for check in latest):
+        return latest
+    flows = {(c.workflow_id, c.event): c for c in latest if c.kind == "workflow"}
+
+    def is_replaced(check: Check) -> bool:
+        own = flows.get((check.workflow_id, check.event))
+        twin = flows.get((check.workflow_id, _TWIN_EVENTS.get(check.event, "none")))
+        if not own or not twin or twin.conclusion == "cancelled" or check.state == "success":
+            return False
+        if "cancelled" not in (check.conclusion, own.conclusion):
+            return False
+        if check.kind == "workflow" or not twin.finished:
+            return True
+        # A matrix or a called workflow that was cancelled before it began reports under one name.
+        stem = check.name.partition("${{")[0]
+        begins = (f"{stem} (", f"{stem} / ") if stem == check.name else (stem,)
+        return any(
+            other.suite_id == twin.suite_id
+            and (other.name == check.name or other.name.startswith(begins))
+            and other.conclusion not in ("cancelled", "skipped")
+            for other in latest
+            if other.kind == "run"
+        )
+
+    return [check for check in latest if check.name in kept or not is_replaced(check)]
+
+
+def tally(checks: Sequence[Check], policy: CheckPolicy, left_out: Collection[Check] = ()) -> Tally:
+    """Checks that are `left_out` have reported, and their results do not count."""
+    # GitHub holds a cancelled twin against a check that the branch requires.
+    latest = without_cancelled_twins(current(checks), {w.name for w in policy.wanted if not w.glob})
     names = Names(latest)
     matches = [
         (w, [c for c in names.find(w) if not (w.substring and is_named(c, policy.ignored))])
         for w in policy.wanted
     ]
-    required = frozenset(check for _, found in matches for check in found)
+    required = frozenset(check for _, found in matches for check in found).difference(left_out)
     jobs = [check for check in latest if check.kind != "workflow"]
     counted = [check for check in jobs if check in required or not is_named(check, policy.ignored)]
-    counted += _workflows_that_count(latest, set(counted), policy)
+    counted = [check for check in counted if check not in left_out]
+    counted += _workflows_that_count(latest, set(counted), policy, left_out)
 
     pending = tuple(check for check in counted if not check.finished)
     red = [check for check in counted if check.state == "failure"]
     failed = [check for check in red if check.label not in policy.excused]
-    if not pending and not failed:
-        failed = [
-            found[0]
-            for wanted, found in matches
-            if wanted.must_succeed and found and all(check.state == "skipped" for check in found)
-        ]
+    skipped = [
+        found[0]
+        for wanted, found in (() if pending or failed else matches)
+        if wanted.must_succeed and found and all(check.state == "skipped" for check in found)
+        if found[0] not in left_out
+    ]
     passed = tuple(c for c in counted if c.state == "success" and c.kind != "workflow")
     changed_at = max((check.changed_at for check in counted), default=0)
     absent = (wanted.name for wanted, found in matches if not found and not wanted.may_be_absent)
+    needs_one = policy.quiet and policy.silent_since is None
     return Tally(
         passed=passed,
         failed=tuple(dict.fromkeys(failed)),
@@ -135,14 +175,15 @@ def tally(checks: Sequence[Check], policy: CheckPolicy) -> Tally:
         missing=tuple(dict.fromkeys(absent)),
         required=required,
         seen=tuple(jobs),
-        lacks_a_success=policy.quiet and all(is_named(c, policy.not_ci) for c in (*passed, *red)),
+        lacks_a_success=needs_one and all(is_named(c, policy.not_ci) for c in (*passed, *red)),
         changed_at=changed_at,
-        settles_at=changed_at + QUIET_SECONDS if policy.quiet else 0,
+        settles_at=max(changed_at, policy.silent_since or 0) + QUIET_SECONDS if policy.quiet else 0,
+        skipped=tuple(dict.fromkeys(skipped)),
     )
 
 
 def _workflows_that_count(
-    latest: list[Check], counted: set[Check], policy: CheckPolicy
+    latest: list[Check], counted: set[Check], policy: CheckPolicy, left_out: Collection[Check]
 ) -> list[Check]:
     """A workflow run speaks only for what its jobs do not show: jobs to come, or a failed start."""
     jobs: dict[int | None, list[Check]] = defaultdict(list)
@@ -154,11 +195,13 @@ def _workflows_that_count(
         own = jobs[flow.suite_id]
         if flow.finished:
             return flow.state == "failure" and not any(job.state == "failure" for job in own)
+        own = [job for job in own if job not in left_out]
         running = [job for job in own if not job.finished]
         return not running and (not own or not counted.isdisjoint(own))
 
     return [
         check
         for check in latest
-        if check.kind == "workflow" and not is_named(check, policy.ignored) and unexplained(check)
+        if check.kind == "workflow" and check not in left_out
+        if not is_named(check, policy.ignored) and unexplained(check)
     ]

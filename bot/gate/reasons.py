@@ -177,7 +177,32 @@ class CandidateFailed(Reason, frozen=True):
     clashes: bool  # it passed without them, so one of them is the cause
 
 
+class InPlace(Struct, frozen=True):
+    """Why no candidate can stand for a PR."""
+
+    cause: Literal["fails", "skips", "silent", "closes"]
+    jobs: tuple[str, ...]
+
+
+class TestingInPlace(Reason, frozen=True):
+    branch: str
+    in_place: InPlace
+
+
+class CannotTestInPlace(Reason, frozen=True):
+    branch: str
+    in_place: InPlace
+    obstacle: Literal["approval", "refused", "ghstack"]
+
+
 # The repository
+
+
+class OnlyInMergeGroups(Reason, frozen=True):
+    path: str
+    jobs: tuple[str, ...]
+    lacks_trigger: bool  # a push of a candidate does not start the workflow
+    has_condition: bool  # a job's `if:` looks at the event
 
 
 class RepositoryFault(Reason, frozen=True):

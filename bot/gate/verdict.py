@@ -16,6 +16,7 @@ from bot.gate.checks import QUIET_SECONDS, CheckPolicy, Tally, tally
 from bot.gate.policy import Policy
 from bot.gate.reasons import (
     AwaitingApproval,
+    CannotTestInPlace,
     ChecksFailed,
     ChecksMissing,
     ChecksPending,
@@ -23,6 +24,7 @@ from bot.gate.reasons import (
     Conflicts,
     Draft,
     HeadNotApproved,
+    InPlace,
     IsCandidate,
     LabelsAdded,
     LastPushUnapproved,
@@ -40,6 +42,7 @@ from bot.gate.reasons import (
 from bot.gate.reviews import Membership, judge_reviews, standing, stands_for
 from bot.gate.route import Route, choose_route, missing_permissions
 from bot.gate.stacks import Ghstack
+from bot.gate.testing import PullCI, choose_testing, judge_workflows, own_policy
 
 LABEL_PATIENCE = 300  # seconds
 UNAPPROVED = (TooFewApprovals, OwnersMissing, LastPushUnapproved)
@@ -70,6 +73,7 @@ class Case:
     is_empty: bool
     holds_trunk: bool
     policy: Policy
+    ci: PullCI
     unstable: tuple[str, ...]
     labelled_at: float | None  # when labels that start more CI were added
     excused: frozenset[Check] = frozenset()  # failures that evidence shows to be none of the PR's
@@ -85,6 +89,12 @@ class Terms(Struct, frozen=True):
     merge_rule: str | None
     update_voids_approval: bool
     own_check_required: bool  # the bot's check run must pass before the landing
+    in_place: InPlace | None = None
+    labels: tuple[str, ...] = ()  # that its candidates may carry
+
+    @property
+    def updates_first(self) -> bool:
+        return self.route.update_first or self.in_place is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +135,7 @@ def judge(case: Case) -> Verdict:
     pr, config, rules = case.pr, case.config, case.rules
     route, refusals = choose_route(config, rules, pr.allowed_methods, case.ghstack)
     refusals += missing_permissions(case.app_permissions, case.files)
-    refusals += _rights(case) + _mergeability(case, route)
+    refusals += _rights(case) + _mergeability(case)
     reviews = judge_reviews(pr, rules, case.owners, case.memberships, case.last_push_approved)
     awaited = [
         reason for reason in reviews if case.awaits_reviews and isinstance(reason, UNAPPROVED)
@@ -136,6 +146,9 @@ def judge(case: Case) -> Verdict:
     asked = replace(asked, excused=check_policy.excusable(pr, case.ignored, rules))
     if case.options.force:
         asked = check_policy.forced(asked, rules, case.policy, case.access)
+    else:
+        asked = own_policy(asked, case.ci, pr)
+        refusals += judge_workflows(case.ci.alone.workflows, case.ci.alone.target, config)
     own = (
         check_policy.with_excuses(asked, tally(pr.checks, asked).failed, case.excused)
         if case.excused
@@ -148,13 +161,17 @@ def judge(case: Case) -> Verdict:
     checks = _more_ci(case) if checks.ready else checks
 
     # What evidence excused on the PR is judged anew on the candidate.
-    candidate = check_policy.for_candidate(config, asked, results)
     direct = pr.base == case.trunk and not case.ghstack
+    testing = choose_testing(case.ci, config, pr, asked, results, direct=direct)
+    in_place = None if case.options.force else testing.in_place
+    refusals += _updating(case, route, in_place)
     terms = Terms(
         route,
         own,
-        candidate,
-        own_checks_suffice=direct and check_policy.own_checks_suffice(pr, candidate),
+        testing.candidate,
+        own_checks_suffice=testing.own_checks_suffice,
+        in_place=in_place,
+        labels=case.ci.alone.labels.all,
         update_voids_approval=_update_voids_approval(case),
         merge_rule=case.policy.rule,
         own_check_required=any(check.name == OWN_CHECK for check in rules.checks),
@@ -223,17 +240,32 @@ def _rights(case: Case) -> list[Reason]:
     return [] if in_team else [NotAmongPushers(user.login)]
 
 
-def _mergeability(case: Case, route: Route) -> list[Reason]:
+def _mergeability(case: Case) -> list[Reason]:
     reasons: list[Reason] = [Draft()] if case.pr.draft else []
     if case.conflicts is not None:
         reasons.append(Conflicts(case.trunk, case.conflicts, case.pr))
     elif case.is_empty:
         reasons.append(NothingToMerge(case.trunk))
-    if route.update_first and not case.holds_trunk and _update_voids_approval(case):
-        reasons.append(UpdateVoidsApproval(case.trunk))
     return reasons
 
 
+def _updating(case: Case, route: Route, in_place: InPlace | None) -> list[Reason]:
+    if in_place and case.ghstack:
+        return [CannotTestInPlace(case.trunk, in_place, "ghstack")]
+    if (route.update_first or in_place) and not case.holds_trunk and _update_voids_approval(case):
+        return [voided_approval(case.trunk, route, in_place)]
+    return []
+
+
+def voided_approval(trunk: str, route: Route, in_place: InPlace | None) -> Reason:
+    if in_place and not route.update_first:
+        return CannotTestInPlace(trunk, in_place, "approval")
+    return UpdateVoidsApproval(trunk)
+
+
+def update_voids_approval(rules: Rules, *, has_owners: bool) -> bool:
+    return rules.last_push_approval or (rules.dismiss_stale and (rules.approvals > 0 or has_owners))
+
+
 def _update_voids_approval(case: Case) -> bool:
-    needs_review = case.rules.approvals > 0 or any(case.owners.values())
-    return case.rules.last_push_approval or (case.rules.dismiss_stale and needs_review)
+    return update_voids_approval(case.rules, has_owners=any(case.owners.values()))

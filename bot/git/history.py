@@ -77,6 +77,11 @@ class History(Repository):
             return None
         return (await self._read(commit, path, limit)).get(path)
 
+    async def object_at(self, commit: str, path: str) -> str | None:
+        """The id of a file or folder."""
+        listing = await self.ask("ls-tree", "--object-only", await self.tree(commit), "--", path)
+        return decode(listing.output).strip() or None
+
     async def read_folder(self, commit: str, folder: str, limit: int) -> dict[str, bytes]:
         """The files directly in a folder, by full path, each cut as in `read_file`."""
         return await self._read(commit, f"{folder.strip('/') or '.'}/", limit)

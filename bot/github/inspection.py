@@ -11,7 +11,7 @@ from urllib.parse import quote
 from bot.config.merge_rules import MERGE_RULES_PATH
 from bot.config.model import CONFIG_PATH
 from bot.config.yaml_tree import MAX_BYTES
-from bot.facts import CANDIDATE_PREFIX, Method, Rules
+from bot.facts import CANDIDATE_PREFIX, Method, Repository, Rules
 from bot.gate.route import WORKFLOWS
 from bot.github.api import Api
 from bot.github.app import GitHubApp
@@ -56,6 +56,7 @@ class Installed:
 class Layout:
     """What decides how PRs to one branch are tested and landed."""
 
+    repository: Repository
     branch: str
     exists: bool
     archived: bool
@@ -123,6 +124,7 @@ async def read_layout(api: Api, app_id: int, repository: str, branch: str | None
     ]
     texts = await asyncio.gather(*(read_file(api, base, path, ref=branch) for path in paths))
     return Layout(
+        repository=Repository(found["id"], found["node_id"], found["full_name"], found["private"]),
         branch=branch,
         exists=exists,
         archived=bool(found.get("archived")),

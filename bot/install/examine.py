@@ -1,37 +1,46 @@
-"""Doctor's round: the machine, then the App, then repositories. It changes none of them."""
+"""Doctor's round: the machine, then the App, then repositories. Only a rehearsal writes."""
 
 from __future__ import annotations
 
 import secrets
 import time
 from collections.abc import AsyncIterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
+from sqlalchemy.exc import DBAPIError
 
-from bot.facts import Clock
+from bot.config.load import parse_config
+from bot.facts import App, Clock, Repository
+from bot.gate.triggers import Target
 from bot.git.errors import GitError
 from bot.git.mirror import Mirror
 from bot.github import inspection
 from bot.github.api import Installation
 from bot.github.app import GitHubApp
 from bot.github.errors import Refused, Unavailable
-from bot.github.registration import Registration
 from bot.install import app_findings
 from bot.install.examine_host import examine_host
 from bot.install.findings import Finding
 from bot.install.host_findings import judge_clock
-from bot.install.repository_findings import judge_repository
+from bot.install.rehearsal import rehearse
+from bot.install.repository_findings import candidate_policy, judge_repository
 from bot.messages.text import listed
 from bot.settings import Settings, SettingsError, load_settings
+from bot.store.database import StoreError, open_database
+from bot.store.tables import Repo
 
 MOST_REPOSITORIES = 10
 
 
 async def examine(
-    repository: str | None = None, branch: str | None = None, clock: Clock = time.time
+    repository: str | None = None,
+    branch: str | None = None,
+    clock: Clock = time.time,
+    *,
+    rehearsing: bool = False,
 ) -> list[Finding]:
     try:
         settings = load_settings()
@@ -47,7 +56,7 @@ async def examine(
         return [*findings, Finding("fault", "key", str(error), fix)]
     with closing(github.transport):
         try:
-            async for finding in _app(github, settings, clock, repository, branch):
+            async for finding in _app(github, settings, clock, repository, branch, rehearsing):
                 findings.append(finding)
         except (Unavailable, Refused) as error:
             fix = "Check TRUNKLINE_WEB_URL, the network, any proxy and REQUESTS_CA_BUNDLE."
@@ -56,7 +65,12 @@ async def examine(
 
 
 async def _app(
-    github: GitHubApp, settings: Settings, clock: Clock, repository: str | None, branch: str | None
+    github: GitHubApp,
+    settings: Settings,
+    clock: Clock,
+    repository: str | None,
+    branch: str | None,
+    rehearsing: bool,
 ) -> AsyncIterator[Finding]:
     greeting = await inspection.greet(github, settings.web_url)
     if greeting.time is not None:
@@ -94,20 +108,70 @@ async def _app(
         text = f"Only the first {MOST_REPOSITORIES} of {len(served)} repositories are examined."
         yield Finding("warning", "installation", text, "Run `trunkline doctor OWNER/REPO`.")
     for name, installation_id in sorted(served)[:MOST_REPOSITORIES]:
-        api = github.installation(installation_id)
-        for finding in await _repository(api, app, name, branch, settings.web_url):
+        identity = App(app.id, app.slug)
+        examined = _repository(
+            github, settings, identity, name, installation_id, branch, clock(), rehearsing
+        )
+        async for finding in examined:
             yield replace(finding, repository=name)
 
 
 async def _repository(
-    api: Installation, app: Registration, name: str, branch: str | None, web_url: str
-) -> list[Finding]:
+    github: GitHubApp,
+    settings: Settings,
+    app: App,
+    name: str,
+    installation_id: int,
+    branch: str | None,
+    now: float,
+    rehearsing: bool,
+) -> AsyncIterator[Finding]:
+    api = github.installation(installation_id)
     try:
         layout = await inspection.read_layout(api, app.id, name, branch)
-        return [await _fetch(api, f"{web_url}/{name}.git"), *judge_repository(layout)]
-    except (Unavailable, Refused) as error:
+        known = await _remembered(settings, layout.repository, installation_id, now)
+        target = Target.of(app, layout.repository.full_name, layout.branch)
+        findings = [
+            await _fetch(api, f"{settings.web_url}/{name}.git"),
+            *judge_repository(layout, target, known, now),
+        ]
+        for finding in findings:
+            yield finding
+        if rehearsing and any(finding.level == "fault" for finding in findings):
+            yield Finding("unknown", "rehearsal", "It was not run.", "Mend the faults above first.")
+        elif rehearsing:
+            policy = candidate_policy(parse_config(layout.config), layout.rules)
+            for finding in await rehearse(settings, known, layout.branch, policy):
+                yield finding
+    except (Unavailable, Refused, GitError) as error:
         fix = "Mend any fault above, and run doctor again."
-        return [Finding("unknown", "repository", f"It cannot be read: {error}.", fix)]
+        yield Finding("unknown", "repository", f"It cannot be read: {error}.", fix)
+
+
+async def _remembered(
+    settings: Settings, repository: Repository, installation_id: int, now: float
+) -> Repo:
+    """The repository, with what the server has learnt about its CI, if the database says."""
+    repo = Repo(
+        id=repository.id,
+        node_id=repository.node_id,
+        full_name=repository.full_name,
+        private=repository.private,
+        installation_id=installation_id,
+        since=now,
+        swept_through=now,
+    )
+    if isinstance(settings.database, Path) and not settings.database.is_file():
+        return repo
+    with suppress(StoreError, DBAPIError, OSError):  # the host's findings name the cause
+        async with (
+            open_database(settings.database, upgrade=False) as database,
+            database.session() as db,
+        ):
+            if stored := await db.get(Repo, repo.id):
+                repo.learned_trigger, repo.proofs = stored.learned_trigger, stored.proofs
+                repo.ready_needed_at = stored.ready_needed_at
+    return repo
 
 
 async def _fetch(api: Installation, url: str) -> Finding:

@@ -2,22 +2,30 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from bot.commands.model import Merge
 from bot.config.load import ConfigError, parse_config
 from bot.config.merge_rules import MERGE_RULES_PATH, merge_rule_warnings, parse_merge_rules
 from bot.config.model import CONFIG_PATH, Config
-from bot.facts import CANDIDATE_PREFIX
-from bot.gate.check_policy import for_pull_request
-from bot.gate.reasons import InvalidConfig, Reason, RepositoryFault
+from bot.facts import CANDIDATE_PREFIX, Rules
+from bot.gate.check_policy import for_candidate, for_pull_request
+from bot.gate.checks import CheckPolicy, tally
+from bot.gate.reasons import InvalidConfig, Reason, RepositoryFault, UpdateVoidsApproval
 from bot.gate.route import choose_route
-from bot.gate.triggers import trigger_for
-from bot.gate.workflows import Workflow, parse_workflows
-from bot.github.inspection import SAMPLE_CANDIDATE, Layout
+from bot.gate.testing import judge_workflows, standing
+from bot.gate.triggers import CandidateCI, Target, learned_trigger, trigger_for
+from bot.gate.verdict import update_voids_approval
+from bot.github.inspection import Layout
 from bot.install.concurrency import shared_groups
 from bot.install.findings import Finding, Level
+from bot.install.job_findings import judge_jobs
 from bot.messages.reasons import explain, names
+from bot.store.tables import Repo
+from bot.workflows.model import Workflow, Workflows
+from bot.workflows.parse import parse_workflows
 
 STARTS = {
     "push": f"CI starts by a push to a branch under {CANDIDATE_PREFIX}.",
@@ -26,7 +34,8 @@ STARTS = {
 }
 
 
-def judge_repository(layout: Layout) -> Iterator[Finding]:
+def judge_repository(layout: Layout, target: Target, known: Repo, now: float) -> Iterator[Finding]:
+    """`known` holds what the server has learnt about the repository."""
     if layout.archived:
         yield Finding("fault", "repository", "It is archived.", "Unarchive it in its settings.")
         return
@@ -54,7 +63,15 @@ def judge_repository(layout: Layout) -> Iterator[Finding]:
         text = f"PRs land on {layout.branch} {way}, with the method {route.method}."
         yield Finding("ok", "landing", text)
     yield _judge_checks(config, layout)
-    if route.update_first:
+    workflows = parse_workflows(layout.workflows)
+    for reason in judge_workflows(workflows, target, config):
+        yield _worded("fault", "workflows", reason)
+    if route.update_first and update_voids_approval(
+        layout.rules, has_owners=layout.rules.code_owners
+    ):
+        text = f"Every PR that is behind is refused: {_words(UpdateVoidsApproval(layout.branch))}"
+        yield Finding("fault", "landing", text)
+    elif route.update_first:
         text = "The rules want each PR up to date, so PRs are updated and tested one at a time."
         fix = "Turn off the up-to-date rule, which the queue makes needless."
         yield Finding("warning", "trigger", text, fix)
@@ -62,12 +79,24 @@ def judge_repository(layout: Layout) -> Iterator[Finding]:
         yield Finding("ok", "trigger", "PRs land on their own checks, with no candidate.")
     else:
         yield from _judge_candidate_rules(layout.candidate_rules)
-        yield from _judge_workflows(config, layout)
+        yield from _judge_candidates(
+            config, layout, CandidateCI(workflows, target, None), known, now
+        )
+
+
+def candidate_policy(config: Config, rules: Rules) -> CheckPolicy:
+    """What is asked of a candidate whatever its PRs have run."""
+    own = for_pull_request(config, rules, Merge(), unstable=config.failures.unstable)
+    return for_candidate(config, own, tally((), own), Workflows())
 
 
 def _worded(level: Level, check: str, reason: Reason) -> Finding:
+    return Finding(level, check, _words(reason))
+
+
+def _words(reason: Reason) -> str:
     """The bot's own wording, which holds the way forward too."""
-    return Finding(level, check, explain(reason, "merge").replace("**", ""))
+    return re.sub(r"\*\*(\w[^*]*)\*\*", r"\1", explain(reason, "merge"))
 
 
 def _judge_merge_rules(data: bytes) -> Iterator[Finding]:
@@ -106,32 +135,33 @@ def _judge_candidate_rules(kinds: Sequence[str]) -> Iterator[Finding]:
         )
 
 
-def _judge_workflows(config: Config, layout: Layout) -> Iterator[Finding]:
-    workflows = parse_workflows(layout.workflows)
-    if unread := sorted(layout.workflows.keys() - {each.path for each in workflows}):
+def _judge_candidates(
+    config: Config, layout: Layout, ci: CandidateCI, known: Repo, now: float
+) -> Iterator[Finding]:
+    if unread := ci.workflows.unreadable:
         text = f"Not valid as workflows, and so left out: {names(unread)}."
         yield Finding("warning", "workflows", text, "Give each valid YAML with `on` and `jobs`.")
+    policy = candidate_policy(config, layout.rules)
+    learned = learned_trigger(known.learned_trigger, known.ready_needed_at, now)
     needed, trigger = (
-        trigger_for(
-            setting, workflows, trunk=layout.branch, branch=SAMPLE_CANDIDATE, needed_workflows=()
-        )
-        for setting in ("auto", config.queue.trigger)
+        trigger_for(it, ci, policy, learned) for it in ("auto", config.queue.trigger)
     )
     if trigger == "push" != needed:
         text = "`queue.trigger` is `push`, but some workflows that test PRs need a PR to start."
         yield Finding("warning", "trigger", text, f"Set `queue.trigger: auto` in {CONFIG_PATH}.")
-    yield Finding("ok", "trigger", STARTS[trigger])
+    filtered = trigger != trigger_for(config.queue.trigger, replace(ci, files=()), policy, learned)
+    unless = " A pushed branch serves where path filters leave those workflows out." * filtered
+    yield Finding("ok", "trigger", STARTS[trigger] + unless)
+    proofs = standing(known.proofs or {}, ci.workflows, now)
+    yield from judge_jobs(ci, config, policy, trigger, proofs)
     if config.queue.slots > 1:
-        for workflow in workflows:
-            yield from _judge_concurrency(workflow, layout, opens_pr=trigger != "push")
+        starts = ci.forecast(trigger).starts
+        for workflow in ci.workflows.readable:
+            events = {event.name for flow, event in starts if flow is workflow}
+            yield from _judge_concurrency(workflow, layout, events & {"push", "pull_request"})
 
 
-def _judge_concurrency(workflow: Workflow, layout: Layout, *, opens_pr: bool) -> Iterator[Finding]:
-    starts = {
-        "push": workflow.runs_on_push(SAMPLE_CANDIDATE),
-        "pull_request": opens_pr and workflow.runs_on_pull_request(layout.branch),
-    }
-    events = [event for event, started in starts.items() if started]
+def _judge_concurrency(workflow: Workflow, layout: Layout, events: set[str]) -> Iterator[Finding]:
     if groups := list(shared_groups(layout.workflows[workflow.path], events)):
         yield Finding(
             "warning",

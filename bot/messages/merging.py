@@ -166,16 +166,3 @@ def trunk_not_retested(branch: str, missing: Sequence[str]) -> str:
         f"{code(branch)} is still untested: {names(missing) or 'CI'} did not report on it. "
         "Please check it by hand."
     )
-
-
-def candidate_title(numbers: Sequence[int]) -> str:
-    """No PR's own words, which could skip CI, and no `#`, which would post to each PR."""
-    held = listed((f"PR {number}" for number in numbers), most=8) or "the trunk"
-    return f"Trunkline: testing {held}"
-
-
-def candidate_body() -> str:
-    return (
-        "This pull request only starts CI for the merge queue. Do not review or merge it: "
-        "it goes away by itself."
-    )

@@ -9,6 +9,7 @@ from bot.gate import reasons as why
 from bot.gate.stacks import MOST_ENTRIES
 from bot.messages import by_hand
 from bot.messages.policy import explain_policy
+from bot.messages.testing import explain_testing
 from bot.messages.text import code, duration, link, listed, moment, short
 
 CONFIG = "`.github/trunkline.yml`"
@@ -93,6 +94,7 @@ def explain(reason: why.Reason, command: str) -> str:
         _of_repository,
         _of_queue,
         explain_policy,
+        explain_testing,
     ):
         if text := part(reason, command):
             return text

@@ -8,7 +8,8 @@ from bot.planner.history import History
 from bot.planner.lineup import Lineup
 from bot.planner.model import Cancel, Plan, Queue, Run, Start
 
-LONGEST_PAUSE = 60  # minutes between tests of a red trunk, unless a run itself takes longer
+USUAL_RUN = 60  # minutes, until one has been measured
+MOST_TESTS = 6  # of one red commit; after that only a new commit or a PR's own run clears it
 
 
 def is_to_blame(trunk_tests: Sequence[Run], run: Run) -> bool:
@@ -52,19 +53,20 @@ def nurse(queue: Queue, history: History) -> Plan | None:
     if len(red) > 1:
         job, due = red[-1].failed[0], _next_test(red, history)
         wanted = _chances(queue, job, since=red[0].id)
-    if any(test.state == "running" for test in current):
-        due = queue.now + LONGEST_PAUSE
-    elif due <= queue.now:
-        wanted.insert(0, ())
-    starts = tuple(Start(changes) for changes in wanted[: max(0, free)])
-    return Plan(starts, due if due > queue.now else None, job)
+    wake_at = None
+    if len(red) < MOST_TESTS and not any(test.state == "running" for test in current):
+        if due <= queue.now:
+            wanted.insert(0, ())
+        else:
+            wake_at = due
+    return Plan(tuple(Start(changes) for changes in wanted[: max(0, free)]), wake_at, job)
 
 
 def _next_test(red: Sequence[Run], history: History) -> float:
-    """Pausing for as long as the trunk has been red doubles the pause each time."""
+    """Pause for three times as long as the trunk has been red, so that a few tests span days."""
     ended = red[-1].ended or red[-1].started
-    usual = history.run_minutes or ended - red[-1].started or LONGEST_PAUSE
-    return ended + max(usual, min(ended - red[0].started, LONGEST_PAUSE))
+    usual = history.run_minutes or ended - red[-1].started or USUAL_RUN
+    return ended + max(usual, 3 * (ended - red[0].started))
 
 
 def _chances(queue: Queue, job: str, since: int) -> list[tuple[int, ...]]:

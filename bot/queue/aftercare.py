@@ -8,9 +8,9 @@ from bot.git.errors import LeaseLost, PushRefused
 from bot.messages import merging
 from bot.queue.advance import current_line
 from bot.queue.line import load_line, terms_of
+from bot.queue.probes import run_trunk_alone
 from bot.queue.stack_finding import is_long_lived
 from bot.queue.stacking import move_base
-from bot.queue.steps import run_trunk_alone
 from bot.queue.trunk import STRAGGLES_FOR, follow_trunk
 from bot.store.queries import active_entries, latest_entry, may_yet_land
 from bot.store.queue_tables import Entry

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import asyncio
 import secrets
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
-from bot.gate.checks import CheckPolicy
+from bot.gate.candidate_checks import is_filtered_out
+from bot.gate.candidate_labels import Labels
+from bot.gate.checks import QUIET_SECONDS, CheckPolicy
 from bot.gate.reasons import GitHubRefused, Reason
-from bot.gate.triggers import trigger_for, waits_for_ready
+from bot.gate.triggers import CandidateCI, learned_trigger, trigger_for
 from bot.git.build import commit_tree
-from bot.git.errors import LeaseLost, PushRefused
+from bot.git.errors import LeaseLost, NotFetched, PushRefused
 from bot.github.errors import Refused
-from bot.messages import merging
+from bot.github.labels import add_labels
+from bot.messages.candidates import PLACEHOLDER, candidate_commit, candidate_pull
 from bot.planner.model import RunState
 from bot.queue import outcomes
+from bot.queue.likeness import Likeness
 from bot.queue.line import Line
-from bot.store.queue_tables import ACTIVE, Entry, Run
+from bot.store.queue_tables import ACTIVE, CandidatePull, Entry, Run
 from bot.work import lookups
+from bot.work.ci import candidate_ci, target
 from bot.work.context import Work
 from bot.work.watch import keep_checks
 
@@ -54,23 +61,52 @@ async def prepare(
     entries: Sequence[Entry],
     policy: CheckPolicy,
     tree: str,
+    likeness: Likeness,
     numbers: Sequence[int] = (),
+    prefix: str = "",
 ) -> Run:
-    """A candidate is one commit on the trunk, so path filters see just the change.
-
-    It carries none of the PRs' words, which could skip CI or close issues, and never lands.
-    """
+    """Make a candidate: one commit on the trunk, so that path filters see just the change."""
     work, tip = line.work, line.queue.tip
-    ref = work.app.candidate_prefix + secrets.token_hex(6)
+    ref = (prefix or work.app.candidate_prefix) + secrets.token_hex(6)
     numbers = tuple(numbers or (entry.number for entry in entries))
-    message = f"{merging.candidate_title(numbers)}\n\nCandidate: {ref}\n"
-    commit = await commit_tree(work.mirror, tree, [tip], message, work.committer, work.committer)
-    trigger = await _trigger(line, ref, policy)
+    message = candidate_commit([commit.message for commit in likeness.commits], numbers, ref)
+    # A sign-off counts only if it is the author's.
+    author = likeness.commits[-1].author if likeness.commits else work.committer
+    author = replace(author, when=work.committer.when)
+    commit = await commit_tree(work.mirror, tree, [tip], message, author, work.committer)
+    workflows, files = await asyncio.gather(
+        lookups.workflows(work, commit), work.mirror.differing_files(tip, commit)
+    )
+    ci = candidate_ci(work, line.branch, workflows, files, likeness.labels)
+    learned = learned_trigger(work.repo.learned_trigger, work.repo.ready_needed_at, work.now())
+    trigger = trigger_for(line.config.queue.trigger, ci, policy, learned)
+    placeholder = None
+    if ci.labels.early and trigger != "push":
+        unchanged, bot = await work.mirror.tree(tip), work.committer
+        placeholder = await commit_tree(
+            work.mirror, unchanged, [tip], f"{PLACEHOLDER}\n{ref}", bot, bot
+        )
     run = new_run(line, entries, policy, commit, tree)
     run.ref, run.trigger, run.numbers = ref, trigger, numbers
-    run.look_at = work.now() + ESCALATE_AFTER
+    run.pull = CandidatePull(*candidate_pull(likeness.texts, numbers), ci.labels, placeholder)
+    run.look_at = work.now() + (QUIET_SECONDS if is_filtered_out(ci, policy) else ESCALATE_AFTER)
     await keep_checks(work, commit, ())
     return run
+
+
+async def ci_of(line: Line, run: Run) -> CandidateCI:
+    """What the candidate's own workflows make of it."""
+    work = line.work
+
+    async def ask() -> CandidateCI:
+        workflows = await lookups.workflows(work, run.commit)
+        await work.mirror.ensure(run.onto, run.commit)
+        # A retest is meant to run everything, so a path filter excuses nothing there.
+        is_retest = run.purpose == "retest"
+        files = None if is_retest else await work.mirror.differing_files(run.onto, run.commit)
+        return CandidateCI(workflows, target(work, line.branch), files, _pull_of(run).labels)
+
+    return await work.services.memo.recall(("candidate", run.commit), ask)
 
 
 async def publish(line: Line, run: Run) -> None:
@@ -78,7 +114,7 @@ async def publish(line: Line, run: Run) -> None:
     assert run.ref
     await work.record()
     try:
-        await work.mirror.push(run.ref, run.commit, expected=None)
+        await work.mirror.push(run.ref, _pull_of(run).placeholder or run.commit, expected=None)
     except (PushRefused, LeaseLost) as refusal:
         await abandon(line, run, GitHubRefused(f"create the branch {run.ref}", str(refusal)))
         return
@@ -108,23 +144,31 @@ async def open_pull(line: Line, run: Run) -> None:
         return
     work.github.api.budget.check_write(urgent=True)
     found = await work.github.open_pulls(head_branch=run.ref) if run.pull_attempts else []
-    workflows = await lookups.workflows(work, line.queue.tip)
-    via_draft = run.trigger == "ready" and waits_for_ready(workflows, line.branch)
+    pull = _pull_of(run)
+    try:
+        via_draft = run.trigger == "ready" and (await ci_of(line, run)).waits_for_ready
+    except NotFetched:  # it was lost with the mirror while the branch held its placeholder
+        return stop(work, run, "cancelled")
     run.pull_attempts += 1
     await work.record()
-    title, body = merging.candidate_title(run.numbers), merging.candidate_body()
     draft = run.trigger == "draft" or via_draft
     try:
         number = (
             found[0].number
             if found
-            else await work.github.open_pull(run.ref, line.branch, title, body, draft=draft)
+            else await work.github.open_pull(
+                run.ref, line.branch, pull.title, pull.body, draft=draft
+            )
         )
+        await _dress(work, run, number)
         if via_draft:
             await work.github.mark_ready(number)
+    except (PushRefused, LeaseLost) as refusal:
+        await abandon(line, run, GitHubRefused(f"push to the branch {run.ref}", str(refusal)))
     except Refused as refusal:
         if "draft" in refusal.message.lower() and run.trigger == "draft":  # not on every plan
             run.trigger = work.repo.learned_trigger = "ready"
+            work.repo.ready_needed_at = work.now()
         elif run.pull_attempts >= MOST_ATTEMPTS:
             await abandon(line, run, GitHubRefused("open a candidate PR", refusal.message))
         work.wake_at(work.now() + run.pull_attempts)  # a new branch can be unknown for a moment
@@ -134,6 +178,27 @@ async def open_pull(line: Line, run: Run) -> None:
         if not run.escalated:  # CI's time starts now, however long GitHub took to open the PR
             run.started_at = work.now()
     await work.db.commit()
+
+
+async def _dress(work: Work, run: Run, number: int) -> None:
+    """Put the labels on, and the commit in its placeholder's place. It is safe to repeat."""
+    pull = _pull_of(run)
+
+    async def label(names: Sequence[str]) -> None:
+        if names:
+            await work.record()
+            with suppress(Refused):  # a job that is skipped for want of one is noticed
+                await add_labels(work.github, number, names, urgent=True)
+
+    await label(pull.labels.early)
+    if pull.placeholder and run.ref:
+        await work.record()
+        await work.mirror.push(run.ref, run.commit, expected=pull.placeholder)
+    await label(pull.labels.late)
+
+
+def _pull_of(run: Run) -> CandidatePull:
+    return run.pull or CandidatePull(*candidate_pull((), run.numbers), Labels())
 
 
 async def escalate(line: Line, run: Run, trigger: str) -> None:
@@ -172,7 +237,7 @@ async def retire_spent_runs(line: Line) -> None:
         with suppress(PushRefused):  # a rule may forbid deletions; the sweep tries again
             await work.mirror.delete_branches(refs)
     for run in spent:
-        run.retired = True
+        run.retired, run.pull = True, None
         if run.ref and run.state != "passed":
             work.errand("cancel ci", 0, lane="chores", commit=run.commit)
 
@@ -190,14 +255,3 @@ async def _close_pull(work: Work, run: Run) -> None:
         await work.record()
         with suppress(Refused):  # deleting its branch closes it too
             await work.github.edit_pull(number, state="closed")
-
-
-async def _trigger(line: Line, ref: str, policy: CheckPolicy) -> str:
-    return trigger_for(
-        line.config.queue.trigger,
-        await lookups.workflows(line.work, line.queue.tip),
-        trunk=line.branch,
-        branch=ref,
-        needed_workflows={wanted.workflow for wanted in policy.wanted if wanted.workflow},
-        learned=line.work.repo.learned_trigger,
-    )

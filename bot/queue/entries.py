@@ -5,11 +5,12 @@ from __future__ import annotations
 from bot.facts import Check, PullRequest
 from bot.gate.checks import tally
 from bot.gate.hints import unidentified
-from bot.gate.reasons import GaveUp, Unreadable, UpdatingBranch
+from bot.gate.reasons import GaveUp, Unreadable
 from bot.gate.verdict import Verdict, judge_checks
 from bot.queue import outcomes, stacking, updating
 from bot.queue.line import Line
 from bot.queue.look import look, read_together
+from bot.queue.red_trunk import pardoned
 from bot.queue.trunk import follow_trunk
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.work.context import Work
@@ -43,7 +44,7 @@ async def review_entries(line: Line, hinted: dict[str, tuple[Check, ...]]) -> No
         news = entry.head in hinted and _hints_matter(line, entry, hinted[entry.head])
         if news or (entry.look_at is not None and entry.look_at <= work.now()):
             before = entry.state
-            await _reread(line, entry)
+            await reread(line, entry)
             if news and entry.state == before and entry.state in ACTIVE:
                 entry.look_at = min(entry.look_at or deadline(line, entry), work.now() + API_LAG)
             await work.db.commit()
@@ -74,7 +75,7 @@ async def reconsider(line: Line, entry: Entry, pr: PullRequest, since: int) -> N
     entry.title = pr.title
     if entry.state == "queued":  # a check may be rerun long after the command
         entry.checks_since = work.now()
-    verdict = await look(line, entry, pr, since)
+    verdict = await pardoned(line, entry, await look(line, entry, pr, since))
     if entry.unread_since:
         entry.unread_since, entry.retry_at, entry.reason_kind = None, 0, ""
     if verdict.refusals:
@@ -90,7 +91,7 @@ def accept(work: Work, entry: Entry, verdict: Verdict) -> None:
     if verdict.terms and verdict.terms.candidate.excused:  # its failures would be blamed on others
         entry.alone = True
     if entry.updating_since is not None:
-        waits, entry.look_at = (UpdatingBranch(entry.branch),), work.now() + updating.POLL
+        waits, entry.look_at = (updating.reason(entry),), work.now() + updating.POLL
     if not waits:
         entry.state, entry.ready_at = "queued", entry.ready_at or work.now()
         return
@@ -98,7 +99,7 @@ def accept(work: Work, entry: Entry, verdict: Verdict) -> None:
     outcomes.wait_for(work, entry, waits)
 
 
-async def _reread(line: Line, entry: Entry) -> None:
+async def reread(line: Line, entry: Entry) -> None:
     try:
         (pr,) = await read_together(line.work, [entry], ANY_AGE)
         await reconsider(line, entry, pr, ANY_AGE)

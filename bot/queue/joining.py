@@ -61,6 +61,8 @@ def _new_entry(
         number=pr.number,
         node_id=pr.node_id,
         title=pr.title,
+        pinned_title=pr.title,
+        pinned_body=pr.body,
         branch=trunk,
         base=pr.base,
         head=pr.head,

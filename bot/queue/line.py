@@ -46,6 +46,11 @@ class Line:
     def running(self) -> list[Run]:
         return [run for run in self.runs if run.state == "running"]
 
+    @property
+    def probes(self) -> list[Run]:
+        """The runs of the trunk alone."""
+        return [run for run in self.runs if not run.numbers]
+
     async def config_is_current(self) -> bool:
         return (await lookups.config(self.work)).digest == self.loaded.digest
 

@@ -21,6 +21,7 @@ from bot.queue.provenance import trace_head, without_own_approvals
 from bot.queue.trial import as_change, build
 from bot.store.queue_tables import Entry
 from bot.work import lookups
+from bot.work.ci import pull_ci
 from bot.work.context import Work
 from bot.work.excuses import find_excuses, unstable_patterns
 from bot.work.policy import policy_for
@@ -97,6 +98,16 @@ async def look(
         is_empty=is_empty,
         holds_trunk=not beneath and await work.mirror.is_ancestor(tip, pr.head),
         policy=await policy_for(work, config, pr, files, entry.options, since),
+        ci=await pull_ci(
+            work,
+            config,
+            pr,
+            entry.branch,
+            tip,
+            files,
+            in_place=entry.in_place,
+            since=entry.commanded_at,
+        ),
         unstable=await unstable_patterns(work, config),
         labelled_at=entry.labelled_at,
     )

@@ -2,27 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Literal
+
 from msgspec.structs import replace
 
 from bot.facts import Check
+from bot.gate.candidate_checks import tally_candidate
 from bot.gate.check_policy import with_excuses
-from bot.gate.checks import Tally, tally
+from bot.gate.checks import Tally, is_named
 from bot.gate.hints import unidentified
-from bot.gate.reasons import GaveUp, RunHeldUp
+from bot.gate.reasons import GaveUp, InPlace, RunHeldUp
 from bot.gate.triggers import next_trigger
 from bot.gate.verdict import checks_deadline, timed_out
 from bot.messages import merging, trying
 from bot.messages.reasons import explain
-from bot.queue import candidates, outcomes
+from bot.queue import candidates, in_place, outcomes, probes
 from bot.queue.entries import API_LAG
 from bot.queue.line import Line
 from bot.store.queue_tables import Run
+from bot.store.tables import Repo
 from bot.work.excuses import find_excuses
 from bot.work.trouble import EXPLAIN_AFTER, PASSING, REPOSITORY_WIDE, next_attempt
-from bot.work.watch import identify, keep_checks
+from bot.work.watch import identify, keep_checks, stored_checks
 
-# The trunk alone changes no path, so a workflow with a path filter never starts on it.
+# The trunk alone changes no path, so CI with a path filter never starts on it.
 TRUNK_START_SECONDS = 300
+LABEL_SECONDS = 30
 
 
 async def observe_runs(line: Line, hinted: dict[str, tuple[Check, ...]]) -> None:
@@ -53,8 +59,15 @@ async def _put_off(line: Line, run: Run, error: Exception) -> None:
 async def _observe(line: Line, run: Run, hints: tuple[Check, ...] | None) -> None:
     work = line.work
     await candidates.open_pull(line, run)
-    news = hints is not None and _hints_matter(line, run, hints)
-    if run.state == "running" and (news or (run.look_at or 0) <= work.now()):
+    if run.closed and run.state == "running":
+        workflows = (await candidates.ci_of(line, run)).workflows
+        run.closed = False
+        if await in_place.after_closing(line, run, workflows):
+            candidates.stop(work, run, "cancelled")
+    if run.state != "running":
+        return
+    news = hints is not None and await _hints_matter(line, run, hints)
+    if news or (run.look_at or 0) <= work.now():
         await judge_run(line, run, await read_checks(line, run))
         if news and run.state == "running":
             run.look_at = min(run.look_at or 0, work.now() + API_LAG)
@@ -68,11 +81,16 @@ async def read_checks(line: Line, run: Run) -> tuple[Check, ...]:
     return checks
 
 
+async def tally_run(line: Line, run: Run, checks: tuple[Check, ...]) -> Tally:
+    ci = await candidates.ci_of(line, run)
+    return tally_candidate(checks, run.policy, ci, run.trigger, run.triggered_at)
+
+
 async def judge_run(line: Line, run: Run, checks: tuple[Check, ...]) -> None:
-    work, results = line.work, tally(checks, run.policy)
+    work, results = line.work, await tally_run(line, run, checks)
     if excused := await _excused(line, run, results):
         run.policy = with_excuses(run.policy, results.failed, excused)
-        results = tally(checks, run.policy)
+        results = await tally_run(line, run, checks)
     _note_progress(line, run, results)
     if results.failed:
         await _finish(line, run, results.failed)
@@ -80,6 +98,9 @@ async def judge_run(line: Line, run: Run, checks: tuple[Check, ...]) -> None:
         await _finish(line, run, ())
     elif work.now() < (due := _next_look(line, run, results)):
         run.state, run.ended_at, run.look_at = "running", None, due
+    elif results.skipped:
+        if not await _test_in_place(line, run, "skips", [check.label for check in results.skipped]):
+            await _finish(line, run, results.skipped)
     elif trigger := _escalation(line, run, results):
         await candidates.escalate(line, run, trigger)
     elif results.pending:
@@ -91,8 +112,24 @@ async def judge_run(line: Line, run: Run, checks: tuple[Check, ...]) -> None:
         await _finish(line, run, ())
     elif _others_cover(line, run):
         candidates.stop(work, run, "cancelled")
-    else:
+    elif not (results.seen and await _test_in_place(line, run, "silent", results.missing)):
         await candidates.abandon(line, run, timed_out(results, on_candidate=True))
+
+
+async def _test_in_place(
+    line: Line, run: Run, cause: Literal["skips", "silent"], jobs: Sequence[str]
+) -> bool:
+    """Give the run up for those of its PRs on which these jobs did run. False if there is none."""
+    entries = []
+    for entry in in_place.testable(line.unlanded(run)):
+        own = [c for c in await stored_checks(line.work, entry.head) if c.state == "success"]
+        if any(c.name in jobs or is_named(c, [*jobs, *(f"{j} (*)" for j in jobs)]) for c in own):
+            entries.append(entry)
+    if entries:
+        candidates.stop(line.work, run, "cancelled")
+        run.set_aside = True
+        await in_place.send(line, entries, InPlace(cause, tuple(jobs)))
+    return bool(entries)
 
 
 async def _excused(line: Line, run: Run, results: Tally) -> list[Check]:
@@ -104,16 +141,21 @@ async def _excused(line: Line, run: Run, results: Tally) -> list[Check]:
         return []
     # Where CI does not run on the trunk itself, a run of the trunk alone is the evidence.
     alone = [
-        r for r in line.runs if _tests_the_trunk(r) and r.failed and r.trunk_move == run.trunk_move
+        r for r in line.probes if r.failed and not r.set_aside and r.trunk_move == run.trunk_move
     ]
     base = alone[-1].commit if alone else run.onto
     found = await find_excuses(line.work, line.config, failed, base=base, on_candidate=True)
     return [excuse.check for excuse in found]
 
 
-def _hints_matter(line: Line, run: Run, checks: tuple[Check, ...]) -> bool:
-    results = tally(checks, run.policy)
-    if results.failed or results.green(line.work.now()) or unidentified(checks, run.policy):
+async def _hints_matter(line: Line, run: Run, checks: tuple[Check, ...]) -> bool:
+    results = await tally_run(line, run, checks)
+    if (
+        results.failed
+        or results.skipped
+        or results.green(line.work.now())
+        or unidentified(checks, run.policy)
+    ):
         return True
     _note_progress(line, run, results)
     if (run.look_at or 0) > line.work.now() + API_LAG:
@@ -126,19 +168,30 @@ def _note_progress(line: Line, run: Run, results: Tally) -> None:
     unsettled = {check.label for check in (*results.pending, *results.failed)}
     labels = (check.label for check in results.passed if check.label not in unsettled)
     run.passed = {label: run.passed.get(label, now) for label in labels}
-    if run.escalated and results.seen and not results.missing:
-        line.work.repo.learned_trigger = run.trigger
+    if results.seen and not results.missing:
+        _learn_trigger(line.work.repo, run, now)
+
+
+def _learn_trigger(repo: Repo, run: Run, now: float) -> None:
+    """CI may only have been slow, so drafts are given up only if it happens twice running."""
+    before = repo.ready_needed_at
+    if not run.escalated:
+        if run.trigger == "draft" and repo.learned_trigger != "ready":
+            repo.ready_needed_at = None
+    elif run.trigger != "ready":
+        repo.learned_trigger = run.trigger
+    elif before is None or before < run.started_at:
+        repo.learned_trigger, repo.ready_needed_at = "ready" if before else "draft", now
 
 
 async def _finish(line: Line, run: Run, failed: tuple[Check, ...]) -> None:
-    work = line.work
+    work, ci = line.work, await candidates.ci_of(line, run)
+    if _tests_the_trunk(run) and not run.tell:
+        return await probes.finish(line, run, failed, ci)
+    run.doubted = bool(failed) and await in_place.is_doubtful(line, run, failed, ci)
     if run.state == "running" or failed:
         candidates.stop(work, run, "failed" if failed else "passed")
     run.failed = failed
-    if _tests_the_trunk(run) and not failed:
-        # A job that does not run on the trunk alone is no evidence against the trunk.
-        suspected = {check.label for other in line.runs for check in other.failed}
-        run.passed = dict.fromkeys(suspected, work.now()) | run.passed
     if run.tried:
         url = work.url(f"commit/{run.commit}")
         await outcomes.tell(
@@ -152,6 +205,8 @@ async def _finish(line: Line, run: Run, failed: tuple[Check, ...]) -> None:
 def _next_look(line: Line, run: Run, results: Tally) -> float:
     if results.complete:
         return results.settles_at
+    if results.skipped:  # a label that came after the PR was opened may yet start it
+        return run.triggered_at + (LABEL_SECONDS if run.pull and run.pull.labels.late else 0)
     due = checks_deadline(results, line.config, run.started_at)
     if _escalation(line, run, results):
         return min(due, max(run.triggered_at, results.changed_at) + candidates.ESCALATE_AFTER)
@@ -162,7 +217,7 @@ def _next_look(line: Line, run: Run, results: Tally) -> float:
 
 def _escalation(line: Line, run: Run, results: Tally) -> str | None:
     """While nothing runs and something is missing: some CI builds only PRs."""
-    if results.pending or _tests_the_trunk(run):
+    if results.pending or results.unstarted or _tests_the_trunk(run):
         return None
     trigger = next_trigger(line.config.queue.trigger, run.trigger)
     # A ready PR calls on code owners, which a mere misspelt name should not cause.

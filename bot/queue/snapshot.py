@@ -30,7 +30,7 @@ def snapshot(line: Line, waiting: Sequence[Entry]) -> model.Queue:
         now=line.work.now() / MINUTE,
         limits=model.Limits(settings.slots, settings.batch or (1 if by_api else None)),
         waiting=tuple(sorted(changes, key=lambda change: (change.since, change.id))),
-        runs=tuple(_run(line, run, ids) for run in line.runs if run.purpose == "queue"),
+        runs=tuple(_run(line, run, ids) for run in line.runs if _is_evidence(run)),
         trunk=line.queue.moves,
         landed_at={e.id: e.landed_move for e in line.entries.values() if e.landed_move is not None},
         outside_push=line.queue.outside_push,
@@ -49,3 +49,7 @@ def _run(line: Line, run: Run, waiting: frozenset[int]) -> model.Run:
         passed=tuple((job, at / MINUTE) for job, at in run.passed.items()),
         failed=tuple(dict.fromkeys(check.label for check in run.failed)),
     )
+
+
+def _is_evidence(run: Run) -> bool:
+    return run.purpose == "queue" and not run.set_aside

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
-
-from msgspec.structs import replace
+from dataclasses import replace
 
 from bot.gate.check_policy import combined
 from bot.gate.reasons import Conflicts, Reason, RedTrunk, TrunkUntestable
@@ -13,9 +12,10 @@ from bot.git.build import Conflict
 from bot.planner import model
 from bot.planner.history import record
 from bot.planner.plan import plan
-from bot.queue import candidates, outcomes, stacking, updating
+from bot.queue import candidates, in_place, outcomes, probes, updating
 from bot.queue.ejection import eject
 from bot.queue.landing import land
+from bot.queue.likeness import likeness_of
 from bot.queue.line import Line, terms_of
 from bot.queue.snapshot import MINUTE, snapshot
 from bot.queue.trial import trial
@@ -36,7 +36,7 @@ async def drive(line: Line, *, forced_only: bool) -> Reason | None:
         if not await line.config_is_current():  # a landing changed it
             break
         await rebuild_runs(line)
-        waiting = await _eligible(line)
+        waiting = await updating.eligible(line, await _stuck_on_a_command(work))
         waiting = [entry for entry in waiting if entry.options.force or not forced_only]
         untested = [e for e in waiting if e.options.force or line.config.queue.verify == "pr"]
         if bottom := next((entry for entry in untested if not line.beneath(entry)), None):
@@ -46,9 +46,15 @@ async def drive(line: Line, *, forced_only: bool) -> Reason | None:
         waiting = [entry for entry in waiting if entry not in untested]
         if forced_only or not (waiting or line.running):
             return None
+        if await in_place.send_doubted(line, waiting):
+            continue
         await _borrow_own_checks(line, waiting)
         view = snapshot(line, waiting)
         decided = await asyncio.to_thread(plan, view, line.queue.history)
+        if in_place.awaits_second_opinion(line):
+            decided = replace(
+                decided, steps=tuple(s for s in decided.steps if not isinstance(s, model.Start))
+            )
         for step in decided.steps:
             if not await _take(line, step, view):
                 if isinstance(step, model.Land):
@@ -66,25 +72,6 @@ async def drive(line: Line, *, forced_only: bool) -> Reason | None:
     return None
 
 
-async def run_trunk_alone(line: Line, entries: Sequence[Entry], tell: int | None = None) -> None:
-    """Run the trunk alone, under the policy of the entries for whose sake that is done."""
-    policy = combined(terms_of(entry).candidate for entry in entries)
-    wanted = tuple(replace(one, must_succeed=False) for one in policy.wanted)
-    await line.work.mirror.ensure(line.queue.tip)
-    tree = await line.work.mirror.tree(line.queue.tip)
-    run = await candidates.prepare(line, [], replace(policy, wanted=wanted), tree)
-    if tell:
-        run.purpose, run.tell = "retest", tell
-    await candidates.publish(line, run)
-
-
-async def _eligible(line: Line) -> list[Entry]:
-    aside = await _stuck_on_a_command(line.work)
-    if any(entry.terms and entry.terms.route.update_first for entry in line.active):
-        return await updating.take_turns(line, aside)
-    return stacking.ready(line, aside)
-
-
 async def _stuck_on_a_command(work: Work) -> set[int]:
     """A PR cannot land while its `cancel` cannot be judged, so in time it lets the others pass."""
     if not work.repo.failures:
@@ -94,18 +81,21 @@ async def _stuck_on_a_command(work: Work) -> set[int]:
 
 
 async def _borrow_own_checks(line: Line, waiting: Sequence[Entry]) -> None:
-    """A PR that holds the trunk's tip was tested on it. Landing it must spoil no other run."""
-    if any(line.holds(run) and line.unlanded(run) for run in line.runs if not run.retired):
-        return
+    """Use the PR's own checks as its run, if it is up to date and landing it voids no other run."""
     work, entry = line.work, next(iter(waiting), None)
-    if entry is None or line.beneath(entry) or not terms_of(entry).own_checks_suffice:
+    if entry is None or line.beneath(entry):
         return
-    if any(run.commit == entry.head or run.failed for run in line.runs if entry.id in run.entries):
-        return  # they were borrowed before, or a candidate has cast doubt on them
+    terms, own = terms_of(entry), [run for run in line.runs if entry.id in run.entries]
+    if not terms.own_checks_suffice or any(run.commit == entry.head for run in own):
+        return
+    others_hold = any(line.holds(r) and line.unlanded(r) for r in line.runs if not r.retired)
+    if not terms.in_place and (others_hold or any(run.failed for run in own)):
+        return
     await work.mirror.ensure(line.queue.tip, entry.head)
     if await work.mirror.is_ancestor(line.queue.tip, entry.head):
         tree = await work.mirror.tree(entry.head)
-        run = candidates.new_run(line, [entry], terms_of(entry).candidate, entry.head, tree)
+        await in_place.learn(line, entry, tree)
+        run = candidates.new_run(line, [entry], terms.candidate, entry.head, tree)
         run.state, run.ended_at = "passed", run.started_at
         await work.db.commit()
 
@@ -115,8 +105,7 @@ async def _take(line: Line, step: model.Step, view: model.Queue) -> bool:
     runs = {run.id: run for run in line.runs}
     match step:
         case model.Start(()):
-            await run_trunk_alone(line, line.queued)
-            return line.runs[-1].state == "running"
+            return await probes.probe(line)
         case model.Start(ids):
             return await _start(line, [line.entries[i] for i in ids])
         case model.Cancel(run_id):
@@ -130,7 +119,12 @@ async def _take(line: Line, step: model.Step, view: model.Queue) -> bool:
                 return False
             if not await land(line, entries, runs[run_id]):
                 return False
-        case model.Eject():
+        case model.Eject(change, job, evidence):
+            doubted = all(runs[run_id].doubted for run_id in evidence)
+            if doubted and await in_place.send_unless_trunk_fails(
+                line, line.entries[change], [job]
+            ):
+                return False
             await eject(line, step, view)
     line.queue.history = record(line.queue.history, view, step)
     await line.work.db.commit()
@@ -147,7 +141,9 @@ async def _start(line: Line, entries: Sequence[Entry]) -> bool:
         await _note_conflict(line, entries[: entries.index(culprit)], culprit)
         return False
     policy = combined(terms_of(entry).candidate for entry in entries)
-    run = await candidates.prepare(line, entries, policy, built.tree)
+    run = await candidates.prepare(
+        line, entries, policy, built.tree, await likeness_of(line, entries)
+    )
     await candidates.publish(line, run)
     return run.state == "running"
 

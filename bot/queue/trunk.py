@@ -93,7 +93,7 @@ async def moved_to(line: Line, tip: str, *, tested: bool) -> None:
     if line.branch == line.work.repo.default_branch:
         line.work.repo.default_tip = tip
     for entry in line.active:
-        if entry.conflicts:  # the other one may be what landed
+        if entry.conflicts or entry.in_place:  # its rival may have landed, or a fix
             entry.look_at = line.work.now()
             line.work.wake_at(entry.look_at)
 

@@ -14,7 +14,7 @@ from bot.github import events
 from bot.github.events import Event
 from bot.queue.outcomes import wake_errands
 from bot.service.steps import attempt, describe, within
-from bot.store.queue_tables import ACTIVE, Entry, Queue
+from bot.store.queue_tables import ACTIVE, Entry, Queue, Run
 from bot.store.tables import CommitChecks, Delivery
 from bot.work.blocks import issues_changed
 from bot.work.context import Visit, Work
@@ -115,7 +115,15 @@ async def _pull_changed(work: Work, event: Event, received_at: float) -> None:
     if remark := events.remark_of(event):
         await note_commands(work, [remark])
     pull, review = event.pull_request, event.review
-    if pull is None or pull.head.ref.startswith(CANDIDATE_PREFIX):
+    if pull is None:
+        return
+    if pull.head.ref.startswith(CANDIDATE_PREFIX):
+        closer = event.sender.user if event.sender and event.action == "closed" else None
+        if closer and closer.is_bot and not work.app.is_user(closer):
+            run = update(Run).where(
+                ~Run.retired, Run.repo_id == work.repo.id, Run.pull_number == pull.number
+            )
+            await work.db.execute(run.values(closed=True))
         return
     if event.action in ("opened", "synchronize"):
         pusher = event.sender.user if event.sender and event.action == "synchronize" else None

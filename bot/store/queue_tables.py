@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from msgspec import Struct
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
 from bot.commands.model import Merge
 from bot.facts import Check, User
+from bot.gate.candidate_labels import Labels
 from bot.gate.checks import CheckPolicy
+from bot.gate.reasons import InPlace
 from bot.gate.stacks import Ghstack
 from bot.gate.verdict import Terms
 from bot.planner.history import History
@@ -48,6 +51,8 @@ class Entry(Table):
     number: Mapped[int]
     node_id: Mapped[str]
     title: Mapped[str]
+    pinned_title: Mapped[str | None] = mapped_column(deferred=True)  # as at the command
+    pinned_body: Mapped[str | None] = mapped_column(deferred=True)
     branch: Mapped[str]  # the trunk
     base: Mapped[str]  # pinned, like the head
     head: Mapped[str]
@@ -73,6 +78,7 @@ class Entry(Table):
     look_at: Mapped[float | None]  # when to read the PR again
     ready_at: Mapped[float | None]
     updating_since: Mapped[float | None]  # GitHub was asked to update the PR from the trunk
+    in_place: Mapped[InPlace | None] = mapped_column(Packed(InPlace))
     has_turn: Mapped[bool] = mapped_column(default=False)  # where PRs are updated one by one
     conflicts: Mapped[frozenset[int]] = mapped_column(Packed(frozenset[int]), default=frozenset())
     alone: Mapped[bool] = mapped_column(default=False)  # its batch was refused as a whole
@@ -94,6 +100,15 @@ class Entry(Table):
     landed_onto: Mapped[str | None]
     landed_as: Mapped[str | None]
     landed_move: Mapped[int | None]
+
+
+class CandidatePull(Struct, frozen=True):
+    """The PR that a candidate is opened as, if its trigger asks for one."""
+
+    title: str
+    body: str
+    labels: Labels
+    placeholder: str | None = None  # the commit that the branch holds until the labels are on
 
 
 class Run(Table):
@@ -126,8 +141,10 @@ class Run(Table):
     trigger: Mapped[str]  # push, draft or ready
     triggered_at: Mapped[float]
     escalated: Mapped[bool] = mapped_column(default=False)
+    pull: Mapped[CandidatePull | None] = mapped_column(Packed(CandidatePull))  # until retired
     pull_attempts: Mapped[int] = mapped_column(default=0)
     pull_number: Mapped[int | None]
+    closed: Mapped[bool] = mapped_column(default=False)  # by another bot, and not yet acted on
     retired: Mapped[bool] = mapped_column(default=False)  # its branch and PR are gone
 
     state: Mapped[RunState] = mapped_column(Words, default="running")
@@ -138,6 +155,8 @@ class Run(Table):
     trouble: Mapped[str | None]  # the cause, once it has lasted long enough to be told
     passed: Mapped[dict[str, float]] = mapped_column(Packed(dict[str, float]), default=dict)
     failed: Mapped[tuple[Check, ...]] = mapped_column(Packed(tuple[Check, ...]), default=())
+    doubted: Mapped[bool] = mapped_column(default=False)  # it may have failed for being the bot's
+    set_aside: Mapped[bool] = mapped_column(default=False)  # its result is no evidence
 
 
 class Landing(Table):

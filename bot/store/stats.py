@@ -110,12 +110,13 @@ def flaky_jobs(
     }
     flakes: Counter[tuple[int, str]] = Counter()
     reported: Counter[tuple[int, str]] = Counter()
-    for run in runs:
+    ever_passed = {(run.repo_id, job) for run in runs if run.entries for job in run.passed}
+    for run in (run for run in runs if not run.set_aside):
         failed = {(run.repo_id, check.label) for check in run.failed}
         reported.update(failed | {(run.repo_id, job) for job in run.passed})
         trunk_was_red = (run.repo_id, run.branch, run.trunk_move) in red_trunks
         if (run.repo_id, run.tree) in green or (landed >= set(run.entries) and not trunk_was_red):
-            flakes.update(failed)
+            flakes.update(failed & ever_passed)
     worst = sorted(flakes, key=lambda key: (-flakes[key], key))[:MOST_JOBS]
     return tuple(
         FlakyJob(name_of.get(key[0], ""), key[1], flakes[key], reported[key]) for key in worst

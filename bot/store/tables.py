@@ -10,6 +10,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 
 from bot.commands.model import Command
 from bot.facts import Check, User
+from bot.gate.testing import Proof
 from bot.store.base import NEVER_REUSE_IDS, Key, Packed, Serial, Table
 
 NO_REPOSITORY = 0  # deliveries that concern the App as a whole
@@ -43,6 +44,8 @@ class Repo(Table):
     default_tip: Mapped[str | None]  # None when it must be fetched
     config_commit: Mapped[str | None]  # where the settings were last read
     learned_trigger: Mapped[str | None]
+    ready_needed_at: Mapped[float | None]  # when CI last started only once a candidate was ready
+    proofs: Mapped[dict[str, Proof] | None] = mapped_column(Packed(dict[str, Proof]))  # by job
     trouble: Mapped[str | None]  # why the last visit could not finish
     failures: Mapped[int] = mapped_column(default=0)
 

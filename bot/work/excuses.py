@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
 from bot.config.model import Config
+from bot.config.policy import FailuresConfig
 from bot.facts import Check
 from bot.gate.evidence import Evidence, from_log, from_report
 from bot.gate.failures import Circumstances, Excuse, classify, may_be_blameless, twins, unstable_in
@@ -62,6 +62,12 @@ async def find_excuses(
     return (await examine(work, failed, base, given, every_error=False)).excuses
 
 
+async def fail_alike(work: Work, failed: Sequence[Check], base: str) -> bool:
+    """Whether each of these jobs failed with the same errors on another commit."""
+    given = Circumstances(FailuresConfig(), (), (), on_candidate=True)
+    return len((await examine(work, failed, base, given, every_error=False)).excuses) == len(failed)
+
+
 async def examine(
     work: Work,
     failed: Sequence[Check],
@@ -75,10 +81,7 @@ async def examine(
     suspects = [check for check in unexcused if may_be_blameless(check, given.config)]
     on_base: Sequence[Check] = ()
     if base and suspects and given.config.broken_trunk:
-        ask = partial(work.github.read.checks, base)
-        on_base = await work.services.memo.recall(
-            ("checks", work.repo.id, base), ask, work.visit.began
-        )
+        on_base = await lookups.checks(work, base)
     may_be_flaky = given.config.flaky and not given.on_candidate
     hopeful = [check for check in suspects if may_be_flaky or twins(check, on_base, given)]
     wanted = dict.fromkeys([*hopeful, *unexcused, *failed] if every_error else hopeful)

@@ -12,17 +12,19 @@ from typing import TypeVar
 from bot.config.load import ConfigError, parse_config
 from bot.config.model import CONFIG_PATH, Config
 from bot.config.yaml_tree import MAX_BYTES
-from bot.facts import Access, Rules, Trunk, User
+from bot.facts import Access, Check, Rules, Trunk, User
 from bot.gate import codeowners
 from bot.gate.codeowners import CodeOwners
 from bot.gate.reasons import InvalidConfig
 from bot.gate.reviews import Membership
 from bot.gate.route import WORKFLOWS
-from bot.gate.workflows import Workflow, parse_workflows
 from bot.github.errors import Unavailable
 from bot.work.context import Work
+from bot.workflows.model import Workflows
+from bot.workflows.parse import parse_workflows
 
 T = TypeVar("T")
+NO_WORKFLOWS = Workflows()
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,13 +118,25 @@ async def unknown_owners(work: Work, commit: str, since: int) -> frozenset[str]:
     return await work.services.memo.recall(("unknown owners", work.repo.id, commit), ask, since)
 
 
-async def workflows(work: Work, commit: str) -> tuple[Workflow, ...]:
-    async def ask() -> tuple[Workflow, ...]:
+async def workflows(work: Work, commit: str) -> Workflows:
+    async def folder() -> str | None:
+        await work.mirror.ensure(commit)
+        return await work.mirror.object_at(commit, WORKFLOWS)
+
+    async def ask() -> Workflows:
         await work.mirror.ensure(commit)
         files = await work.mirror.read_folder(commit, WORKFLOWS, MAX_BYTES)
         return await asyncio.to_thread(parse_workflows, files)
 
-    return await work.services.memo.recall(("workflows", commit), ask)
+    recall = work.services.memo.recall
+    tree = await recall(("workflows of", commit), folder)  # most commits share theirs
+    return await recall(("workflows", tree), ask) if tree else NO_WORKFLOWS
+
+
+async def checks(work: Work, commit: str) -> tuple[Check, ...]:
+    """Those of a commit of the trunk, read once in a visit."""
+    ask = partial(work.github.read.checks, commit)
+    return await work.services.memo.recall(("checks", work.repo.id, commit), ask, work.visit.began)
 
 
 def _load_config(data: bytes | None) -> Loaded:

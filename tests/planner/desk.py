@@ -155,7 +155,7 @@ class Desk:
             self.plan = plan(queue, self.history)
             if not self.plan.steps:
                 stalled = self.waiting and not self.running and self.plan.wake_at is None
-                assert not stalled
+                assert not stalled or self.plan.red_trunk  # which a push or a fix ends
                 assert self.plan.wake_at is None or self.plan.wake_at > self.now
                 return
             for step in self.plan.steps:

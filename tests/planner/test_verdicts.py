@@ -169,12 +169,12 @@ def test_a_red_trunk_is_retested_ever_less_often_and_an_outage_ejects_nobody():
     desk = Desk(fails=lambda tree: ["test"], minutes=1)
     desk.add("a")
     retests = []
-    for _ in range(7):
+    for _ in range(3):
         desk.work()
         retests.append(desk.plan.wake_at)
         desk.now = desk.plan.wake_at
-    pauses = [later - earlier for earlier, later in pairwise(retests)]
-    assert pauses[0] * 4 < pauses[3] <= pauses[-1] <= 62
+    first, second = (later - earlier for earlier, later in pairwise(retests))
+    assert first * 3 < second
 
     desk.fails = lambda tree: []
     desk.work()

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from bot.config.document import parse_document
 from bot.config.fields import Section
+from bot.config.known_checks import PR_ONLY
 from bot.config.load import ConfigError, parse_config
 from bot.config.model import Config
 from bot.patterns import matches_name
@@ -123,7 +124,7 @@ def test_other_files_are_read_the_same_way():
 
 def test_the_default_pr_only_checks_take_in_no_real_job():
     def pr_only(name):
-        return any(matches_name(pattern, name) for pattern in Config().checks.pr_only)
+        return any(matches_name(pattern, name) for pattern in PR_ONLY)
 
     exempt = ["EasyCLA", "license/cla", "DCO", "codecov/patch", "Validate PR title", "Check labels"]
     real = ["clang", "test-coverage", "coverage", "lint", "class-check", "dcomp", "label-studio"]

@@ -13,7 +13,7 @@ from bot.commands.model import Command, Invalid
 from bot.commands.parse import parse
 from bot.config.load import ConfigError, parse_config
 from bot.gate.codeowners import CodeOwners
-from bot.gate.workflows import parse_workflows
+from bot.workflows.parse import parse_workflows
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(0)]
 fuzz = settings(max_examples=int(os.environ.get("FUZZ_EXAMPLES", "2000")), deadline=None)

@@ -1,8 +1,10 @@
 import pytest
 
-from bot.gate.workflows import choose_trigger, parse_workflows
+from bot.gate.checks import CheckPolicy
+from bot.gate.triggers import CandidateCI, Target, least_trigger
+from bot.workflows.parse import parse_workflows
 
-BRANCH = "trunkline/queue/main/1"
+TARGET = Target("demo/app", "main", "trunkline[bot]", "trunkline/queue/1-")
 BOTH = "[push, pull_request]"
 NOT_DRAFT = "github.event.pull_request.draft == false"
 
@@ -11,9 +13,13 @@ def source(on, condition="true", name="CI"):
     return f'name: {name}\non: {on}\njobs:\n  test:\n    if: "{condition}"'.encode()
 
 
-def choose(*sources, needed=()):
+def ci(*sources, files=None):
     workflows = parse_workflows({f"{n}.yml": each for n, each in enumerate(sources)})
-    return choose_trigger(workflows, trunk="main", branch=BRANCH, needed_workflows=needed)
+    return CandidateCI(workflows, TARGET, files)
+
+
+def choose(*sources, ignored=(), files=None):
+    return least_trigger(ci(*sources, files=files), CheckPolicy(ignored=ignored))
 
 
 @pytest.mark.parametrize(
@@ -28,11 +34,15 @@ def choose(*sources, needed=()):
         ("{branches-ignore: [main], tags: [v*]}", True),
         ("{tags: [v*]}", False),
         ("{tags-ignore: [v*]}", False),
+        ("{paths: ['**.py', '!src/**']}", False),
+        ("{paths: ['docs/**', '**.py']}", True),
+        ("{paths-ignore: ['**.py']}", True),
+        ("{paths-ignore: ['**.py', '*.md']}", False),
     ],
 )
 def test_push_filters(filters, runs):
-    (workflow,) = parse_workflows({"ci.yml": source(f"\n  push: {filters}")})
-    assert workflow.runs_on_push(BRANCH) is runs
+    found = ci(source(f"\n  push: {filters}"), files=("src/a.py", "README.md"))
+    assert bool(found.forecast("push").starts) is runs
 
 
 @pytest.mark.parametrize(
@@ -48,32 +58,19 @@ def test_push_filters(filters, runs):
         (BOTH, "github.event_name == 'pull_request'", "draft"),
         (BOTH, "github.event_name != 'push'", "draft"),
         (BOTH, "!(github.event_name == 'push')", "draft"),
-        (BOTH, "startsWith(github.head_ref, 'x')", "draft"),
+        (BOTH, "!startsWith(github.head_ref, 'x') && github.head_ref", "draft"),
         (BOTH, "${{ github.event_name == 'push' || " + NOT_DRAFT + " }}", "push"),
         (BOTH, "github.event_name == 'push' && github.ref == 'refs/heads/main'", "push"),
         (BOTH, "github.event_name == 'push' && a || github.event.pull_request.b", "draft"),
+        (BOTH, "vars.ON == 'yes'", "push"),
     ],
 )
 def test_the_least_that_starts_ci_is_chosen(on, condition, trigger):
     assert choose(source(on, condition)) == trigger
 
 
-def test_only_needed_workflows_count_when_they_are_known():
-    sources = source(BOTH), source("pull_request", name="Title")
-    assert choose() == choose(*sources, needed=["CI"]) == "push"
-    assert choose(*sources) == choose(*sources, needed=["Renamed"]) == "draft"
-
-
-def test_names_reusable_workflows_and_unreadable_files():
-    caller, called = parse_workflows(
-        {
-            "a.yml": b"on: {pull_request_target: {paths: [x]}}\n"
-            b"jobs: {one: {name: 3.10}, two: {uses: ./b.yml}}",
-            "b.yml": source("workflow_call", NOT_DRAFT),
-            "broken.yml": b"on: [",
-            "list.yml": b"- on",
-        }
-    )
-    assert (caller.name, caller.jobs, called.name) == ("a.yml", ("3.10", "two"), "CI")
-    assert caller.skips_drafts and caller.pull_request_target_only and caller.path_filtered
-    assert not called.pull_request_target_only and not called.path_filtered
+def test_a_workflow_that_does_not_count_or_cannot_start_asks_for_no_pr():
+    docs = source("{pull_request: {paths: [docs/**]}}", name="Docs")
+    assert choose(source(BOTH), docs, files=("docs/a",)) == "draft"
+    assert choose(source(BOTH), docs, files=("docs/a",), ignored=("Docs / *",)) == "push"
+    assert choose(source(BOTH), docs, files=("src/a",)) == "push"

@@ -1,0 +1,143 @@
+"""Says what becomes of each job of a branch's workflows when a PR is merged, and why."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from bot.config.model import Config
+from bot.gate.check_policy import pr_only
+from bot.gate.checks import CheckPolicy
+from bot.gate.reasons import InPlace
+from bot.gate.testing import Proof, lost_jobs, skipped_on_candidates
+from bot.gate.triggers import CandidateCI, counts
+from bot.install.findings import Finding
+from bot.messages.reasons import names
+from bot.messages.testing import cause, exemption
+from bot.workflows.forecast import Forecast
+from bot.workflows.model import Effect, Job
+
+EFFECTS: dict[Effect, str] = {
+    "deploys": "may deploy, or publish a preview",
+    "rents machines": "may rent machines from a cloud",
+    "uses special runners": "uses runners that are self-hosted, or may be paid for",
+    "closes PRs": "may close its PR, and the real PR is then tested in place",
+    "merges PRs": "may try to merge its PR",
+}
+
+
+def judge_jobs(
+    ci: CandidateCI, config: Config, policy: CheckPolicy, trigger: str, proofs: Mapping[str, Proof]
+) -> Iterator[Finding]:
+    """`policy` is a candidate's, and `trigger` how its CI starts."""
+    forecast, fates = ci.forecast(trigger), defaultdict(list)
+    fate_of = _Fates(ci, config, policy, forecast)
+    for job in ci.workflows.jobs:
+        fates[job.workflow, fate_of(job)].append(job.name)
+    for (workflow, fate), jobs in fates.items():
+        yield Finding("ok", "jobs", f"{workflow}: {names(jobs, len(jobs))}: {fate}.")
+    for name, proof in proofs.items():
+        when = "are" if proof.always else "may be"
+        text = f"PRs {when} tested in place, one at a time: {cause(InPlace(proof.cause, (name,)))}."
+        yield Finding("warning", "in place", text, exemption((name,)))
+    yield from _judge_effects(ci, forecast)
+    yield from _judge_lost_work(ci, policy)
+
+
+class _Fates:
+    def __init__(
+        self, ci: CandidateCI, config: Config, policy: CheckPolicy, forecast: Forecast
+    ) -> None:
+        self._ci, self._config, self._policy, self._forecast = ci, config, policy, forecast
+        self._lost = lost_jobs(ci.workflows, ci.target, config)
+        self._in_place = skipped_on_candidates(ci, None)
+        self._on_pull = ci.of_pull(None)
+        self._events = {flow.name: ", ".join(flow.triggers) for flow in ci.workflows.readable}
+
+    def __call__(self, job: Job) -> str:
+        on_pull, on_candidate = self._on_pull.may_run(job), self._forecast.may_run(job)
+        if job in self._lost:
+            return "never run, as only `merge_group` starts it"
+        if job.role == "pr" and (on_pull or self._on_pull.may_report(job)):
+            return "judged on the PR, as it looks at the PR and never gets its code"
+        if on_pull and job.is_named(pr_only(self._config)):
+            return "judged on the PR, as `checks.pr_only` or a well-known name says"
+        if (on_pull or on_candidate) and not counts(job, self._policy):
+            return "not waited for, as the config makes it optional or unstable"
+        if job in self._in_place:
+            return "tested in place, on the PR once it is updated, as a candidate would skip it"
+        if on_candidate:
+            return f"tested on candidates, as it {_why_tested(job)}"
+        if _is_steered_by_labels(job) and self._on_pull.may_report(job):
+            return "tested on candidates only if a label asks for it, as on the PR"
+        if on_pull:
+            return "judged on the PR, as nothing that the bot does can start it"
+        if self._on_pull.may_report(job) or self._forecast.may_report(job):
+            return "never run for a merge, as its `if:`, or a job that it needs, rules that out"
+        events = self._events[job.workflow]
+        return f"never run for a merge, as no PR or candidate fits its `on:` ({events})"
+
+
+def _why_tested(job: Job) -> str:
+    if job.role == "summary":
+        return "sums up other jobs, and counts unless only jobs that judge the PR failed"
+    why = "gets the code" if job.signs.gets_code else "may test the code"
+    return (
+        why
+        + ". It also reads the PR, so a PR that it keeps failing is tested in place" * job.reads_pr
+    )
+
+
+def _is_steered_by_labels(job: Job) -> bool:
+    own = any("label" in condition.source.lower() for condition in job.conditions)
+    return own or any("label" in c.source.lower() for need in job.needs for c in need.conditions)
+
+
+def _judge_effects(ci: CandidateCI, forecast: Forecast) -> Iterator[Finding]:
+    started = [job for job in ci.workflows.jobs if forecast.may_run(job)]
+    labelled = [
+        job
+        for job in ci.workflows.jobs
+        if job not in started and _is_steered_by_labels(job) and forecast.may_report(job)
+    ]
+    fix = (
+        "If that is unwanted, add `!startsWith(github.head_ref || github.ref_name, "
+        "'trunkline/queue/')` to its `if:`, and list it under `checks.pr_only`."
+    )
+    for effect, what in EFFECTS.items():
+        for jobs, which in (started, "A candidate"), (labelled, "A candidate with certain labels"):
+            if found := [job.label for job in jobs if effect in job.signs.effects]:
+                text = f"{which} can start {names(found)}, which {what}."
+                yield Finding("warning", "side effects", text, fix)
+
+
+def _judge_lost_work(ci: CandidateCI, policy: CheckPolicy) -> Iterator[Finding]:
+    """What no merge is refused for, as nothing shows that it tests anything."""
+    on_pull, updated = ci.of_pull(None), ci.of_pull(None, updated=True)
+    jobs = [job for job in ci.workflows.jobs if job.role == "code" and counts(job, policy)]
+    by_people = [
+        job.label
+        for job in jobs
+        if on_pull.may_run(job) and not (updated.may_run(job) or ci.fullest.may_run(job))
+        if any("actor" in condition.source for condition in job.conditions)
+    ]
+    if by_people:
+        yield Finding(
+            "warning",
+            "jobs",
+            f"Only certain people can start {names(by_people)}, so no merge waits for a new run.",
+            f"If it tests code, let `{ci.target.bot}` through its `if:`.",
+        )
+    in_groups = [
+        job.label
+        for job in jobs
+        for step, runs in zip(job.step_conditions, ci.fullest.steps_run(job), strict=True)
+        if ci.fullest.may_run(job) and runs is False and "merge_group" in step.source
+    ]
+    if in_groups:
+        yield Finding(
+            "warning",
+            "jobs",
+            f"Steps of {names(dict.fromkeys(in_groups))} run only on `merge_group`, and so never.",
+            "If they test code, let them run for `trunkline/queue/` branches too.",
+        )

@@ -1,0 +1,85 @@
+"""Gathers what is known of the CI that a pull request or a candidate meets."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from bot.config.model import Config
+from bot.facts import PullRequest
+from bot.gate import candidate_labels
+from bot.gate.hints import ACTIONS
+from bot.gate.reasons import InPlace
+from bot.gate.route import WORKFLOWS
+from bot.gate.testing import PullCI, standing, starts_nothing
+from bot.gate.triggers import CandidateCI, Target
+from bot.git.merge import merged_tree, stand_in
+from bot.work import lookups
+from bot.work.context import Work
+from bot.workflows.forecast import Files
+from bot.workflows.model import Workflows
+
+
+def target(work: Work, trunk: str) -> Target:
+    return Target.of(work.app, work.repo.full_name, trunk)
+
+
+def candidate_ci(
+    work: Work, trunk: str, workflows: Workflows, files: Files, labels: Sequence[Collection[str]]
+) -> CandidateCI:
+    """`labels` holds those that each of its PRs may pass on."""
+    where = target(work, trunk)
+    carried = candidate_labels.shared(labels, workflows, where.event("pull_request"))
+    return CandidateCI(workflows, where, files, carried)
+
+
+async def pull_ci(
+    work: Work,
+    config: Config,
+    pr: PullRequest,
+    trunk: str,
+    tip: str,
+    files: tuple[str, ...],
+    *,
+    in_place: InPlace | None = None,
+    since: float,
+) -> PullCI:
+    """`since` is when the wait for its checks began."""
+    workflows = on_trunk = await lookups.workflows(work, tip)
+    edits_them = any(path.startswith(f"{WORKFLOWS}/") for path in files)
+    if edits_them and isinstance(tree := await merged_tree(work.mirror, tip, pr.head), str):
+        workflows = await lookups.workflows(work, await stand_in(work.mirror, tree, [tip]))
+    labels = await labels_to_pass_on(work, pr, workflows, tip)
+    alone = candidate_ci(work, trunk, workflows, files, [labels])
+    # The trunk's workflows must agree, or a PR could excuse itself from CI.
+    is_silent = (
+        starts_nothing(alone, pr, config)
+        and starts_nothing(replace(alone, workflows=on_trunk), pr, config)
+        and not await _has_outside_ci(work, tip)
+    )
+    proofs = standing(work.repo.proofs or {}, workflows, work.now())
+    return PullCI(alone, proofs, in_place, since if is_silent else None)
+
+
+async def labels_to_pass_on(
+    work: Work, pr: PullRequest, workflows: Workflows, tip: str
+) -> tuple[str, ...]:
+    if not (labels := candidate_labels.steering(pr.labels, workflows)):
+        return ()
+    configs = [
+        await lookups.parsed_file(work, tip, path, _text)
+        for path in candidate_labels.MERGE_BOT_CONFIGS
+    ]
+    return candidate_labels.harmless(labels, workflows, "\n".join(configs))
+
+
+async def _has_outside_ci(work: Work, tip: str) -> bool:
+    """Where another service may be about to report, silence says nothing."""
+    if work.repo.learned_trigger:
+        return True
+    checks = await lookups.checks(work, tip)
+    return any(check.app_slug != ACTIONS and not check.is_own for check in checks)
+
+
+def _text(data: bytes | None) -> str:
+    return (data or b"").decode(errors="replace")

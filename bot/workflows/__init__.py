@@ -1,0 +1,1 @@
+"""Reads GitHub Actions workflows: what each job judges, and which events start it."""

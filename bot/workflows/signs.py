@@ -1,0 +1,122 @@
+"""Reads a job's steps for what they fetch, read and set off. Its name is never looked at."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from bot.workflows.model import Effect, Signs
+
+Document = dict[str, Any]
+
+_PR = r"\b(?:pull_request|pr)(?:\.|\[')"
+_WORDS = re.compile(
+    rf"{_PR}(?:title|body|labels|user|author_association|milestone|assignees|requested_reviewers)"
+    r"|\bevent\.(?:label|sender)\b|\bgithub[._]actor\b|\bdata\.(?:title|body|labels|user)\b"
+    r"|--json[ =][\w,]{0,200}(?:title|body|labels|author)"
+)
+_IDENTITY = re.compile(
+    rf"{_PR}(?:number|commits|html_url|url|node_id|head\.(?:ref|label))|\bevent\.number\b"
+    r"|\bgithub[._]head_ref\b|github_event_path|\bcontext\.(?:issue|payload)\b|\bgh pr\b"
+    r"|\bgit (?:log|rev-list|verify-commit)\b|/pulls\b"
+)
+_PR_CODE = re.compile(
+    rf"{_PR}(?:head\.(?:sha|ref|repo)|merge_commit_sha|diff_url|patch_url)|\bgithub[._]head_ref\b"
+    r"|\bpull/|\bgh pr (?:checkout|diff)\b|artifact|/cache\b|\b(?:tar|zip)ball\b"
+)
+_CODE = re.compile(r"checkout|\bgit\b[^\n]{0,200}\b(?:clone|fetch|pull)\b|\bgh repo\b|git\+")
+_ELSEWHERE = re.compile(
+    r"\bgh (?:run|workflow)\b"
+    r"|\b(?:github[._]|context\.)(?:sha|ref)|\b(?:curl|wget|ssh|docker)\b|dispatch"
+    r"|\bgetcontent\b|/contents/|\bsecrets\.(?!github_token\b)"
+)
+_RESULTS = re.compile(r"\bneeds\.[\w*-]+\.result\b|\btojson\(needs\)")
+_IDLE_LINE = re.compile(r"\s*(?:(?:echo|exit|true|false|:)(?:\s[^;&|`(]*)?|#.*)?")
+_STANDARD_RUNNER = re.compile(r"(?:ubuntu|windows|macos)-(?:latest|slim|[\d.]+)(?:-arm|-intel)?")
+_EFFECTS: dict[Effect, re.Pattern[str]] = {
+    "deploys": re.compile(
+        r"\b(?:deploy|publish)\b(?![^\n]{0,200}--dry-run)|vercel|netlify|wrangler|gh-pages"
+    ),
+    "rents machines": re.compile(r"\bec2\b|aws-credentials|azure/login|google-github-actions/auth"),
+    "closes PRs": re.compile(
+        r"""\bstate["']?\s*[:=]\s*["']?closed|\bpr close\b|close-p(?:r|ull)"""
+    ),
+    "merges PRs": re.compile(r"\bpr merge\b|auto-?merge|pulls\.merge\b|merge-(?:me|action|pull)"),
+}
+
+
+def signs_of(job: Document, workflow: Document, inputs: tuple[Any, ...]) -> Signs:
+    """`inputs` are what the callers of a reusable workflow hand to it."""
+    steps = steps_of(job)
+    actions = [use for step in steps for use in texts(step.get("uses"))]
+    scripts = [script for step in steps for script in texts(step.get("run"))]
+    inline = [mapping(step.get("with")).get("script") for step in steps]
+    work = [script for script in scripts if not _is_idle(script)]
+    handed = [job.get("with"), job.get("env"), *inputs]
+    handed += [step.get(key) for step in steps for key in ("with", "env")]
+    own = _joined([actions, scripts, handed])
+    shared = mapping(workflow.get("env"))
+    used = _joined([own, [value for name, value in shared.items() if name.lower() in own]])
+    tests = _joined([step.get("if") for step in steps])
+    hidden = "uses" in job or any(use.startswith(("./", "$/", "docker:")) for use in actions)
+    hidden |= "container" in job or not steps
+    runs_base_code = bool(work and "checkout" in own)
+    gets_pr_code = hidden or runs_base_code or bool(_PR_CODE.search(used))
+    gets_code = gets_pr_code or bool(_CODE.search(used))
+    reaches_out = bool(_ELSEWHERE.search(used))
+    only_fails = not (work or actions) and re.search(r"\bexit [1-9]|^false$", own, re.MULTILINE)
+    reads_words = bool(_WORDS.search(_joined([tests, job.get("if"), used]) if only_fails else used))
+    anywhere = _joined([used, tests, shared])
+    return Signs(
+        gets_code=gets_code,
+        gets_pr_code=gets_pr_code or bool((gets_code or reaches_out) and _IDENTITY.search(used)),
+        reaches_out=reaches_out,
+        reads_words=reads_words,
+        reads_pr=bool(_WORDS.search(anywhere) or _IDENTITY.search(anywhere))
+        or "pull-requests" in mapping(job.get("permissions"))
+        or bool(actions and not gets_code),
+        only_actions=not work,
+        relays=bool(_RESULTS.search(f"{used} {tests}")) or not (work or actions),
+        effects=_effects(job, _joined([actions, scripts, inline])),
+    )
+
+
+def steps_of(job: Document) -> list[Document]:
+    steps = job.get("steps")
+    return [mapping(step) for step in steps] if isinstance(steps, list) else []
+
+
+def mapping(value: object) -> Document:
+    return value if isinstance(value, dict) else {}
+
+
+def texts(value: object) -> tuple[str, ...]:
+    items = value if isinstance(value, list) else [value]
+    return tuple(item for item in items if isinstance(item, str))
+
+
+def _effects(job: Document, steps: str) -> frozenset[Effect]:
+    effects = {effect for effect, sign in _EFFECTS.items() if sign.search(steps)}
+    if "environment" in job:
+        effects.add("deploys")
+    runners = (name for name in _strings(job.get("runs-on")) if "${{" not in name)
+    if not all(_STANDARD_RUNNER.fullmatch(name.lower()) for name in runners):
+        effects.add("uses special runners")
+    return frozenset(effects)
+
+
+def _is_idle(script: str) -> bool:
+    return all(map(_IDLE_LINE.fullmatch, script.splitlines()))
+
+
+def _joined(value: object) -> str:
+    return "\n".join(_strings(value)).lower()
+
+
+def _strings(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)
