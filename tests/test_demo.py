@@ -57,7 +57,7 @@ async def test_the_demo_tells_its_story_whatever_the_user_has_set(tmp_path):
         "AttributeError: module 'cart' has no attribute 'total'",
         "Merge failed",
         "4 PRs landed",
-        "Add discounts (#1)",
+        "feat: add discounts (#1)",
     ]
     assert re.search(".*".join(map(re.escape, story)), told), told
     for number, commit in re.findall(r"merges #(\d+) as (\w+)", told):
@@ -85,7 +85,7 @@ async def test_watch_keeps_a_queue_behind_the_dashboard_until_ctrl_c(tmp_path):
             if b"Merge started" in line:
                 break
         async with aiohttp.ClientSession() as client, client.get(url) as page:
-            assert "Charge 105 cents for delivery" in await page.text()
+            assert "feat: charge 105 cents for delivery" in await page.text()
     finally:
         demo.send_signal(signal.SIGINT)
         _, errors = await demo.communicate()

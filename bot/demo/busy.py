@@ -63,8 +63,8 @@ def _changes() -> Iterator[Change]:
     for serial, thing in enumerate(itertools.cycle(THINGS), 1):
         cents, words = 100 + 5 * serial, thing.replace("_", " ")
         fee = module(thing, f"def fee():\n    return {cents}\n", "fee()", cents)
-        yield Change(f"Charge {cents} cents for {words}", f"fee-{serial}", fee)
+        yield Change(f"feat: charge {cents} cents for {words}", f"fee-{serial}", fee)
         if serial % CLASH_EVERY == 0:
             source = f"import os\n\n\ndef is_free():\n    return not os.path.exists('{thing}.py')\n"
             offer = module("offer", source, "is_free()", True)
-            yield Change(f"Advertise free {words}", f"offer-{serial}", offer)
+            yield Change(f"feat: advertise free {words}", f"offer-{serial}", offer)

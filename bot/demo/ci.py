@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -26,17 +27,19 @@ class SmallCI:
                 path.write_text(text, encoding="utf-8")
             for step in job.settings["steps"]:
                 if "run" in step:
-                    passed, output = await _python(shlex.split(step["run"])[1:], checkout)
+                    env = {name: job.render(text) for name, text in step.get("env", {}).items()}
+                    passed, output = await _python(shlex.split(step["run"])[1:], checkout, env)
                     log += output
                     if not passed:
                         return "failure", log
         return "success", log
 
 
-async def _python(arguments: list[str], folder: str) -> tuple[bool, str]:
+async def _python(arguments: list[str], folder: str, env: dict[str, str]) -> tuple[bool, str]:
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-I", "-S", "-B", *arguments),
         cwd=folder,
+        env=os.environ | env,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,
         start_new_session=True,  # or Ctrl-C would show as a failed test

@@ -18,6 +18,20 @@ jobs:
       - run: python -m unittest
 """
 
+TITLE_WORKFLOW = """\
+name: Title
+on:
+  pull_request:
+    types: [opened, edited, synchronize]
+jobs:
+  title:
+    runs-on: ubuntu-latest
+    steps:
+      - run: python -c "import os, re; assert re.match('(feat|fix|refactor):', os.environ['TITLE'])"
+        env:
+          TITLE: ${{ github.event.pull_request.title }}
+"""
+
 
 @dataclass(frozen=True)
 class Change:
@@ -47,20 +61,25 @@ def _discount(formula: str, price: int, expected: int) -> dict[str, str]:
     return module("discount", source, f"apply({price}, 10)", expected)
 
 
-START = {".github/workflows/ci.yml": WORKFLOW} | _cart("total")
+START = {
+    ".github/workflows/ci.yml": WORKFLOW,
+    ".github/workflows/title.yml": TITLE_WORKFLOW,
+} | _cart("total")
 
-DISCOUNT = Change("Add discounts", "discount", _discount("price * (100 - percent) / 100", 500, 450))
-ROUNDING = Change(
-    "Round to whole cents", "discount", _discount("price * (100 - percent) // 100", 999, 899)
+DISCOUNT = Change(
+    "feat: add discounts", "discount", _discount("price * (100 - percent) / 100", 500, 450)
 )
-RENAME = Change("Rename total() to subtotal()", "rename", _cart("subtotal"))
+ROUNDING = Change(
+    "fix: round to whole cents", "discount", _discount("price * (100 - percent) // 100", 999, 899)
+)
+RENAME = Change("refactor: rename total() to subtotal()", "rename", _cart("subtotal"))
 SHIPPING = Change(
-    "Ship large orders for free",
+    "feat: ship large orders for free",
     "shipping",
     module("shipping", "def fee(price):\n    return 0 if price > 5000 else 499\n", "fee(6000)", 0),
 )
 RECEIPT = Change(
-    "Print total() on the receipt",
+    "feat: print total() on the receipt",
     "receipt",
     module(
         "receipt",
@@ -70,7 +89,7 @@ RECEIPT = Change(
     ),
 )
 TAX = Change(
-    "Add sales tax",
+    "feat: add sales tax",
     "tax",
     module("tax", "def on(price):\n    return price * 8 // 100\n", "on(1000)", 80),
 )

@@ -97,7 +97,7 @@ def _protect(repo: People) -> None:
     repo.api("admin", "PATCH", "", {"allow_merge_commit": False, "allow_rebase_merge": False})
     review = {"required_approving_review_count": 1, "allowed_merge_methods": ["squash"]}
     checks = {
-        "required_status_checks": [{"context": "test"}],
+        "required_status_checks": [{"context": "test"}, {"context": "title"}],
         "strict_required_status_checks_policy": False,
     }
     repo.ruleset(

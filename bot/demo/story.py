@@ -6,6 +6,7 @@ from rich.text import Text
 
 from bot.demo import project
 from bot.demo.stage import Stage, StoryBroke
+from bot.sandbox import Job
 from bot.sandbox.people import PullRequest
 
 PUSHED = "New commits were pushed while merging. Please rerun the merge command."
@@ -14,7 +15,8 @@ SETTING = """\
 The real server, a local stand-in for GitHub, and a CI that really runs tests.
 
 [dim]demo/app is an ordinary protected repository, with no Trunkline config: main
-needs one review and the check `test`, takes squash merges only, with no bypass.[/]"""
+needs one review and the checks `test` and `title`, and takes only squashes,
+with no bypass.[/]"""
 
 
 async def play(stage: Stage) -> None:
@@ -62,7 +64,7 @@ async def _pass_alone_and_fail_together(stage: Stage) -> None:
     changes = project.SHIPPING, project.RENAME, project.RECEIPT, project.TAX
     shipping, rename, receipt, tax = prs = [stage.propose(change) for change in changes]
     await _let_ci_finish(stage)
-    passed = {job.head for job in stage.github.ci.jobs if job.check.conclusion == "success"}
+    passed = {job.head for job in _passed_tests(stage)}
     _expect("each PR passes alone", all(pr.head in passed for pr in prs))
     await stage.next_second()
     for pr in prs:
@@ -81,11 +83,7 @@ async def _show_the_trunk(stage: Stage, start: str) -> None:
     log = stage.repo.log()
     landed = log[: [commit.sha for commit in log].index(start)]
     # A run on a push to main comes too late to count.
-    tested = {
-        job.tree
-        for job in stage.github.ci.jobs
-        if job.trigger.event == "pull_request" and job.check.conclusion == "success"
-    }
+    tested = {job.tree for job in _passed_tests(stage) if job.event == "pull_request"}
     _expect("main only moves to trees that passed CI", all(it.tree in tested for it in landed))
     stage.narrator.chapter(
         "3. The log of main",
@@ -101,6 +99,11 @@ async def _show_the_trunk(stage: Stage, start: str) -> None:
 
 async def _let_ci_finish(stage: Stage) -> None:
     await stage.until("CI finishes", lambda: not stage.github.busy)
+
+
+def _passed_tests(stage: Stage) -> list[Job]:
+    jobs = stage.github.ci.jobs
+    return [job for job in jobs if job.name == "test" and job.check.conclusion == "success"]
 
 
 def _answered(pr: PullRequest) -> bool:
