@@ -14,6 +14,9 @@ CheckState = Literal["pending", "held", "success", "skipped", "failure"]
 
 CANDIDATE_PREFIX = "trunkline/queue/"
 OWN_CHECK = "Trunkline"
+ACTIONS = "github-actions"
+# A commit also has runs that reviews, schedules, people and GitHub itself started.
+CI_EVENTS = ("push", "pull_request", "pull_request_target", "merge_group")
 
 
 class User(Struct, frozen=True):
@@ -94,6 +97,10 @@ class Check(Struct, frozen=True, omit_defaults=True):
     @property
     def is_own(self) -> bool:
         return self.kind == "run" and self.name == OWN_CHECK and not self.workflow
+
+    @property
+    def is_from_another_event(self) -> bool:
+        return bool(self.event) and self.event not in CI_EVENTS
 
     @property
     def finished(self) -> bool:
@@ -180,7 +187,7 @@ class PullRequest(Struct, frozen=True):
     remarks: tuple[Remark, ...]
     reviews: tuple[Review, ...]
     approved_by_github: bool
-    unresolved_threads: int
+    unresolved_threads: int | None  # None if GitHub does not say
     retargets: tuple[Retarget, ...]
     force_push: Push | None
     checks: tuple[Check, ...]
@@ -191,11 +198,14 @@ class PullRequest(Struct, frozen=True):
     message_settings: MessageSettings = MessageSettings()
     author_emails: frozenset[str] = frozenset()  # in its commits, those of its author; lower case
     base_rewrites: tuple[Rewrite, ...] = ()
+    held_by_github: bool = False  # GitHub says that its reviews do not meet its base's rules
+    merge_queue: bool = False  # its base requires GitHub's own
 
 
 class RequiredCheck(Struct, frozen=True):
     name: str
     app_id: int | None = None
+    binds_app: bool = True  # so GitHub checks it again when the bot lands
 
 
 class Pushers(Struct, frozen=True):

@@ -94,11 +94,17 @@ def is_named(check: Check, patterns: Iterable[str]) -> bool:
     return any(matches_name(p, check.name) or matches_name(p, check.label) for p in patterns)
 
 
+def _can_count(check: Check) -> bool:
+    """Of a run that is not CI, only the jobs that GitHub shows on the PR do."""
+    return not check.is_own and not (check.kind == "workflow" and check.is_from_another_event)
+
+
 def current(checks: Sequence[Check]) -> list[Check]:
     """The newest result of each check. GitHub goes on listing those of older workflow runs."""
     newest: dict[object, Check] = {}
-    for check in sorted((c for c in checks if not c.is_own), key=lambda check: check.id):
-        source = check.app_id if check.kind == "run" else None
+    for check in sorted(filter(_can_count, checks), key=lambda check: check.id):
+        app = check.app_id or ("private", check.suite_id)
+        source = app if check.kind == "run" and not check.workflow_id else None
         newest[check.kind, source, check.workflow_id, check.event, check.name] = check
     flows = {(c.workflow_id, c.event): c for c in newest.values() if c.kind == "workflow"}
 

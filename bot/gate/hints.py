@@ -6,10 +6,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from bot.facts import Check, Pulse
+from bot.facts import ACTIONS, Check, Pulse
 from bot.gate.checks import CheckPolicy
-
-ACTIONS = "github-actions"
 
 
 def with_hints(known: Sequence[Check], hints: Iterable[Check]) -> tuple[Check, ...]:
@@ -20,7 +18,7 @@ def with_hints(known: Sequence[Check], hints: Iterable[Check]) -> tuple[Check, .
             merged[_identity(hint)] = hint
     # A check run's webhook does not name its workflow.
     flows = {check.suite_id: check for check in merged.values() if check.kind == "workflow"}
-    return tuple(
+    named = (
         replace(
             check,
             workflow=flow.workflow,
@@ -31,6 +29,15 @@ def with_hints(known: Sequence[Check], hints: Iterable[Check]) -> tuple[Check, .
         if check.kind == "run" and not check.workflow and (flow := flows.get(check.suite_id))
         else check
         for check in merged.values()
+    )
+    # GitHub leaves most jobs of other events off a PR. Only a reading can say which it shows.
+    shown = set(map(_identity, known))
+    return tuple(
+        check
+        for check in named
+        if not (check.kind == "run" and check.is_from_another_event)
+        or check.finished
+        or _identity(check) in shown
     )
 
 
@@ -51,7 +58,8 @@ def looks_stale(known: Sequence[Check], actual: Pulse) -> bool:
     unfinished = sum(not check.finished for check in jobs)
     if Pulse(len(jobs), unfinished, sum(check.state == "failure" for check in jobs)) != actual:
         return True
-    pending = {check.kind for check in known if check.state == "pending" and not check.is_own}
+    awaited = (check for check in known if not check.is_own and not check.is_from_another_event)
+    pending = {check.kind for check in awaited if check.state == "pending"}
     return pending == {"workflow"}
 
 

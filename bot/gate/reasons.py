@@ -91,6 +91,10 @@ class LastPushUnapproved(Reason, frozen=True):
     pass
 
 
+class GitHubWantsReview(Reason, frozen=True):
+    pass
+
+
 class OwnersMissing(Reason, frozen=True):
     files: tuple[str, ...]
     owners: tuple[str, ...]
@@ -148,6 +152,11 @@ class ChecksPending(Reason, frozen=True):
 class ChecksMissing(Reason, frozen=True):
     names: tuple[str, ...]  # empty where any successful check would do
     deadline: float
+
+
+class AppUnknown(Reason, frozen=True):
+    check: str
+    slug: str
 
 
 class AwaitingApproval(Reason, frozen=True):

@@ -7,6 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from bot.facts import PullRequest, Review, Rules, User
 from bot.gate.reasons import (
     ChangesRequested,
+    GitHubRefused,
+    GitHubWantsReview,
     LastPushUnapproved,
     OwnersMissing,
     Reason,
@@ -16,6 +18,7 @@ from bot.gate.reasons import (
 )
 
 Membership = tuple[str, int]  # a lower-case `org/team`, and a user's id
+COPILOT = ("copilot-swe-agent[bot]", "copilot[bot]")
 
 
 def standing(pr: PullRequest, state: str) -> list[Review]:
@@ -45,6 +48,7 @@ def judge_reviews(
     owners: Mapping[str, tuple[str, ...]],
     memberships: Collection[Membership],
     last_push_approved: bool,
+    trunk: str,
 ) -> list[Reason]:
     approvers = reviewers(standing(pr, "APPROVED"))
     reasons: list[Reason] = []
@@ -65,6 +69,19 @@ def judge_reviews(
     if silent and not (pr.approved_by_github and not rules.owners_bypassed):
         files = tuple(path for path, names in owners.items() if names in silent)
         reasons.append(OwnersMissing(files, tuple(sorted({n for names in silent for n in names}))))
-    if rules.resolved_threads and pr.unresolved_threads:
+    if not reasons and _github_wants_more(pr, rules, len(approvers), trunk):
+        reasons.append(GitHubWantsReview())
+    if rules.resolved_threads and pr.unresolved_threads is None:
+        reasons.append(GitHubRefused("show me the PR's review conversations", "no data"))
+    elif rules.resolved_threads and pr.unresolved_threads:
         reasons.append(UnresolvedThreads(pr.unresolved_threads))
     return reasons
+
+
+def _github_wants_more(pr: PullRequest, rules: Rules, approvals: int, trunk: str) -> bool:
+    """GitHub leaves out some approvals, and can want more than the count. Its verdict wins."""
+    if pr.base == trunk and (pr.held_by_github or pr.approved_by_github):
+        return pr.held_by_github
+    # It has none for a PR up a stack. On Copilot's, any one approval may be the requester's.
+    by_copilot = pr.author is not None and pr.author.login.lower() in COPILOT
+    return by_copilot and approvals == rules.approvals > 0

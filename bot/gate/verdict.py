@@ -23,6 +23,7 @@ from bot.gate.reasons import (
     ChecksTimedOut,
     Conflicts,
     Draft,
+    GitHubWantsReview,
     HeadNotApproved,
     InPlace,
     IsCandidate,
@@ -41,11 +42,12 @@ from bot.gate.reasons import (
 )
 from bot.gate.reviews import Membership, judge_reviews, standing, stands_for
 from bot.gate.route import Route, choose_route, missing_permissions
+from bot.gate.sources import unproven_sources
 from bot.gate.stacks import Ghstack
 from bot.gate.testing import PullCI, choose_testing, judge_workflows, own_policy
 
 LABEL_PATIENCE = 300  # seconds
-UNAPPROVED = (TooFewApprovals, OwnersMissing, LastPushUnapproved)
+UNAPPROVED = (TooFewApprovals, OwnersMissing, LastPushUnapproved, GitHubWantsReview)
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,10 +135,14 @@ def judge_state(pr: PullRequest) -> list[Reason]:
 
 def judge(case: Case) -> Verdict:
     pr, config, rules = case.pr, case.config, case.rules
+    if pr.merge_queue and pr.base == case.trunk:  # classic protection does not say so
+        rules = replace(rules, merge_queue=True)
     route, refusals = choose_route(config, rules, pr.allowed_methods, case.ghstack)
     refusals += missing_permissions(case.app_permissions, case.files)
-    refusals += _rights(case) + _mergeability(case)
-    reviews = judge_reviews(pr, rules, case.owners, case.memberships, case.last_push_approved)
+    refusals += unproven_sources(pr.checks, rules) + _rights(case) + _mergeability(case)
+    reviews = judge_reviews(
+        pr, rules, case.owners, case.memberships, case.last_push_approved, case.trunk
+    )
     awaited = [
         reason for reason in reviews if case.awaits_reviews and isinstance(reason, UNAPPROVED)
     ]

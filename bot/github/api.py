@@ -9,20 +9,29 @@ from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
-from cachetools import LRUCache
+from cachetools import LRUCache, TTLCache
 
 from bot.facts import Clock
-from bot.github.budget import Budget, is_rate_limited
-from bot.github.documents import documents
-from bot.github.errors import Moved, NotFound, Refused, Unavailable
+from bot.github.budget import Budget, is_rate_error, is_rate_limited, is_throttled
+from bot.github.denials import is_denial, request_denial
+from bot.github.documents import document
+from bot.github.errors import Denied, Moved, NotFound, Refused, Unavailable
+from bot.github.partial import find_gaps
+from bot.github.shapes import needed
 from bot.github.transport import Reply, Transport
 
 RENEW_BEFORE = 600  # seconds; a slow git push must not outlive its token
+RENEW_IF_DENIED_AFTER = 5  # seconds; a token keeps the permissions that it was made with
+UPGRADE_NOTICED_AFTER = 86400
 CACHED_CHARACTERS = 16_000_000
 
 
 class BadCredentials(Unavailable):
     """GitHub took neither the token nor a new one."""
+
+
+class Throttled(Unavailable):
+    """GitHub takes no more content of this kind for now, and did nothing."""
 
 
 class Api(ABC):
@@ -31,6 +40,10 @@ class Api(ABC):
     def __init__(self, transport: Transport, budget: Budget) -> None:
         self.transport = transport
         self.budget = budget
+        self.withheld: set[str] = set()  # spare fields that some answer has lacked
+        self.is_enterprise_server = False  # known from the first answer
+        # By operation, the spare fields that this server is too old for.
+        self._undefined: TTLCache[str, set[str]] = TTLCache(100, UPGRADE_NOTICED_AFTER)
         self._cached = LRUCache[str, Reply](CACHED_CHARACTERS, lambda reply: len(reply.text) + 1000)
 
     @abstractmethod
@@ -38,6 +51,12 @@ class Api(ABC):
 
     @abstractmethod
     def forget_token(self) -> None: ...
+
+    async def permissions(self) -> Mapping[str, str]:
+        return {}
+
+    async def has_new_permissions(self) -> bool:
+        return False
 
     async def get(self, path: str, **query: str | int) -> Any:
         return (await self._get(f"{path}?{urlencode(query)}" if query else path)).json()
@@ -53,25 +72,40 @@ class Api(ABC):
         return items
 
     async def write(self, verb: str, path: str, body: object = None, *, urgent: bool = True) -> Any:
+        kind = f"{verb} {path.rstrip('0123456789/').rpartition('/')[2]}"
+        self.budget.check_throttle(kind)
         await self.budget.spend_write(urgent=urgent)
-        return (await self.send(verb, path, body)).json()
+        try:
+            return (await self.send(verb, path, body)).json()
+        except Throttled:
+            raise self.budget.throttled(kind) from None
 
-    async def query(self, name: str, /, *, missing_ok: bool = False, **variables: object) -> Any:
-        """Partial data is never returned, except with `missing_ok` for nodes that are gone."""
-        body = {"query": documents()[name], "operationName": name, "variables": variables}
-        reply = await self.send("POST", self.transport.graphql_url, body, resource="graphql")
-        answer = reply.json()
-        for error in answer.get("errors", ()):
-            kind, message = error.get("type"), error.get("message", "")
-            if kind == "RATE_LIMITED" or "rate limit" in message.lower():
-                raise self.budget.limited("graphql", reply)
-            if kind != "NOT_FOUND":
-                raise Unavailable(f"GitHub could not answer a query: {message}")
-            if error.get("path") == ["repository"]:
-                raise Moved(message)
-            if not missing_ok:
-                raise NotFound(404, message)
-        return answer["data"]
+    async def query(self, name: str, /, **variables: object) -> Any:
+        """The data lacks no field but those that the query marks as spare."""
+        try:
+            return await self._query(name, variables)
+        except Denied:
+            if not await self.has_new_permissions():
+                raise
+        return await self._query(name, variables)
+
+    async def _query(self, name: str, variables: Mapping[str, object]) -> Any:
+        without = frozenset(self._undefined.get(name, ()))
+        while True:
+            asked = document(name, without)
+            body = {"query": asked.text, "operationName": name, "variables": variables}
+            reply = await self.send("POST", self.transport.graphql_url, body, resource="graphql")
+            answer = reply.json()
+            for error in answer.get("errors") or ():
+                if is_rate_error(error):
+                    raise self.budget.limited("graphql", reply)
+            gaps = find_gaps(asked, answer, await self.permissions())
+            self.withheld |= gaps.blank | gaps.spoiling | gaps.undefined
+            if not (lost := gaps.spoiling | gaps.undefined):
+                return needed(answer, "data")
+            without |= lost
+            if gaps.undefined:
+                self._undefined[name] = self._undefined.get(name, set()) | gaps.undefined
 
     async def send(
         self,
@@ -92,6 +126,14 @@ class Api(ABC):
         if is_rate_limited(reply):
             raise self.budget.limited(resource, reply)
         self.budget.answered(resource, reply)
+        self.is_enterprise_server |= "x-github-enterprise-version" in reply.headers
+        if is_throttled(reply):
+            raise Throttled(reply.message)
+        if reply.status == 403 and is_denial(reply.message):
+            names_one = "x-accepted-github-permissions" in reply.headers
+            if names_one and await self.has_new_permissions():
+                return await self.send(verb, url, body, headers=headers, resource=resource)
+            raise request_denial(reply)
         if reply.status in (301, 307, 308):
             raise Moved("the repository has moved")
         if reply.status >= 500 or reply.status == 401:
@@ -122,7 +164,7 @@ class Installation(Api):
         self._clock = clock
         self._minting = asyncio.Lock()
         self._token = ""
-        self._renew_at = 0.0
+        self._minted_at = self._renew_at = 0.0
         self._permissions: Mapping[str, str] = {}
 
     async def token(self) -> str:
@@ -135,6 +177,7 @@ class Installation(Api):
                     raise Moved(f"the installation gives no token ({refusal})") from refusal
                 self._token, self._permissions = grant["token"], grant.get("permissions", {})
                 expires = datetime.fromisoformat(grant["expires_at"]).timestamp()
+                self._minted_at = self._clock()
                 self._renew_at = expires - RENEW_BEFORE
             return self._token
 
@@ -144,3 +187,11 @@ class Installation(Api):
     async def permissions(self) -> Mapping[str, str]:
         await self.token()
         return self._permissions
+
+    async def has_new_permissions(self) -> bool:
+        """Whether a new token has others. The webhook that tells of a grant may be lost."""
+        if self._clock() < self._minted_at + RENEW_IF_DENIED_AFTER:
+            return False
+        before = self._permissions
+        self.forget_token()
+        return await self.permissions() != before

@@ -13,7 +13,7 @@ from bot.facts import App, Clock, Repository
 from bot.github.api import Api, BadCredentials, Installation
 from bot.github.budget import Budget, Ledger
 from bot.github.errors import NotFound
-from bot.github.shapes import epoch
+from bot.github.shapes import epoch, nodes
 from bot.github.transport import Transport
 from bot.settings import Settings, SettingsError
 
@@ -105,12 +105,10 @@ class GitHubApp(Api):
     ) -> dict[int, Stirring]:
         """For up to 100 repositories in one request."""
         api = self.installation(installation_id)
-        found = await api.query("Stirrings", missing_ok=True, repositories=list(node_ids))
+        found = await api.query("Stirrings", repositories=list(node_ids))
         return {
             node["databaseId"]: Stirring(
-                max(
-                    (epoch(pull["updatedAt"]) for pull in node["pullRequests"]["nodes"]), default=0
-                ),
+                max((epoch(pull["updatedAt"]) for pull in nodes(node, "pullRequests")), default=0),
                 node["isPrivate"],
             )
             for node in found["nodes"]

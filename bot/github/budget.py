@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ from bot.github.transport import Reply
 
 SECONDARY_WAIT = 60  # seconds, doubled at each refusal in a row
 LONGEST_WAIT = 960
+TOO_QUICK = "submitted too quickly"
+THROTTLED = "GitHub is limiting how fast the App may create content"
 RESERVE = 0.2  # of each limit, kept from a repository that has used more than all the others
 
 Spent = tuple[float, int | None]  # when, and for which repository
@@ -56,6 +58,7 @@ class Budget:
         self._blocked_until: dict[str, float] = {}
         self._quotas: dict[str, _Quota] = {}
         self._next_wait = SECONDARY_WAIT
+        self._throttles: dict[str, tuple[float, float]] = {}  # by kind of write: until, and length
 
     def check_read(self, resource: str) -> None:
         now, who = self._clock(), spender.get()
@@ -77,6 +80,19 @@ class Budget:
             share = 0.5 if not urgent else 1 - RESERVE if is_greedy else 1
             if len(recent) >= (allowed := max(1, int(most * share))):
                 raise Unavailable("the write budget is used up", recent[-allowed][0] + span)
+
+    def check_throttle(self, kind: str) -> None:
+        until, _ = self._throttles.get(kind, (0, 0))
+        if self._clock() < until:
+            raise Unavailable(THROTTLED, until)
+
+    def throttled(self, kind: str) -> Unavailable:
+        """Note that one kind of write is refused as too quick. Reads and other writes go on."""
+        now, (until, wait) = self._clock(), self._throttles.get(kind, (0, 0))
+        if now >= until:
+            wait = min(2 * wait, LONGEST_WAIT) if wait and now < until + wait else SECONDARY_WAIT
+            self._throttles[kind] = (until := now + wait), wait
+        return Unavailable(THROTTLED, until)
 
     async def spend_write(self, *, urgent: bool) -> None:
         self.check_write(urgent=urgent)
@@ -121,6 +137,17 @@ def is_rate_limited(reply: Reply) -> bool:
         reply.status == 403
         and ("retry-after" in reply.headers or "rate limit" in reply.message.lower())
     )
+
+
+def is_rate_error(error: Mapping[str, str]) -> bool:
+    """Of an error in a GraphQL answer."""
+    message = error.get("message", "").lower()
+    return error.get("type") == "RATE_LIMITED" or "rate limit" in message or TOO_QUICK in message
+
+
+def is_throttled(reply: Reply) -> bool:
+    """GitHub can word its limit on creating content as a failed validation."""
+    return reply.status == 422 and ("abuse" in reply.codes or TOO_QUICK in reply.message.lower())
 
 
 def _is_greedy(who: Spender, used: Counter[int | None]) -> bool:

@@ -68,13 +68,23 @@ class RepositoryClient:
         except Refused:  # a private App is hidden
             return None
 
+    async def suite_apps(self, commit: str) -> dict[int, App]:
+        """By suite. Unlike GraphQL, REST names private Apps too."""
+        found = await self.api.pages(f"{self.path}/commits/{commit}/check-suites", "check_suites")
+        return {
+            suite["id"]: App(app["id"], app.get("slug", ""))
+            for suite in found
+            if (app := suite["app"])
+        }
+
     async def pushes(self, repository: str, branch: str) -> list[Push]:
-        """A branch's latest updates, newest first; none where a fork keeps them from the App."""
+        """A branch's latest updates, newest first; none where GitHub keeps no log for the App."""
         ref = f"refs/heads/{branch}"
         try:
             found = await self.api.get(f"/repos/{repository}/activity", ref=ref, per_page=100)
-        except Refused:
-            if repository == self._full_name:
+        except Refused as refusal:
+            is_absent = refusal.status == 404 and self.api.is_enterprise_server
+            if repository == self._full_name and not is_absent:
                 raise
             return []
         return [

@@ -1,16 +1,116 @@
-"""The GraphQL documents to send: each operation with just the fragments that it uses."""
+"""The GraphQL documents to send: each operation with just the fragments that it uses.
+
+Two directives in the query files are the bot's own, and are not sent. An `@optional` field can be
+done without, whatever goes wrong with it, and may be missing from the data. A `@mayBeHidden` one
+may be null, or hold nulls, where GitHub keeps it from the App.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
+from typing import Any
 
-from graphql import parse, print_ast, separate_operations, strip_ignored_characters
+import graphql
+from graphql import REMOVE, DocumentNode, FieldNode, Visitor
+
+Path = tuple[str, ...]  # keys of the reply, without list indexes
+OPTIONAL, MAY_BE_HIDDEN = "optional", "mayBeHidden"
+
+
+@dataclass(frozen=True, slots=True)
+class Spare:
+    """A field that has one of the two directives."""
+
+    name: str
+    is_optional: bool
+    holds: frozenset[str]  # the names of it and of all fields below it
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    text: str
+    spares: Mapping[Path, Spare]
 
 
 @cache
-def documents() -> dict[str, str]:
+def operations() -> dict[str, DocumentNode]:
     folder = files("bot.github") / "queries"
     source = "\n".join(sorted(file.read_text(encoding="utf-8") for file in folder.iterdir()))
-    operations = separate_operations(parse(source, no_location=True))
-    return {name: strip_ignored_characters(print_ast(ast)) for name, ast in operations.items()}
+    return graphql.separate_operations(graphql.parse(source, no_location=True))
+
+
+@cache
+def document(name: str, without: frozenset[str] = frozenset()) -> Document:
+    """`without` names optional fields to leave out."""
+    whole = operations()[name]
+    pruner = _Pruner(without)
+    kept = graphql.separate_operations(graphql.visit(whole, pruner))[name]
+    kept = graphql.visit(kept, _UnusedVariables(pruner.variables))
+    fields = dict(_fields(whole))
+    spares = {
+        path: Spare(
+            field.name.value,
+            mark == OPTIONAL,
+            frozenset(it.name.value for at, it in fields.items() if at[: len(path)] == path),
+        )
+        for path, field in fields.items()
+        if (mark := _mark(field)) and not (mark == OPTIONAL and field.name.value in without)
+    }
+    return Document(graphql.strip_ignored_characters(graphql.print_ast(kept)), spares)
+
+
+def _mark(field: FieldNode) -> str | None:
+    names = (directive.name.value for directive in field.directives or ())
+    return next((name for name in names if name in (OPTIONAL, MAY_BE_HIDDEN)), None)
+
+
+def _fields(ast: DocumentNode) -> Iterator[tuple[Path, FieldNode]]:
+    fragments = {
+        it.name.value: it
+        for it in ast.definitions
+        if isinstance(it, graphql.FragmentDefinitionNode)
+    }
+
+    def below(node: Any, path: Path) -> Iterator[tuple[Path, FieldNode]]:
+        for part in node.selection_set.selections if node.selection_set else ():
+            if isinstance(part, FieldNode):
+                yield (own := (*path, (part.alias or part.name).value)), part
+                yield from below(part, own)
+            else:
+                is_spread = isinstance(part, graphql.FragmentSpreadNode)
+                yield from below(fragments[part.name.value] if is_spread else part, path)
+
+    return below(graphql.get_operation_ast(ast), ())
+
+
+class _Pruner(Visitor):
+    """Removes the bot's directives and the unwanted fields, and notes which variables remain."""
+
+    def __init__(self, unwanted: frozenset[str]) -> None:
+        super().__init__()
+        self._unwanted = unwanted
+        self.variables: set[str] = set()
+
+    def enter_field(self, node: FieldNode, *_: object) -> object:
+        return REMOVE if _mark(node) == OPTIONAL and node.name.value in self._unwanted else None
+
+    def enter_directive(self, node: graphql.DirectiveNode, *_: object) -> object:
+        return REMOVE if node.name.value in (OPTIONAL, MAY_BE_HIDDEN) else None
+
+    def enter_variable_definition(self, *_: object) -> object:
+        return graphql.SKIP
+
+    def enter_variable(self, node: graphql.VariableNode, *_: object) -> None:
+        self.variables.add(node.name.value)
+
+
+class _UnusedVariables(Visitor):
+    def __init__(self, used: set[str]) -> None:
+        super().__init__()
+        self._used = used
+
+    def enter_variable_definition(self, node: graphql.VariableDefinitionNode, *_: object) -> object:
+        return None if node.variable.name.value in self._used else REMOVE

@@ -33,3 +33,13 @@ class Refused(Exception):
 
 class NotFound(Refused):
     pass
+
+
+class Denied(Refused):
+    """The App lacks a permission, or the server a feature. Only an admin can change that."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(403, message)
+
+    def __str__(self) -> str:
+        return self.message

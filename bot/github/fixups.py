@@ -7,7 +7,7 @@ from urllib.parse import quote
 from bot.gate.fixups import Barred
 from bot.github.client import RepositoryClient
 from bot.github.errors import NotFound, Refused
-from bot.github.rules import HARMLESS, LINEAR
+from bot.github.rules import HARMLESS, LINEAR, active_rules
 
 MOST_LISTED_COMMITS = 250
 
@@ -16,7 +16,7 @@ async def barred_from_pushing(github: RepositoryClient, branch: str) -> Barred:
     """A ruleset hides its bypass list from the App, so it is taken to bind everyone."""
     name = quote(branch, safe="")
     try:
-        rules = await github.api.pages(f"{github.path}/rules/branches/{name}")
+        rules = await active_rules(github.api, github.path, branch)
         if any(rule["type"] not in HARMLESS | {LINEAR} for rule in rules):
             return "everyone"
         protection = await github.api.get(f"{github.path}/branches/{name}/protection")

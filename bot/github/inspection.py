@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from urllib.parse import quote
 
+from msgspec.structs import replace
+
 from bot.config.merge_rules import MERGE_RULES_PATH
 from bot.config.model import CONFIG_PATH
 from bot.config.yaml_tree import MAX_BYTES
@@ -15,9 +17,9 @@ from bot.facts import CANDIDATE_PREFIX, Method, Repository, Rules
 from bot.gate.route import WORKFLOWS
 from bot.github.api import Api
 from bot.github.app import GitHubApp
-from bot.github.errors import NotFound, Refused, Unavailable
+from bot.github.errors import NotFound, Unavailable
 from bot.github.registration import Registration, account_name, registration
-from bot.github.rules import read_rules
+from bot.github.rules import active_rules, bypass_mode, read_rules
 from bot.github.shapes import METHOD_FLAGS, Json
 from bot.github.transport import Transport
 
@@ -114,7 +116,7 @@ async def read_layout(api: Api, app_id: int, repository: str, branch: str | None
     base, (owner, name) = f"/repos/{repository}", repository.split("/")
     found = await api.get(base)
     branch = branch or found["default_branch"]
-    flags = (await api.query("MergeMethods", owner=owner, name=name))["repository"]
+    flags = (await api.query("MergeMethods", owner=owner, name=name, branch=branch))["repository"]
     exists = bool(await _if_there(api, f"{base}/branches/{quote(branch, safe='')}"))
     folder = await _if_there(api, f"{base}/contents/{WORKFLOWS}", ref=branch) if exists else None
     paths = [
@@ -122,6 +124,7 @@ async def read_layout(api: Api, app_id: int, repository: str, branch: str | None
         for entry in (folder if isinstance(folder, list) else ())
         if entry["type"] == "file" and entry["path"].endswith((".yml", ".yaml"))
     ]
+    rules = await read_rules(api, repository, branch, app_id) if exists else Rules()
     texts = await asyncio.gather(*(read_file(api, base, path, ref=branch) for path in paths))
     return Layout(
         repository=Repository(found["id"], found["node_id"], found["full_name"], found["private"]),
@@ -129,7 +132,7 @@ async def read_layout(api: Api, app_id: int, repository: str, branch: str | None
         exists=exists,
         archived=bool(found.get("archived")),
         methods=tuple(method for method, flag in METHOD_FLAGS.items() if flags[flag]),
-        rules=await read_rules(api, repository, branch, app_id) if exists else Rules(),
+        rules=replace(rules, merge_queue=True) if flags.get("mergeQueue") else rules,
         candidate_rules=await _candidate_rules(api, base),
         config=await read_file(api, base, CONFIG_PATH),
         merge_rules=await read_file(api, base, MERGE_RULES_PATH),
@@ -138,14 +141,9 @@ async def read_layout(api: Api, app_id: int, repository: str, branch: str | None
 
 
 async def _candidate_rules(api: Api, base: str) -> tuple[str, ...]:
-    try:
-        rules = await api.pages(f"{base}/rules/branches/{quote(SAMPLE_CANDIDATE, safe='')}")
-    except Refused:  # a plan without rulesets
-        return ()
     kinds = set()
-    for rule in rules:
-        ruleset = await api.get(f"{base}/rulesets/{rule['ruleset_id']}")
-        if ruleset.get("current_user_can_bypass") not in ("always", "exempt"):
+    for rule in await active_rules(api, base, SAMPLE_CANDIDATE):
+        if await bypass_mode(api, base, rule["ruleset_id"]) not in ("always", "exempt"):
             kinds.add(rule["type"])
     return tuple(sorted(kinds))
 

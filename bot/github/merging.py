@@ -30,6 +30,9 @@ async def merge(
             raise
         pull = await api.get(pull_path)
         stack = pull.get("stack")
+        is_undecided = pull["state"] == "open" and pull["mergeable"] is None
+        if is_undecided and "not mergeable" in refusal.message.lower():
+            raise Unavailable("GitHub is still working out whether the PR can merge") from refusal
         # Higher up, it would land the PRs below as well, and `sha` guards none of those.
         if not stack or stack["base"]["ref"] != pull["base"]["ref"]:
             raise
@@ -45,7 +48,9 @@ async def merge(
 async def _merge_async(api: Api, pull_path: str, fields: dict[str, str]) -> str:
     path = f"{pull_path}/merge-async"
     try:
-        found = await api.write("PUT", path, {**fields, "merge_action": "direct_merge"})
+        # The plain endpoint uses the App's bypasses unasked, and the gate has allowed for them.
+        asked = {**fields, "merge_action": "direct_merge", "bypass_rules": True}
+        found = await api.write("PUT", path, asked)
     except Refused as refusal:
         if refusal.status == 409:
             raise Unavailable("GitHub is still merging the PR") from refusal

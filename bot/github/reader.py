@@ -20,7 +20,7 @@ from bot.facts import (
 from bot.github import shapes
 from bot.github.api import Api
 from bot.github.errors import NameTaken, Unavailable
-from bot.github.shapes import Json
+from bot.github.shapes import Json, needed, nodes
 
 MOST_NODES = 100  # ids in one query
 MORE = {"comments": "MoreComments", "reviews": "MoreReviews", "reviewThreads": "MoreThreads"}
@@ -68,10 +68,12 @@ class Reader:
 
     async def pull_request(self, number: int) -> PullRequest:
         repository = await self._query("PullRequest", number=number)
-        node = repository["pullRequest"]
-        for key in MORE:
+        node = needed(repository, "pullRequest")
+        for key in "comments", "reviews":
             await self._complete(node, key)
-        commits = [last["commit"] for last in node["commits"]["nodes"]]
+        if shapes.spare_nodes(node, "reviewThreads"):
+            await self._complete(node, "reviewThreads")
+        commits = [last["commit"] for last in nodes(node, "commits")]
         if commits and commits[0]["oid"] == node["headRefOid"]:
             checks = await self._checks(commits[0])
         else:  # the list of commits can lag behind the head, and is ordered by forgeable dates
@@ -91,7 +93,6 @@ class Reader:
         while more or ids:
             found = await self._api.query(
                 "Sweep",
-                missing_ok=True,
                 owner=self._owner,
                 name=self._name,
                 cursor=cursor,
@@ -99,21 +100,22 @@ class Reader:
                 candidates=f"refs/heads/{CANDIDATE_PREFIX}",
             )
             del ids[:MOST_NODES]
-            repository = self._ours(found["repository"])
+            repository = self._ours(needed(found, "repository"))
             glimpses += [_glimpse(node) for node in found["nodes"] if node]
-            pulls = repository["pullRequests"]
-            recent = [n for n in pulls["nodes"] if more and shapes.epoch(n["updatedAt"]) >= since]
+            pulls, listed = repository["pullRequests"], nodes(repository, "pullRequests")
+            recent = [n for n in listed if more and shapes.epoch(n["updatedAt"]) >= since]
             for node in recent:
                 updated[node["number"]] = shapes.epoch(node["updatedAt"])
                 remarks += await self._remarks_since(node, since)
-            more = more and pulls["pageInfo"]["hasNextPage"] and len(recent) == len(pulls["nodes"])
+            more = more and pulls["pageInfo"]["hasNextPage"] and len(recent) == len(listed)
             cursor = pulls["pageInfo"]["endCursor"] if more else None
         candidates = {
             CANDIDATE_PREFIX + ref["name"].removeprefix(CANDIDATE_PREFIX): (
                 ref["target"]["oid"],
                 shapes.pulse(ref["target"]),
             )
-            for ref in repository["refs"]["nodes"]
+            for ref in nodes(repository, "refs")
+            if ref["target"]
         }
         default = repository["defaultBranchRef"]
         trunk = default and shapes.trunk(default)
@@ -121,7 +123,7 @@ class Reader:
 
     async def aftermath(self, number: int, branch: str, *, issues: bool = False) -> Aftermath:
         found = await self._query("AfterLanding", number=number, branch=branch, issues=issues)
-        linked = filter(None, (found["pullRequest"].get("linked") or {}).get("nodes", ()))
+        linked = shapes.spare_nodes(needed(found, "pullRequest"), "linked")
         return Aftermath(
             is_open=found["pullRequest"]["state"] == "OPEN",
             is_merged=found["pullRequest"]["state"] == "MERGED",
@@ -134,7 +136,7 @@ class Reader:
 
     async def branch_use(self, branch: str) -> BranchUse:
         found = await self._query("BranchUse", branch=branch)
-        pulls = found["into"]["nodes"]
+        pulls = nodes(found, "into")
         return BranchUse(
             has_taken_merges=found["merged"]["totalCount"] > 0,
             numbers=tuple(pull["number"] for pull in pulls),
@@ -163,6 +165,7 @@ class Reader:
 
     async def _remarks_since(self, node: Json, since: float) -> list[Remark]:
         for key, stamp in ("comments", "createdAt"), ("reviews", "submittedAt"):
+            node[key]["nodes"] = nodes(node, key)
             oldest = node[key]["nodes"][:1]
             if oldest and (not oldest[0][stamp] or shapes.epoch(oldest[0][stamp]) >= since):
                 await self._complete(node, key)
@@ -173,7 +176,7 @@ class Reader:
             found = await self._query(MORE[key], number=pull["number"], cursor=cursor)
             return found["pullRequest"][key]
 
-        pull[key]["nodes"] = await _all_nodes(pull[key], more)
+        pull[key]["nodes"] = await _all_nodes(needed(pull, key), more)
 
     async def _checks(self, commit: Json) -> tuple[Check, ...]:
         async def more_contexts(cursor: str) -> Any:
@@ -188,8 +191,9 @@ class Reader:
             return found["object"]["checkSuites"]
 
         first: Any = (commit["statusCheckRollup"] or {}).get("contexts")
+        first_suites = needed(commit, "checkSuites")
         contexts, suites = await asyncio.gather(
-            _all_nodes(first, more_contexts), _all_nodes(commit["checkSuites"], more_suites)
+            _all_nodes(first, more_contexts), _all_nodes(first_suites, more_suites)
         )
         if first and len(contexts) < first["totalCount"]:
             raise Unavailable("GitHub listed only some of the checks")
@@ -197,10 +201,10 @@ class Reader:
 
     async def _query(self, operation: str, **variables: Any) -> Json:
         found = await self._api.query(operation, owner=self._owner, name=self._name, **variables)
-        return self._ours(found["repository"])
+        return self._ours(needed(found, "repository"))
 
     def _ours(self, repository: Json) -> Json:
-        if repository.get("databaseId", self._id) != self._id:
+        if "databaseId" in repository and needed(repository, "databaseId") != self._id:
             raise NameTaken
         return repository
 
@@ -208,22 +212,22 @@ class Reader:
 async def _all_nodes(page: Json | None, more: Callable[[str], Awaitable[Json]]) -> list[Json]:
     if page is None:
         return []
-    nodes: list[Json] = page["nodes"]
+    found: list[Json] = needed(page, "nodes")
     while page["pageInfo"].get("hasNextPage"):
         page = await more(page["pageInfo"]["endCursor"])
-        nodes += page["nodes"]
+        found += needed(page, "nodes")
     while page["pageInfo"].get("hasPreviousPage"):
         page = await more(page["pageInfo"]["startCursor"])
-        nodes[:0] = page["nodes"]
-    return nodes
+        found[:0] = needed(page, "nodes")
+    return [node for node in found if node]
 
 
 def _glimpse(node: Json) -> Glimpse:
-    commits, base = node["commits"]["nodes"], node["baseRef"]
+    commits, base = shapes.spare_nodes(node, "commits"), node["baseRef"]
     return Glimpse(
         number=node["number"],
         mergeable=node["state"] == "OPEN" and not node["isDraft"],
         head=node["headRefOid"],
-        base=base and Trunk(node["baseRefName"], base["target"]["oid"]),
+        base=base and base["target"] and Trunk(node["baseRefName"], shapes.tip(base)),
         pulse=shapes.pulse(commits[0]["commit"]) if commits else Pulse(),
     )

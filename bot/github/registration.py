@@ -37,8 +37,9 @@ PERMISSIONS = (
         "workflows", "Workflows", "write", "land PRs that change .github/workflows", essential=False
     ),
 )
-# GitHub sends the installation events unasked, and refuses a manifest that names them.
-EVENTS = tuple(sorted(event for event in WANTED if not event.startswith("installation")))
+# GitHub sends these two unasked, and refuses a manifest that names them.
+EVENTS = tuple(sorted(WANTED - {"installation", "installation_repositories"}))
+RENAMES = "installation_target"  # without it, a new name is found later
 
 
 @dataclass(frozen=True, slots=True)

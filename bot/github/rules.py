@@ -23,6 +23,35 @@ HARMLESS = {
     "copilot_code_review",
 }
 LINEAR = "required_linear_history"
+# Of the rules that the bot judges: the settings that it honours, or that cannot bear on a merge.
+_REVIEWS = {"required_approving_review_count", "require_last_push_approval"}
+KNOWN_PARAMETERS = {
+    "required_signatures": set(),
+    "required_status_checks": {
+        "required_status_checks",
+        "strict_required_status_checks_policy",
+        "do_not_enforce_on_create",
+    },
+    "pull_request": {
+        *_REVIEWS,
+        "allowed_merge_methods",
+        "automatic_copilot_code_review_enabled",
+        "dismiss_stale_reviews_on_push",
+        "dismissal_restriction",
+        "require_code_owner_review",
+        "require_extra_approval_for_unattributed_changes",  # on by default; see gate/reviews.py
+        "required_review_thread_resolution",
+        "required_reviewers",
+    },
+    "required_pull_request_reviews": {  # in classic protection
+        *_REVIEWS,
+        "bypass_pull_request_allowances",
+        "dismiss_stale_reviews",
+        "dismissal_restrictions",
+        "require_code_owner_reviews",
+        "url",
+    },
+}
 
 
 async def read_rules(api: Api, repository: str, branch: str, app_id: int) -> Rules:
@@ -40,24 +69,44 @@ async def read_rules(api: Api, repository: str, branch: str, app_id: int) -> Rul
             return Rules(protected=found["protected"], unreadable=hidden)
         return _from_protection(protection, repository.partition("/")[0], app_id)
 
-    async def active() -> list[Json]:
-        try:
-            return await api.pages(f"{base}/rules/branches/{name}")
-        except Refused as refusal:
-            if refusal.status == 403 and "upgrade" in refusal.message.lower():
-                return []  # a private repository on a plan without rulesets
-            raise
-
     async def bypass(ruleset: int) -> tuple[int, str]:
-        found = await api.get(f"{base}/rulesets/{ruleset}")
-        return ruleset, found.get("current_user_can_bypass", "unknown")
+        return ruleset, await bypass_mode(api, base, ruleset)
 
-    rules, listed = await asyncio.gather(classic(), active())
+    rules, listed = await asyncio.gather(classic(), active_rules(api, base, branch))
     binding = {rule["ruleset_id"] for rule in listed if rule["type"] not in HARMLESS | {LINEAR}}
     bypasses = dict(await asyncio.gather(*map(bypass, sorted(binding))))
     for rule in listed:
         rules = _with_rule(rules, rule, bypasses)
     return rules
+
+
+async def active_rules(api: Api, base: str, branch: str) -> list[Json]:
+    """None where the plan, or an old Enterprise Server, has no rulesets."""
+    try:
+        return await api.pages(f"{base}/rules/branches/{quote(branch, safe='')}")
+    except Refused as refusal:
+        is_unpaid = refusal.status == 403 and "upgrade" in refusal.message.lower()
+        if is_unpaid or (refusal.status == 404 and api.is_enterprise_server):
+            return []
+        raise
+
+
+async def bypass_mode(api: Api, base: str, ruleset: int) -> str:
+    try:
+        found = await api.get(f"{base}/rulesets/{ruleset}")
+    except Refused:  # it may belong to an organisation or an enterprise
+        return "unknown"
+    return str(found.get("current_user_can_bypass") or "unknown")
+
+
+def _unknown_parameters(kind: str, given: Json) -> tuple[str, ...]:
+    """Those that are turned on. Each is a rule that the bot cannot judge."""
+    known = KNOWN_PARAMETERS.get(kind, given.keys())
+    return tuple(
+        f"{kind}.{name}"
+        for name, value in given.items()
+        if name not in known and (value.get("enabled", value) if isinstance(value, dict) else value)
+    )
 
 
 def _from_protection(protection: Json, owner: str, app_id: int) -> Rules:
@@ -93,6 +142,7 @@ def _from_protection(protection: Json, owner: str, app_id: int) -> Rules:
         checks_bind_app=bool(checks),
         owners_bypassed=waived and bool((reviews or {}).get("require_code_owner_reviews")),
         must_be_current=bool(checks and status.get("strict")),
+        unjudged=_unknown_parameters("required_pull_request_reviews", (waived and reviews) or {}),
     )
     return _with_reviews(
         rules, reviews or {}, "dismiss_stale_reviews", "require_code_owner_reviews"
@@ -108,6 +158,8 @@ def _with_rule(rules: Rules, rule: Json, bypasses: Mapping[int, str]) -> Rules:
         return replace(rules, forbidden_methods=rules.forbidden_methods | {"merge"})
     bypass = bypasses[rule["ruleset_id"]]
     rules = replace(rules, app_may_push=rules.app_may_push and bypass in ("always", "exempt"))
+    if bypass != "never":
+        rules = replace(rules, unjudged=rules.unjudged + _unknown_parameters(kind, given))
     match kind:
         case "required_signatures":
             binds = rules.signatures_bind_app or bypass in ("never", "unknown")
@@ -118,7 +170,10 @@ def _with_rule(rules: Rules, rule: Json, bypasses: Mapping[int, str]) -> Rules:
             return replace(rules, updates_restricted=True)
         case "required_status_checks":
             listed = given.get("required_status_checks", ())
-            checks = tuple(_required(c["context"], c.get("integration_id")) for c in listed)
+            checks = tuple(
+                _required(c["context"], c.get("integration_id"), binds_app=bypass == "never")
+                for c in listed
+            )
             binds = bool(checks) and bypass in ("never", "unknown")
             strict = binds and bool(given.get("strict_required_status_checks_policy"))
             return replace(
@@ -157,5 +212,6 @@ def _with_reviews(rules: Rules, given: Json, stale_key: str, owners_key: str) ->
     )
 
 
-def _required(name: str, app_id: int | None) -> RequiredCheck:
-    return RequiredCheck(name, app_id if app_id and app_id > 0 else None)  # -1 means any App
+def _required(name: str, app_id: int | None, *, binds_app: bool = True) -> RequiredCheck:
+    pinned = app_id if app_id and app_id > 0 else None  # -1 means any App
+    return RequiredCheck(name, pinned, binds_app)

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from bot.facts import (
+    ACTIONS,
     Check,
     CheckState,
     MessageSettings,
@@ -21,6 +22,7 @@ from bot.facts import (
     Trunk,
     User,
 )
+from bot.github.errors import Unavailable
 
 Json = dict[str, Any]
 
@@ -30,6 +32,32 @@ METHOD_FLAGS: dict[Method, str] = {
     "squash": "squashMergeAllowed",
     "rebase": "rebaseMergeAllowed",
 }
+MESSAGE_FIELDS = {
+    "merge_title": "mergeCommitTitle",
+    "merge_body": "mergeCommitMessage",
+    "squash_title": "squashMergeCommitTitle",
+    "squash_body": "squashMergeCommitMessage",
+}
+
+
+def needed(node: Json, key: str) -> Any:
+    """A field that the schema lets be null, and that cannot be done without."""
+    if node.get(key) is None:
+        raise Unavailable(f"GitHub's answer has no {key}")
+    return node[key]
+
+
+def nodes(parent: Json, key: str) -> list[Json]:
+    """The items of a connection. One that the App may not see is null, and is left out."""
+    return [node for node in needed(needed(parent, key), "nodes") if node]
+
+
+def spare_nodes(parent: Json, key: str) -> list[Json]:
+    return nodes(parent, key) if (parent.get(key) or {}).get("nodes") else []
+
+
+def tip(ref: Json) -> str:
+    return str(needed(ref, "target")["oid"])
 
 
 def epoch(timestamp: str | None) -> float:
@@ -62,14 +90,14 @@ def actor(node: Json | None) -> User | None:
 
 
 def trunk(ref: Json) -> Trunk:
-    return Trunk(ref["name"], ref["target"]["oid"])
+    return Trunk(ref["name"], tip(ref))
 
 
 def remarks(number: int, comments: list[Json], reviews: list[Json]) -> list[Remark]:
     found = [
         Remark(
             kind="review" if "submittedAt" in node else "comment",
-            id=int(node["fullDatabaseId"]),
+            id=int(needed(node, "fullDatabaseId")),
             number=number,
             author=actor(node["author"]),
             body=node["body"],
@@ -89,7 +117,7 @@ def checks(contexts: list[Json], suites: list[Json]) -> tuple[Check, ...]:
 
 
 def pulse(commit: Json) -> Pulse:
-    if not commit["statusCheckRollup"]:
+    if not commit.get("statusCheckRollup"):
         return Pulse()
     contexts, counts = commit["statusCheckRollup"]["contexts"], Counter[CheckState]()
     for key in "checkRunCountsByState", "statusContextCountsByState":
@@ -104,12 +132,12 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
     number, head, source = node["number"], node["headRefOid"], node["headRepository"]
     twins = [
         twin
-        for last in node["commits"]["nodes"]
-        for twin in last["commit"]["associatedPullRequests"]["nodes"]
+        for last in nodes(node, "commits")
+        for twin in spare_nodes(last["commit"], "associatedPullRequests")
         if twin["number"] != number and twin["headRefOid"] == head
     ]
     forced = [
-        Push(epoch(n["createdAt"]), actor(n["actor"]), head) for n in node["forcePushes"]["nodes"]
+        Push(epoch(n["createdAt"]), actor(n["actor"]), head) for n in nodes(node, "forcePushes")
     ]
     return PullRequest(
         node_id=node["id"],
@@ -119,22 +147,24 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
         url=node["url"],
         state=node["state"].lower(),
         draft=node["isDraft"],
-        opened_at=epoch([node, *node["reopenings"]["nodes"]][-1]["createdAt"]),
+        opened_at=epoch([node, *nodes(node, "reopenings")][-1]["createdAt"]),
         author=actor(node["author"]),
         base=node["baseRefName"],
-        base_tip=node["baseRef"] and node["baseRef"]["target"]["oid"],
+        base_tip=node["baseRef"] and tip(node["baseRef"]),
         head=head,
         head_branch=node["headRefName"],
         head_repository=source and source["nameWithOwner"],
         from_fork=not source or source["databaseId"] != repository["databaseId"],
-        maintainer_can_modify=node["maintainerCanModify"],
+        maintainer_can_modify=bool(node.get("maintainerCanModify")),
         merge_commit=node["mergeCommit"] and node["mergeCommit"]["oid"],
-        labels=tuple(label["name"] for label in node["labels"]["nodes"]),
+        labels=tuple(label["name"] for label in nodes(node, "labels")),
         remarks=tuple(remarks(number, node["comments"]["nodes"], node["reviews"]["nodes"])),
         reviews=tuple(_review(r) for r in node["reviews"]["nodes"] if r["submittedAt"]),
         approved_by_github=node["reviewDecision"] == "APPROVED",
-        unresolved_threads=sum(not t["isResolved"] for t in node["reviewThreads"]["nodes"]),
-        retargets=tuple(map(_retarget, node["retargets"]["nodes"])),
+        held_by_github=node["reviewDecision"] not in ("APPROVED", None),
+        unresolved_threads=_unresolved(node.get("reviewThreads")),
+        merge_queue=bool(node.get("isMergeQueueEnabled")),
+        retargets=tuple(map(_retarget, nodes(node, "retargets"))),
         force_push=forced[-1] if forced else None,
         checks=found_checks,
         blocked_twins=tuple(
@@ -143,25 +173,29 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
             if (t["state"], t["reviewDecision"]) == ("OPEN", "CHANGES_REQUESTED")
         ),
         proposed_elsewhere=any(twin["baseRefName"] != node["baseRefName"] for twin in twins),
-        default_branch=trunk(repository["defaultBranchRef"]),
+        default_branch=trunk(needed(repository, "defaultBranchRef")),
         allowed_methods=tuple(method for method, flag in METHOD_FLAGS.items() if repository[flag]),
         message_settings=MessageSettings(
-            merge_title=repository["mergeCommitTitle"],
-            merge_body=repository["mergeCommitMessage"],
-            squash_title=repository["squashMergeCommitTitle"],
-            squash_body=repository["squashMergeCommitMessage"],
+            **{name: repository[key] for name, key in MESSAGE_FIELDS.items() if repository.get(key)}
         ),
         author_emails=_author_emails(node),
         base_rewrites=tuple(
             Rewrite(epoch(n["createdAt"]), n["beforeCommit"] and n["beforeCommit"]["oid"])
-            for n in node["baseRewrites"]["nodes"]
+            for n in nodes(node, "baseRewrites")
         ),
     )
 
 
+def _unresolved(threads: Json | None) -> int | None:
+    listed = threads["nodes"] if threads else None
+    return None if listed is None else sum(not (it and it["isResolved"]) for it in listed)
+
+
 def _author_emails(pull: Json) -> frozenset[str]:
     author = actor(pull["author"])
-    writers = filter(None, (node["commit"]["author"] for node in pull["written"]["nodes"]))
+    writers = [
+        it["commit"]["author"] for it in spare_nodes(pull, "written") if it["commit"]["author"]
+    ]
     return frozenset(
         writer["email"].lower()
         for writer in writers
@@ -171,7 +205,7 @@ def _author_emails(pull: Json) -> frozenset[str]:
 
 def _review(node: Json) -> Review:
     return Review(
-        id=int(node["fullDatabaseId"]),
+        id=int(needed(node, "fullDatabaseId")),
         author=actor(node["author"]),
         state=node["state"],
         at=epoch(node["submittedAt"]),
@@ -191,17 +225,18 @@ def _retarget(node: Json) -> Retarget:
 
 
 def _origin(suite: Json) -> Json:
-    app, run = suite["app"] or {}, suite["workflowRun"]
+    """GraphQL hides a private App, which leaves only the suite to tell it from another."""
+    app, run = suite.get("app") or {}, suite["workflowRun"]
     origin = {
-        "suite_id": suite["databaseId"],
+        "suite_id": needed(suite, "databaseId"),
         "app_id": app.get("databaseId"),
-        "app_slug": app.get("slug", ""),
+        "app_slug": ACTIONS if run else app.get("slug", ""),
     }
     if run:
         origin |= {
             "workflow": run["workflow"]["name"],
-            "workflow_id": run["workflow"]["databaseId"],
-            "workflow_run_id": run["databaseId"],
+            "workflow_id": needed(run["workflow"], "databaseId"),
+            "workflow_run_id": needed(run, "databaseId"),
             "event": run["event"],
         }
     return origin
@@ -216,11 +251,11 @@ def _word(node: Json) -> str:
 def _run(node: Json) -> Check:
     return Check(
         kind="run",
-        id=node["databaseId"],
+        id=needed(node, "databaseId"),
         name=node["name"],
         state=check_state(_word(node)),
         conclusion=_word(node),
-        url=node["permalink"],
+        url=node.get("permalink") or "",
         started_at=epoch(node["startedAt"]),
         changed_at=epoch(node["completedAt"] or node["startedAt"]),
         **_origin(node["checkSuite"]),
@@ -234,7 +269,7 @@ def _status(node: Json) -> Check:
         name=node["context"],
         state=check_state(node["state"]),
         conclusion=node["state"].lower(),
-        url=node["targetUrl"] or "",
+        url=node.get("targetUrl") or "",
         started_at=epoch(node["createdAt"]),
         changed_at=epoch(node["createdAt"]),
         app_slug=creator.login.removesuffix("[bot]") if creator and creator.is_bot else "",
@@ -249,7 +284,7 @@ def _workflow(suite: Json) -> Check:
         name=run["workflow"]["name"],
         state=workflow_state(_word(suite)),
         conclusion=_word(suite),
-        url=run["url"],
+        url=run.get("url") or "",
         started_at=epoch(suite["createdAt"]),
         changed_at=epoch(suite["updatedAt"]),
         **_origin(suite),

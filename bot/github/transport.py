@@ -34,12 +34,23 @@ class Reply:
     @property
     def message(self) -> str:
         """GitHub's explanation of an error."""
+        summary, errors = self._explanation()
+        parts = summary, *(error.get("message") for error in errors)
+        return ": ".join(str(part) for part in parts if part)
+
+    @property
+    def codes(self) -> list[object]:
+        """Those of a failed validation."""
+        return [error.get("code") for error in self._explanation()[1]]
+
+    def _explanation(self) -> tuple[object, list[dict[str, Any]]]:
         try:
             body = msgspec.json.decode(self.text, type=dict[str, Any])
         except msgspec.DecodeError:
-            return self.text[:200]
-        details = [e.get("message") if isinstance(e, dict) else e for e in body.get("errors", ())]
-        return ": ".join(str(part) for part in (body.get("message"), *details) if part)
+            return self.text[:200], []
+        errors = body.get("errors") or []
+        errors = errors if isinstance(errors, list) else [errors]
+        return body.get("message"), [e if isinstance(e, dict) else {"message": e} for e in errors]
 
     @property
     def next_page(self) -> str | None:

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import urlsplit
 
 from bot.github.inspection import Hook, Installed
-from bot.github.registration import EVENTS, PERMISSIONS, Permission, Registration
-from bot.install.findings import Finding
+from bot.github.registration import EVENTS, PERMISSIONS, RENAMES, Permission, Registration
+from bot.install.findings import Finding, Level
 from bot.messages.text import listed
 
 
@@ -42,7 +42,8 @@ def judge_webhook(app: Registration, hook: Hook | None) -> Iterator[Finding]:
         yield Finding("warning", "webhook", text, f"Enable SSL verification at {page}.")
     if missing := _unheard(app.events):
         text = f"The App is not subscribed to {listed(missing)}."
-        yield Finding("fault", "events", text, f"Subscribe at {page}/permissions.")
+        level: Level = "warning" if missing == [RENAMES] else "fault"
+        yield Finding(level, "events", text, f"Subscribe at {page}/permissions.")
     else:
         yield Finding("ok", "events", "The App is subscribed to all that it needs.")
     yield _judge_deliveries(hook.statuses, page)

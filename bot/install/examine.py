@@ -20,11 +20,13 @@ from bot.git.mirror import Mirror
 from bot.github import inspection
 from bot.github.api import Installation
 from bot.github.app import GitHubApp
+from bot.github.client import RepositoryClient
 from bot.github.errors import Refused, Unavailable
 from bot.install import app_findings
 from bot.install.examine_host import examine_host
 from bot.install.findings import Finding
 from bot.install.host_findings import judge_clock
+from bot.install.reading import try_reading
 from bot.install.rehearsal import rehearse
 from bot.install.repository_findings import candidate_policy, judge_repository
 from bot.messages.text import listed
@@ -135,6 +137,8 @@ async def _repository(
             await _fetch(api, f"{settings.web_url}/{name}.git"),
             *judge_repository(layout, target, known, now),
         ]
+        client = RepositoryClient(api, app, known.id, known.full_name)
+        findings += [each async for each in try_reading(client, layout.branch, layout.rules)]
         for finding in findings:
             yield finding
         if rehearsing and any(finding.level == "fault" for finding in findings):

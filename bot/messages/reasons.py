@@ -181,6 +181,12 @@ def _of_pull_request(reason: why.Reason, command: str) -> str | None:
             return f"Changes were requested on the same commit in {others}. Settle or close that."
         case why.LastPushUnapproved():
             return "The last push needs an approval from someone other than its pusher."
+        case why.GitHubWantsReview():
+            return (
+                "GitHub does not count the reviews so far as enough. For instance, it leaves out "
+                "whoever asked Copilot for a PR, and can want one more approval for changes that "
+                "belong to no person. Ask for another approval; the PR's merge box has the details."
+            )
         case why.OwnersMissing(files, owners):
             return f"A code owner must approve {names(files, 5)}. Ask {names(owners)}."
         case why.BadStack(fault):
@@ -203,6 +209,12 @@ def _of_checks(reason: why.Reason, command: str) -> str | None:
         case why.ChecksMissing(missing, deadline):
             awaited = names(missing) if missing else "a first successful check"
             return f"Waiting for checks that have not reported: {awaited}. {_limit(deadline)}"
+        case why.AppUnknown(check, slug):
+            return (
+                f"The rules want {code(check)} from one particular App, and GitHub does not tell "
+                f"me whether that is the private App {code(slug)}, which reported it. An admin can "
+                "let any source report it, or move it to a ruleset that my App may not bypass."
+            )
         case why.AwaitingApproval(workflows, deadline):
             return (
                 f"Workflow runs are awaiting approval: {names(workflows)}. A maintainer can "

@@ -5,8 +5,9 @@ from __future__ import annotations
 from bot.facts import Check, PullRequest
 from bot.gate.checks import tally
 from bot.gate.hints import unidentified
-from bot.gate.reasons import GaveUp, Unreadable
+from bot.gate.reasons import GaveUp, GitHubRefused, Unreadable
 from bot.gate.verdict import Verdict, judge_checks
+from bot.github.errors import Denied
 from bot.queue import outcomes, stacking, updating
 from bot.queue.line import Line
 from bot.queue.look import look, read_together
@@ -105,6 +106,8 @@ async def reread(line: Line, entry: Entry) -> None:
         await reconsider(line, entry, pr, ANY_AGE)
     except REPOSITORY_WIDE:
         raise
+    except Denied as denial:
+        await outcomes.fail(line.work, entry, [GitHubRefused("let me judge the PR", str(denial))])
     except PASSING as error:
         _put_off(line, entry, error)
 

@@ -60,7 +60,8 @@ async def look(
     rules = await lookups.rules(work, entry.branch, since)
     access = await lookups.access(work, entry.commander, since)
 
-    pr = replace(pr, checks=await identify(work, pr.checks, check_policy.of_rules(rules)))
+    checks = await identify(work, pr.head, pr.checks, check_policy.of_rules(rules), rules)
+    pr = replace(pr, checks=checks)
     await keep_checks(work, pr.head, pr.checks)
     pr = await without_own_approvals(work, pr)
 
@@ -70,6 +71,8 @@ async def look(
     files = await _files(work, tip, entry, beneath, route)
     owners = await _owners(work, pr, rules, tip, files, since)
     named = {name for names in owners.values() for name in names}
+    if pr.approved_by_github and not rules.owners_bypassed:  # then who is in which team is moot
+        named = set()
     memberships = await lookups.memberships(work, named, reviewers(standing(pr, "APPROVED")), since)
     if rules.pushers:
         memberships |= await lookups.memberships(

@@ -75,7 +75,8 @@ async def _observe(line: Line, run: Run, hints: tuple[Check, ...] | None) -> Non
 
 
 async def read_checks(line: Line, run: Run) -> tuple[Check, ...]:
-    checks = await identify(line.work, await line.work.github.read.checks(run.commit), run.policy)
+    checks = await line.work.github.read.checks(run.commit)
+    checks = await identify(line.work, run.commit, checks, run.policy)
     await keep_checks(line.work, run.commit, checks)
     line.just_read.add(run.id)
     return checks

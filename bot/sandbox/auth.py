@@ -6,7 +6,7 @@ import jwt
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from bot.sandbox.errors import ApiError
+from bot.sandbox.errors import NOT_ACCESSIBLE, ApiError
 from bot.sandbox.model import Account, Actor, Repo
 from bot.sandbox.world import World
 
@@ -105,7 +105,7 @@ def require(actor: Actor, repo: Repo | None, needs: str, role: str | None = None
         if not allowed:
             accepted = "; ".join(f"{name}={level}" for name in names.split("|"))
             headers = {"X-Accepted-GitHub-Permissions": accepted}
-            raise ApiError(403, "Resource not accessible by integration", headers)
+            raise ApiError(403, NOT_ACCESSIBLE, headers)
     elif repo:
         role = role or ("admin" if names == "administration" else level)
         if not repo.lets(actor.account, role):

@@ -3,6 +3,7 @@
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+NOT_ACCESSIBLE = "Resource not accessible by integration"
 
 
 class ApiError(Exception):

@@ -25,6 +25,7 @@ from bot.sandbox.world import World, iso
 PERMISSIONS = {
     "check_run": "checks",
     "check_suite": "checks",
+    "installation_target": "metadata",
     "issue_comment": "issues",
     "issues": "issues",
     "pull_request": "pull_requests",
@@ -48,10 +49,10 @@ def emit(w: World, event: str, repo: Repo, sender: Account, build: Callable[[], 
     if event not in subscribed(w):
         return
     installation = {"id": installed.id, "node_id": installed.node_id}
-    w.webhooks.send(event, _payload(w, repo, sender, build()) | {"installation": installation})
+    w.webhooks.send(event, payload(w, repo, sender, build()) | {"installation": installation})
 
 
-def _payload(w: World, repo: Repo, sender: Account, own: Json) -> Json:
+def payload(w: World, repo: Repo, sender: Account, own: Json) -> Json:
     common = {"repository": repos.repository(w, repo), "sender": accounts.user(w, sender)}
     if repo.owner.type == "Organization":
         common["organization"] = accounts.organization(w, repo.owner)
@@ -60,12 +61,27 @@ def _payload(w: World, repo: Repo, sender: Account, own: Json) -> Json:
 
 def installation(w: World, installed: Installation, event: str, action: str, **more: Any) -> None:
     if installed.app is w.app:
-        payload = {
+        own = {
             "action": action,
             "installation": accounts.installation(w, installed, subscribed(w)),
             "sender": accounts.user(w, installed.account),
         }
-        w.webhooks.send(event, payload | more)
+        w.webhooks.send(event, own | more)
+
+
+def account_renamed(w: World, installed: Installation, old: str) -> None:
+    """Unlike the other events of an installation, this one needs a subscription."""
+    if "installation_target" in subscribed(w):
+        account = accounts.user(w, installed.account)
+        own = {
+            "action": "renamed",
+            "account": account,
+            "changes": {"login": {"from": old}},
+            "target_type": installed.account.type,
+            "installation": accounts.ids(installed),
+            "sender": account,
+        }
+        w.webhooks.send("installation_target", own)
 
 
 def repository(w: World, user: Account, repo: Repo, action: str, **more: Any) -> None:
@@ -101,7 +117,7 @@ def push_payload(w: World, user: Account, move: Move, pushed: list[Commit]) -> J
     for commit in [*own["commits"], own["head_commit"]]:
         for name in ("added", "removed", "modified"):
             del commit[name]
-    return _payload(w, move.repo, user, own)
+    return payload(w, move.repo, user, own)
 
 
 def _issue(w: World, it: Issue, action: str, more: Json) -> Json:
@@ -116,7 +132,7 @@ def issue(w: World, user: Account, it: Issue, action: str, **more: Any) -> None:
 
 
 def issue_payload(w: World, user: Account, it: Issue, action: str, more: Json) -> Json:
-    return _payload(w, it.repo, user, _issue(w, it, action, more))
+    return payload(w, it.repo, user, _issue(w, it, action, more))
 
 
 def comment(w: World, user: Account, it: Comment, action: str, **more: Any) -> None:
@@ -135,19 +151,16 @@ def comment(w: World, user: Account, it: Comment, action: str, **more: Any) -> N
 
 
 def review(w: World, user: Account, pull: Pull, it: Review, action: str, **more: Any) -> None:
-    emit(
-        w,
-        "pull_request_review",
-        pull.repo,
-        user,
-        lambda: {
+    def build() -> Json:
+        shown = issues.review(w, pull, it) | {"state": it.state.lower(), "body": it.body or None}
+        return {
             "action": action,
             "pull_request": issues.listed_pull(w, pull),
-            "review": issues.review(w, pull, it)
-            | {"state": it.state.lower(), "body": it.body or None},
-            **more,
-        },
-    )
+            "review": shown,
+        } | more
+
+    emit(w, "pull_request_review", pull.repo, user, build)
+    w.ci.on_review(user, pull, action, lambda: payload(w, pull.repo, user, build()))
 
 
 def check(w: World, it: CheckRun, action: str) -> None:

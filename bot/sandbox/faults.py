@@ -11,7 +11,17 @@ from typing import Literal
 from bot.sandbox.errors import ApiError
 
 When = Literal["before", "after"]
-Lag = Literal["new_ref", "pull_ref", "mergeable", "pull_open", "base_modified", "async_merge"]
+Lag = Literal[
+    "new_ref",
+    "pull_ref",
+    "mergeable",
+    "test_merge",
+    "activity",
+    "pull_open",
+    "base_modified",
+    "async_merge",
+]
+Spoil = Literal["forbidden", "failing", "null", "absent"]
 WRITE = r"^(POST|PUT|PATCH|DELETE) /(?!app/)|^git push "
 
 
@@ -58,7 +68,11 @@ class Faults:
         self.latency = 0.0
         self.lags: set[Lag] = set()
         self.unseen_refs: set[tuple[int, str]] = set()
+        self.unseen_activity: set[int] = set()
+        self.spoiled: dict[str, Spoil] = {}  # by `Type.field`
+        self.mergeability_seconds = 0.0
         self._clock = clock
+        self._throttled = "", 0.0  # a pattern, and until when
         self._faults: list[Fault] = []
         self._late: list[Callable[[], None]] = []
         self.rate_limit(None)
@@ -84,7 +98,17 @@ class Faults:
         self._faults.append(Fault(pattern, when, 1, skip, None))
         return self._faults[-1]
 
+    def spoil(self, how: Spoil, *fields: str) -> None:
+        """Spoil GraphQL fields for the bot. Each is named like `PullRequest.headRepository`."""
+        self.spoiled |= dict.fromkeys(fields, how)
+
+    def throttle(self, seconds: float, pattern: str = "/(comments|pulls|issues|reviews)$") -> None:
+        """For this long, refuse the bot's matching POSTs as submitted too quickly."""
+        self._throttled = f"^POST .*(?:{pattern})", self._clock() + seconds
+
     def clear(self) -> None:
+        self.spoiled.clear()
+        self.throttle(0)
         while self._faults:
             self._faults.pop().release()
 
@@ -94,6 +118,10 @@ class Faults:
             await asyncio.sleep(self.latency)
         for fault in list(self._faults):
             await fault.meet(request, "before")
+        if self._clock() < self._throttled[1] and re.search(self._throttled[0], request):
+            error = {"resource": "Issue", "code": "abuse", "field": "base"}
+            errors = [error | {"message": "was submitted too quickly"}]
+            raise ApiError(422, "Validation Failed", errors=errors)
         yield
         for fault in list(self._faults):
             await fault.meet(request, "after")
@@ -110,6 +138,7 @@ class Faults:
     def catch_up(self) -> None:
         self.lags.clear()
         self.unseen_refs.clear()
+        self.unseen_activity.clear()
         while self._late:
             self._late.pop(0)()
 

@@ -26,6 +26,23 @@ def protection(repo: Repo, branch: str) -> Json | None:
     return repo.protections.get(branch) or next(patterns, None)
 
 
+def _covers(ruleset: Ruleset, repo: Repo) -> bool:
+    """Whether an organisation's ruleset takes in this repository."""
+    names = ruleset.conditions.get("repository_name", {})
+    include, exclude = (
+        any(it == "~ALL" or _fits(it.lower(), repo.name.lower()) for it in names.get(side, ()))
+        for side in ("include", "exclude")
+    )
+    ids = ruleset.conditions.get("repository_id", {}).get("repository_ids", ())
+    return (include and not exclude) or repo.id in ids
+
+
+def all_rulesets(repo: Repo) -> dict[int, Ruleset]:
+    """The repository's own, and those that it inherits."""
+    inherited = repo.owner.rulesets.items()
+    return repo.rulesets | {key: it for key, it in inherited if _covers(it, repo)}
+
+
 def rulesets(repo: Repo, ref: str) -> list[Ruleset]:
     def among(ruleset: Ruleset, side: str) -> bool:
         special = {"~ALL": ref, "~DEFAULT_BRANCH": HEADS + repo.default_branch}
@@ -35,7 +52,7 @@ def rulesets(repo: Repo, ref: str) -> list[Ruleset]:
     target = "branch" if ref.startswith(HEADS) else "tag"
     return [
         each
-        for each in repo.rulesets.values()
+        for each in all_rulesets(repo).values()
         if (each.enforcement, each.target) == ("active", target)
         and among(each, "include")
         and not among(each, "exclude")
@@ -44,6 +61,10 @@ def rulesets(repo: Repo, ref: str) -> list[Ruleset]:
 
 def is_protected(repo: Repo, branch: str) -> bool:
     return bool(protection(repo, branch) or rulesets(repo, HEADS + branch))
+
+
+def has_queue(repo: Repo, branch: str) -> bool:
+    return any(rule.type == "merge_queue" for rule in binding(repo, HEADS + branch))
 
 
 def bypass(repo: Repo, ruleset: Ruleset, actor: Actor) -> str:
@@ -81,10 +102,10 @@ def _classic(repo: Repo, settings: Json, actor: Actor | None) -> dict[str, Json]
     if not settings["allow_deletions"]:
         rules["deletion"] = {}
     admin = bool(actor and repo.lets(actor.account, "admin"))
-    if admin and not settings["enforce_admins"]:
+    if admin and actor and actor.bypasses and not settings["enforce_admins"]:
         return rules
-    for switch in ("required_linear_history", "required_signatures", "lock_branch"):
-        if settings[switch]:
+    for switch in ("required_linear_history", "required_signatures", "lock_branch", "merge_queue"):
+        if settings.get(switch):
             rules[switch] = {}
     if settings["required_conversation_resolution"]:
         rules["conversations"] = {}
@@ -100,7 +121,8 @@ def _classic(repo: Repo, settings: Json, actor: Actor | None) -> dict[str, Json]
             ],
         }
     reviews = settings["required_pull_request_reviews"]
-    if reviews and not (actor and _listed(repo, actor, reviews["bypass_pull_request_allowances"])):
+    allowances = reviews and reviews["bypass_pull_request_allowances"]
+    if reviews and not (actor and actor.bypasses and _listed(repo, actor, allowances)):
         rules["pull_request"] = reviews | {
             "dismiss_stale_reviews_on_push": reviews["dismiss_stale_reviews"],
             "require_code_owner_review": reviews["require_code_owner_reviews"],
@@ -113,6 +135,8 @@ def binding(repo: Repo, ref: str, actor: Actor | None = None, merging: bool = Fa
     settings = protection(repo, ref.removeprefix(HEADS)) if ref.startswith(HEADS) else None
     classic = _classic(repo, settings, actor) if settings else {}
     passes = {"always", "exempt", "pull_requests_only"} if merging else {"always", "exempt"}
+    if actor and not actor.bypasses:
+        passes = {"exempt"}
     return [Rule(kind, parameters, True) for kind, parameters in classic.items()] + [
         Rule(rule["type"], rule.get("parameters", {}), False)
         for ruleset in rulesets(repo, ref)

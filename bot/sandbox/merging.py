@@ -35,8 +35,18 @@ def trial_merge(world: World, pull: Pull) -> str | None:
     return sha
 
 
+def _is_being_judged(world: World, pull: Pull) -> bool:
+    """Whether the job that works out `mergeable` is still at work since the base last moved."""
+    seconds, ref = world.faults.mergeability_seconds, HEADS + pull.base
+    moves = (it.time for it in reversed(pull.repo.activity) if it.ref == ref)
+    return bool(seconds) and world.clock() < next(moves, -seconds) + seconds
+
+
 def merge_state(world: World, pull: Pull) -> str:
-    if pull.state != "open" or "mergeable" in world.faults.lags:
+    """The first look after the base has moved only starts the job."""
+    judged_on, pull.judged_on = pull.judged_on or pull.base_sha, pull.base_tip
+    lagging = "mergeable" in world.faults.lags or _is_being_judged(world, pull)
+    if pull.state != "open" or lagging or judged_on != pull.base_tip:
         return "unknown"
     repo, ref = pull.repo, HEADS + pull.base
     if not repo.git.merged_tree(pull.base_tip, pull.head):
@@ -104,6 +114,8 @@ def merge(
     }[method]
     if not allowed:
         raise ApiError(405, f"{name} are not allowed on this repository.")
+    if _is_being_judged(world, pull):
+        raise ApiError(405, NOT_MERGEABLE)
     if "base_modified" in world.faults.lags:
         world.faults.lags.remove("base_modified")
         raise ApiError(405, "Base branch was modified. Review and try the merge again.")

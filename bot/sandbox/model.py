@@ -12,6 +12,9 @@ from bot.sandbox.git.objects import Commit
 
 Json = dict[str, Any]
 HEADS = "refs/heads/"
+COPILOT = "copilot-swe-agent"
+# A pull request shows the jobs of these events. The others are only on the commit.
+SHOWN_EVENTS = {"push", "pull_request", "pull_request_target", "pull_request_review"}
 ROLES = ("none", "read", "triage", "write", "maintain", "admin")
 
 
@@ -31,6 +34,7 @@ class Account(Node):
     deleted: bool = False
     members: dict[Account, str] = field(default_factory=dict, repr=False)
     teams: dict[str, Team] = field(default_factory=dict, repr=False)
+    rulesets: dict[int, Ruleset] = field(default_factory=dict, repr=False)
     addresses: set[str] = field(default_factory=set)  # besides `email`, in lower case
 
     @property
@@ -59,6 +63,11 @@ class App(Node):
     owner: Account
     bot: Account
     permissions: dict[str, str]
+    public: bool = False
+
+    def is_seen_by(self, actor: Actor) -> bool:
+        owns = actor.account is self.owner or actor.account in self.owner.members
+        return self.public or actor.app is self or owns
 
 
 @dataclass(eq=False)
@@ -81,6 +90,7 @@ class Actor:
     permissions: dict[str, str] = field(default_factory=dict)
     only: list[Repo] | None = None
     expires_at: float = float("inf")
+    bypasses: bool = True  # whether it uses the bypasses that it has
 
     def holds(self, permission: str, level: str) -> bool:
         return self.permissions.get(permission) in (level, "write")
@@ -184,6 +194,8 @@ class Pull(Issue):
     base_sha: str  # the base's tip when the pull request last changed
     pusher: Account
     draft: bool = False
+    requester: Account | None = None  # who asked Copilot for it
+    judged_on: str | None = None  # the base's tip when `mergeable` was last worked out
     maintainer_can_modify: bool = False
     merged_by: Account | None = None
     merge_commit: str | None = None
@@ -313,6 +325,7 @@ class Ruleset(Node):
     conditions: Json
     rules: list[Json]
     bypass_actors: list[Json]
+    org: Account | None = None  # if it is an organisation's
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -413,7 +426,11 @@ class Repo(Node):
         return ROLES.index(self.role(user)) >= ROLES.index(role)
 
     def latest_checks(self, sha: str) -> list[CheckRun]:
-        return [check for suite in self.suites.get(sha, ()) for check in suite.latest]
+        """Those that a pull request shows, and that can meet a rule."""
+        shown = (
+            it for it in self.suites.get(sha, ()) if not it.run or it.run.event in SHOWN_EVENTS
+        )
+        return [check for suite in shown for check in suite.latest]
 
     def latest_statuses(self, sha: str) -> list[Status]:
         return list({each.context.lower(): each for each in self.statuses.get(sha, ())}.values())

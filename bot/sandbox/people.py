@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from bot.sandbox import api, pushes
+from bot.sandbox import api, guards, pushes
 from bot.sandbox.errors import ApiError, found
 from bot.sandbox.git.objects import FILE, ZERO, Commit, Signature
 from bot.sandbox.graph import endpoint
@@ -129,18 +129,23 @@ class People:
         return self.api(by, "POST", f"statuses/{sha}", {"state": state, "context": context})
 
     def ruleset(
-        self, *rules: Json, bypass: str | None = None, branch: str = "~DEFAULT_BRANCH"
+        self,
+        *rules: Json,
+        bypass: str | None = None,
+        branch: str = "~DEFAULT_BRANCH",
+        of_org: bool = False,
     ) -> Any:
         """Add an active ruleset. `bypass` is the App's mode: always, exempt or pull_request."""
+        repositories = {"repository_name": {"include": [self.repo.name]}} if of_org else {}
         app = {"actor_type": "Integration", "actor_id": self.world.app.id, "bypass_mode": bypass}
         return self.api(
             "admin",
             "POST",
-            "rulesets",
+            f"/orgs/{self.repo.owner.login}/rulesets" if of_org else "rulesets",
             {
                 "name": f"Rules {len(self.repo.rulesets) + 1}",
                 "enforcement": "active",
-                "conditions": {"ref_name": {"include": [branch], "exclude": []}},
+                "conditions": {"ref_name": {"include": [branch], "exclude": []}} | repositories,
                 "rules": rules,
                 "bypass_actors": [app] if bypass else [],
             },
@@ -153,6 +158,17 @@ class People:
         )
         body = dict.fromkeys(required.split()) | settings
         return self.api("admin", "PUT", f"branches/{branch}/protection", body)
+
+    def add_rule_parameters(self, kind: str, **parameters: Any) -> None:
+        """Give the rules of this kind parameters that the sandbox does not know or enforce."""
+        for ruleset in guards.all_rulesets(self.repo).values():
+            for rule in ruleset.rules:
+                if rule["type"] == kind:
+                    rule["parameters"] = rule.get("parameters", {}) | parameters
+
+    def require_merge_queue(self, branch: str = "main") -> None:
+        """Turn on GitHub's own queue in classic protection, which REST neither sets nor shows."""
+        self.repo.protections[branch]["merge_queue"] = True
 
     def widen_protection(self, branch: str, pattern: str) -> None:
         """Turn a branch's classic protection into a wildcard rule, which REST cannot do."""

@@ -96,6 +96,8 @@ def apply(world: World, user: Account, move: Move) -> None:
     branch = ref.removeprefix(HEADS)
     activity = Activity(world.next_id(), ref, move.old, move.new, _kind(move), user, world.now())
     repo.activity.append(activity)
+    if "activity" in world.faults.lags:
+        world.faults.unseen_activity.add(activity.id)
     if move.new == ZERO:
         based = [pull for pull in repo.open_pulls if pull.base == branch]
         for pull in based + pulls.open_from(world, repo, branch):

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from bot.sandbox import codeowners, guards
 from bot.sandbox.git.objects import ZERO, Commit
 from bot.sandbox.guards import Rule
-from bot.sandbox.model import HEADS, Account, Actor, Json, Pull, Repo
+from bot.sandbox.model import COPILOT, HEADS, Account, Actor, CheckRun, Json, Pull, Repo, Status
 from bot.sandbox.world import World
 
 PASSING = ("success", "neutral", "skipped")
+EXTRA_APPROVAL = "require_extra_approval_for_unattributed_changes"
 UNRESOLVED = "A conversation must be resolved before this pull request can be merged."
 
 
@@ -47,13 +48,26 @@ def standings(world: World, pull: Pull) -> dict[Account, str]:
     }
 
 
+def _wants_another_approval(world: World, pull: Pull, wanted: Json) -> bool:
+    """The docs speak of Copilot alone. Users have also seen it for commits of unknown authors."""
+    asked = wanted.get(EXTRA_APPROVAL)
+    if asked is False or not wanted.get("required_approving_review_count"):
+        return False
+    if pull.user.login == f"{COPILOT}[bot]" and not pull.requester:
+        return True
+    return bool(asked) and not all(world.account_of(it.author.email) for it in pull.commits)
+
+
 def missing_review(world: World, pull: Pull, wanted: Json) -> str | None:
     repo, stands = pull.repo, standings(world, pull)
     approvers = [user for user, state in stands.items() if state == "APPROVED"]
+    approvers = [user for user in approvers if user is not pull.requester]
+    count = wanted.get("required_approving_review_count", 0)
+    count += _wants_another_approval(world, pull, wanted)
     twins = [pull, *(other for other in repo.open_pulls if other.head == pull.head)]
     if any("CHANGES_REQUESTED" in standings(world, twin).values() for twin in twins):
         return "1 review requesting changes by reviewers with write access."
-    if len(approvers) < (count := wanted.get("required_approving_review_count", 0)):
+    if len(approvers) < count:
         reviews = "review is" if count == 1 else "reviews are"
         return f"At least {count} approving {reviews} required by reviewers with write access."
     if wanted.get("require_code_owner_review"):
@@ -92,19 +106,23 @@ def is_behind(pull: Pull, rule: Rule) -> bool:
     return bool(strict) and not pull.repo.git.contains(pull.head, pull.base_tip)
 
 
-def _check_state(world: World, repo: Repo, sha: str, required: Json) -> str | None:
+def answers(world: World, it: CheckRun | Status, required: Json) -> bool:
+    """Whether this is a result of the required check."""
     name, app = required["context"], required.get("integration_id")
+    if isinstance(it, CheckRun):
+        return it.name == name and app in (None, -1, it.suite.app.id)
+    by_it = any(each.id == app and each.bot is it.creator for each in world.apps.values())
+    return bool(it.context.lower() == name.lower() and (app in (None, -1) or by_it))
+
+
+def _check_state(world: World, repo: Repo, sha: str, required: Json) -> str | None:
     newest = {}  # a later run of the same workflow and event replaces an earlier one
     for check in repo.latest_checks(sha):
-        suite = check.suite
-        if check.name == name and app in (None, -1, suite.app.id):
-            newest[suite.app, suite.run and (suite.run.path, suite.run.event)] = check.conclusion
-    bots = [each.bot for each in world.apps.values() if each.id == app]
-    results = [*newest.values()] + [
-        status.state
-        for status in repo.latest_statuses(sha)
-        if status.context.lower() == name.lower() and (app in (None, -1) or status.creator in bots)
-    ]
+        if answers(world, check, required):
+            run = check.suite.run
+            newest[check.suite.app, run and (run.path, run.event)] = check.conclusion
+    statuses = (it.state for it in repo.latest_statuses(sha) if answers(world, it, required))
+    results = [*newest.values(), *statuses]
     if not results:
         return "expected"
     if set(results) - {*PASSING, None, "pending"}:

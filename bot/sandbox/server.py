@@ -54,6 +54,8 @@ class Server:
                 )
                 if error.status == 401:
                     response.headers["WWW-Authenticate"] = 'Basic realm="GitHub"'
+        if self.world.enterprise_version:
+            response.headers["X-GitHub-Enterprise-Version"] = self.world.enterprise_version
         response.headers["Date"] = formatdate(self.world.clock(), usegmt=True)
         return response
 

@@ -1,20 +1,22 @@
 """A running sandbox, and what its operator can do."""
 
 import asyncio
+import json
 import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from tempfile import TemporaryDirectory
+from typing import Any, Self
 
 from aiohttp import web
 
 from bot.sandbox import auth, events, lifecycle
 from bot.sandbox.ci.runner import Runner
 from bot.sandbox.errors import found
-from bot.sandbox.model import Account, Actor, App, Installation, Json
-from bot.sandbox.people import People
+from bot.sandbox.model import COPILOT, Account, Actor, App, Installation, Json
+from bot.sandbox.people import Files, People, PullRequest
 from bot.sandbox.server import Server
 from bot.sandbox.world import World
 
@@ -45,9 +47,11 @@ class Sandbox:
         self._socket = socket.create_server((LOOPBACK, 0))
         self.web_url = world.web_url = f"http://{LOOPBACK}:{self._socket.getsockname()[1]}"
         self.api_url = world.api_url
+        self._gh_folder: TemporaryDirectory[str] | None = None
         world.traffic = [] if record else None
         for login in "admin", "maintainer", "reviewer", "outsider":
             self.add_user(login)
+        world.app.owner.members[self.account("admin")] = "admin"  # and so sees the private Apps
         self.people = self.add_repo("demo/app")
         self.tokens["ci"] = self._app_token(world.ci_app)
 
@@ -63,6 +67,8 @@ class Sandbox:
         self.faults.clear()
         self._courier.cancel()
         await self._runner.cleanup()
+        if self._gh_folder:
+            self._gh_folder.cleanup()
         await self.ci.close()
         with suppress(asyncio.CancelledError):
             await self._courier
@@ -109,6 +115,38 @@ class Sandbox:
             "TRUNKLINE_WRITES_PER_HOUR": "0",
         }
 
+    async def client_envs(self) -> dict[str, dict[str, str]]:
+        """For each person, an environment in which `gh` and git act on the sandbox as them.
+
+        `gh` wants HTTPS on port 443, unless its config names a Unix socket. Then that is all that
+        it can reach.
+        """
+        if not self._gh_folder:
+            self._gh_folder = TemporaryDirectory(prefix="gh-")  # a socket's path must be short
+            path = Path(self._gh_folder.name, "socket")
+            await web.UnixSite(self._runner, path).start()
+            path.with_name("config.yml").write_text(f"http_unix_socket: {json.dumps(str(path))}\n")
+        people = (it for login in self.tokens if (it := self.world.account(login)))
+        return {it.login: self._client_env(it, self._gh_folder.name) for it in people}
+
+    def _client_env(self, user: Account, gh_folder: str) -> dict[str, str]:
+        token = self.tokens[user.login]
+        git = {
+            "user.name": user.login,
+            "user.email": user.email,
+            f"http.{self.web_url}/.extraHeader": f"Authorization: token {token}",
+            f"url.{self.web_url}/.insteadOf": f"https://{LOOPBACK}/",
+        }
+        return {
+            "GH_CONFIG_DIR": gh_folder,
+            "GH_HOST": LOOPBACK,
+            "GH_ENTERPRISE_TOKEN": token,
+            "GH_NO_UPDATE_NOTIFIER": "1",
+            "GIT_CONFIG_COUNT": str(len(git)),
+            **{f"GIT_CONFIG_KEY_{n}": key for n, key in enumerate(git)},
+            **{f"GIT_CONFIG_VALUE_{n}": value for n, value in enumerate(git.values())},
+        }
+
     def account(self, login: str) -> Account:
         return found(self.world.account(login), f"No account is named {login}")
 
@@ -121,9 +159,14 @@ class Sandbox:
         return user
 
     def rename_user(self, old: str, new: str) -> None:
+        """A person or an organisation."""
         user = self.world.accounts[new.lower()] = self.world.accounts.pop(old.lower())
-        user.login, self.tokens[new] = new, self.tokens.pop(old)
+        user.login = new
+        if old in self.tokens:
+            self.tokens[new] = self.tokens.pop(old)
         self.world.repo_names |= {it.full_name.lower(): it for it in self.world.repos.values()}
+        if installation := lifecycle.installation_on(self.world, self.world.app, user):
+            events.account_renamed(self.world, installation, old)
 
     def delete_user(self, login: str) -> None:
         self.world.accounts.pop(login.lower()).deleted = True
@@ -160,11 +203,20 @@ class Sandbox:
             lifecycle.install(world, world.app, repo)
         return People(world, self.tokens, repo)
 
-    def add_app(self, slug: str, **permissions: str) -> None:
+    def add_app(self, slug: str, *, public: bool = False, **permissions: str) -> App:
         """Another App on `demo/app`, such as a dependency bot. It acts as `SLUG[bot]`."""
         app = self.world.add_app(slug, self.world.app.owner, permissions | {"metadata": "read"})
         lifecycle.install(self.world, app, self.people.repo)
-        self.tokens[app.bot.login] = self._app_token(app)
+        app.public, self.tokens[app.bot.login] = public, self._app_token(app)
+        return app
+
+    def ask_copilot(self, files: Files, *, by: str | None, **fields: Any) -> PullRequest:
+        """A pull request that Copilot opens for a person, or else for nobody in particular."""
+        if COPILOT not in self.world.apps:
+            self.add_app(COPILOT, public=True, contents="write", pull_requests="write")
+        pr = self.people.open_pr(files, by=f"{COPILOT}[bot]", **fields)
+        pr.pull.requester = self.account(by) if by else None
+        return pr
 
     def _app_token(self, app: App) -> str:
         installation = self.world.installation(app, self.people.repo)

@@ -44,6 +44,7 @@ class World:
         self.clock = clock
         self.started_at = self.now()
         self.web_url = ""
+        self.enterprise_version: str | None = None  # set, it answers as an Enterprise Server does
         self.next_id = itertools.count(1001).__next__
         self.nodes: dict[str, Node] = {}
         self.accounts: dict[str, Account] = {}  # by lower-case login
@@ -65,6 +66,7 @@ class World:
         self.app = self.add_app(slug, vendor, APP_PERMISSIONS)
         self.ci_app = self.add_app("ci", vendor, CI_PERMISSIONS)
         self.actions_app = self.add_app("github-actions", vendor, {"checks": "write"})
+        self.actions_app.public = True
 
     @property
     def api_url(self) -> str:

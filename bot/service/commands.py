@@ -8,7 +8,7 @@ import structlog
 from sqlalchemy import ColumnElement, delete
 
 from bot.actions.dispatch import give_up, handle
-from bot.github.errors import NotFound
+from bot.github.errors import Denied, NotFound
 from bot.messages import usage
 from bot.service.followups import send_notes
 from bot.service.steps import attempt, describe, within
@@ -73,7 +73,8 @@ async def _count_failure(request_id: int, error: Exception, work: Work) -> None:
         return
     request.attempts += isinstance(error, NotFound) or not isinstance(error, PASSING)
     since = request.failing_since = request.failing_since or work.now()
-    if request.attempts >= MOST_FAULTS or work.now() >= since + PATIENCE:
+    is_hopeless = isinstance(error, Denied) or request.attempts >= MOST_FAULTS
+    if is_hopeless or work.now() >= since + PATIENCE:
         await give_up(work, request, describe(error))
     elif work.now() >= since + EXPLAIN_AFTER:
         delayed = usage.delayed(describe(error), since + PATIENCE)

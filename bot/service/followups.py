@@ -7,7 +7,7 @@ from functools import partial
 import structlog
 from sqlalchemy import select
 
-from bot.github.errors import Unavailable
+from bot.github.errors import Denied, Unavailable
 from bot.messages import usage
 from bot.service.errands import ERRANDS
 from bot.service.steps import attempt, describe, within
@@ -67,12 +67,15 @@ async def _put_off(
     row = await work.db.get(table, row_id)
     assert isinstance(row, Note | Errand)
     waited = work.now() - row.at
-    if waited > GIVE_UP_AFTER and not isinstance(error, Unavailable):
+    is_awaited = isinstance(row, Errand) and "request" in row.details
+    is_denied = is_awaited and isinstance(error, Denied)
+    if is_denied or (waited > GIVE_UP_AFTER and not isinstance(error, Unavailable)):
         what = row.kind if isinstance(row, Errand) else "comment"
         work.audit(work.handle, f"{what} set aside", row.number, None, describe(error))
-        if isinstance(row, Errand) and "request" in row.details:
+        if isinstance(row, Errand) and is_awaited:
             request = await work.db.get_one(Request, row.details["request"])
-            told = usage.left_unfinished(type(request.command).__name__, describe(error))
+            wording = usage.gave_up if is_denied else usage.left_unfinished
+            told = wording(type(request.command).__name__, describe(error))
             await outbox.say(work, request.number, f"errand {row.id}", told)
         await work.db.delete(row)
     else:

@@ -6,9 +6,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from bot.config.model import Config
-from bot.facts import PullRequest
+from bot.facts import ACTIONS, PullRequest
 from bot.gate import candidate_labels
-from bot.gate.hints import ACTIONS
 from bot.gate.reasons import InPlace
 from bot.gate.route import WORKFLOWS
 from bot.gate.testing import PullCI, standing, starts_nothing

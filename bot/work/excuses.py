@@ -11,10 +11,9 @@ from cachetools import LRUCache
 
 from bot.config.model import Config
 from bot.config.policy import FailuresConfig
-from bot.facts import Check
+from bot.facts import ACTIONS, Check
 from bot.gate.evidence import Evidence, from_log, from_report
 from bot.gate.failures import Circumstances, Excuse, classify, may_be_blameless, twins, unstable_in
-from bot.gate.hints import ACTIONS
 from bot.github.failures import LogOutOfReach, read_log, read_report
 from bot.work import lookups
 from bot.work.blocks import labelled_issues

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from msgspec.structs import replace
 from sqlalchemy import select
 
-from bot.facts import Check
+from bot.facts import Check, Rules
 from bot.gate.checks import CheckPolicy
-from bot.gate.hints import unidentified
+from bot.gate.sources import lacks_app, pins_on
+from bot.github.sources import with_apps
 from bot.store.tables import CommitChecks
 from bot.work.context import Work
 
@@ -35,14 +35,19 @@ async def hinted_commits(work: Work) -> dict[str, CommitChecks]:
     return {row.commit: row for row in await work.db.scalars(query)}
 
 
-async def identify(work: Work, checks: Sequence[Check], policy: CheckPolicy) -> tuple[Check, ...]:
-    """A status names its App by slug, and a rule by id."""
-    slugs = {check.app_slug for check in unidentified(checks, policy) if check.kind == "status"}
-    recall = work.services.memo.recall
-    ids = {slug: await recall(("app", slug), partial(work.github.app_id, slug)) for slug in slugs}
-    return tuple(
-        replace(check, app_id=ids[check.app_slug])
-        if check.kind == "status" and check.app_slug in ids
-        else check
-        for check in checks
-    )
+async def identify(
+    work: Work,
+    commit: str,
+    checks: Sequence[Check],
+    policy: CheckPolicy,
+    rules: Rules | None = None,
+) -> tuple[Check, ...]:
+    """Fill in the Apps of checks that are required from one. Give `rules` for a PR's own checks."""
+    if not any(lacks_app(it) and pins_on(it, policy.wanted) for it in checks):
+        return tuple(checks)
+
+    async def app_id(slug: str) -> int | None:
+        return await work.services.memo.recall(("app", slug), partial(work.github.app_id, slug))
+
+    seen = await stored_checks(work, commit)
+    return await with_apps(work.github, commit, checks, policy.wanted, rules, seen, app_id)

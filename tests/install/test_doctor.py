@@ -215,3 +215,34 @@ async def test_a_script_can_tell_a_fault_from_an_outage(site, trunkline):
     site.github.faults.fail("GET /app$", 503)
     result = await trunkline("doctor")
     assert result.exit_code == 3 and "503" in result.output
+
+
+def about(findings, check):
+    return [(finding.level, finding.text) for finding in findings if finding.check == check]
+
+
+async def test_the_real_queries_are_tried_on_an_open_pr(site):
+    site.repo.check(site.repo.open_pr({"a.py": "1"}).head)
+    site.repo.open_pr({"b.py": "1"}).edit(state="closed")
+    assert about(await site.doctor(), "queries") == [("ok", "The bot's queries work on #1.")]
+
+    site.github.faults.spoil("absent", "PullRequest.isMergeQueueEnabled")
+    _, (level, text) = about(await site.doctor(), "queries")
+    assert (level, "`isMergeQueueEnabled`" in text) == ("warning", True)
+
+    site.github.faults.spoil("forbidden", "PullRequest.reviews")
+    ((level, text),) = about(await site.doctor(), "queries")
+    assert (level, "repository.pullRequest.reviews" in text) == ("fault", True)
+
+
+async def test_githubs_own_queue_is_found_under_classic_protection(site):
+    site.repo.protect()
+    site.repo.require_merge_queue()
+    ((level, text),) = about(await site.doctor(), "landing")
+    assert (level, "GitHub's own merge queue" in text) == ("fault", True)
+
+
+async def test_an_app_that_does_not_hear_of_renamed_accounts_is_warned(site):
+    site.github.world.subscriptions = sandbox_events.PERMISSIONS.keys() - {"installation_target"}
+    warning = "warning", "The App is not subscribed to installation_target."
+    assert about(await site.doctor(), "events") == [warning]

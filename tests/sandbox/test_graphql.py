@@ -81,7 +81,7 @@ async def test_errors_name_their_kind_and_leave_the_other_data(github, repo, app
     )
     assert reply["data"]["nodes"] == [None, {"id": repo.repo.node_id}]
     assert reply["errors"][0]["type"] == "NOT_FOUND"
-    assert "Cannot query field" in (await read(app, "nonsense"))[0]["message"]
+    assert "Field 'nonsense' doesn't exist" in (await read(app, "nonsense"))[0]["message"]
     github.set_permissions(pull_requests=None)
     await app.sign_in()
     assert (await read(app, "title"))[0]["type"] == "FORBIDDEN"

@@ -52,7 +52,8 @@ async def test_conflicts_drafts_moved_heads_and_disabled_methods_are_refused(rep
     refused(pr, "Squash merges are not allowed", "squash")
     repo.commit("main", {"a": "2"})
     refused(pr, "not mergeable")
-    assert repo.api("admin", "GET", "pulls/1")["mergeable_state"] == "dirty"
+    looks = [repo.api("admin", "GET", "pulls/1")["mergeable_state"] for _ in range(2)]
+    assert looks == ["unknown", "dirty"]
 
 
 async def test_only_a_writers_standing_approval_counts(repo):
@@ -103,7 +104,8 @@ async def test_required_checks_must_pass_on_an_up_to_date_head(repo):
     repo.check(two.head)
     one.merge()
     refused(two, "is expected")
-    assert repo.api("admin", "GET", "pulls/2")["mergeable_state"] == "behind"
+    looks = [repo.api("admin", "GET", "pulls/2")["mergeable_state"] for _ in range(2)]
+    assert looks == ["unknown", "behind"]
     repo.api("maintainer", "PUT", "pulls/2/update-branch")
     repo.check(two.head)
     assert two.merge()["merged"]

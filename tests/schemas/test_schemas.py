@@ -1,13 +1,10 @@
-from pathlib import Path
-
 import graphql
 import pytest
 
+from bot.github.documents import document, operations
 from bot.sandbox import Sandbox, api, events
 from bot.sandbox.graph.endpoint import schema
 from tests.schemas import checker, tour
-
-QUERIES = Path(__file__).parents[2] / "bot" / "github" / "queries"
 
 
 async def test_a_tour_of_every_route_and_webhook_fits_githubs_schemas(tmp_path):
@@ -51,9 +48,10 @@ def test_the_sandboxs_graphql_schema_is_a_subset_of_githubs():
 
 
 def test_the_bots_queries_are_valid_on_github_and_on_the_sandbox():
-    text = "\n".join(path.read_text() for path in sorted(QUERIES.glob("*.graphql")))
-    assert checker.document_problems(text) == []
-    assert graphql.validate(schema(), graphql.parse(text)) == []
+    for name in operations():
+        text = document(name).text
+        assert checker.document_problems(text) == []
+        assert graphql.validate(schema(), graphql.parse(text)) == []
 
 
 def exchange(method, path, request=b"", status=404, reply=None):

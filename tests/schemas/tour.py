@@ -7,7 +7,7 @@ import jwt
 
 from bot.sandbox import api, auth, registration
 
-WORKFLOW = "name: CI\non: pull_request\njobs:\n  test: {}\n"
+WORKFLOW = "name: CI\non: [pull_request, workflow_dispatch]\njobs:\n  test: {}\n"
 
 
 async def take(github):
@@ -196,6 +196,8 @@ def _actions(github, repo, call):
     for path in run, job, job + "/logs", "forks":
         call("GET", path)
     call("POST", job + "/rerun")
+    call("POST", "actions/workflows/ci.yml/dispatches", {"ref": "main"})
+    github.ci.start_dynamic(repo.repo, "main", "Copilot code review")
 
 
 def _rules(github, repo, call):
@@ -229,11 +231,19 @@ def _rules(github, repo, call):
     for switch in "enforce_admins", "required_signatures":
         call("POST", f"{protection}/{switch}")
         call("DELETE", f"{protection}/{switch}")
+    inherited = repo.ruleset({"type": "pull_request", "parameters": reviews}, of_org=True)["id"]
+    shared = f"/orgs/demo/rulesets/{inherited}"
+    for path in "/orgs/demo/rulesets", shared, f"rulesets/{inherited}", "rules/branches/main":
+        call("GET", path)
+    call("PUT", shared, {"enforcement": "disabled"})
+    call("DELETE", shared)
     call("DELETE", own)
     call("DELETE", protection)
 
 
 def _life_cycle(github, repo, call):
+    github.rename_user("demo", "shown")
+    github.rename_user("shown", "demo")
     call("POST", "/user/repos", {"name": "own", "auto_init": True})
     call("POST", "/orgs/demo/repos", {"name": "shared"})
     call("GET", "")

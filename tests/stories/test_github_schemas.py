@@ -1,12 +1,13 @@
 """What the bot sends and what it is sent fit GitHub's published schemas and real payloads."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from bot.github import events
-from bot.sandbox import Sandbox
+from bot.sandbox import Sandbox, api
 from tests.harness import REQUIRE_TEST, required_checks, reviews
 from tests.schemas import checker
 
@@ -31,6 +32,21 @@ async def test_the_traffic_of_merges_fits_the_schemas(team, repo, github, bot):
 
     assert {pr.state for pr in prs} == {"merged"}
     assert "\n".join(checker.problems(github.traffic)) == ""
+
+
+@pytest.mark.long
+def test_the_oldest_enterprise_server_lacks_only_routes_that_the_bot_can_do_without():
+    paths = checker.spec("openapi/generated/ghes-3.17.json").document["paths"]
+    served = {(verb, it["operationId"]) for path in paths.values() for verb, it in path.items()}
+    lacking = {
+        route.template
+        for route in api.ROUTES
+        if (route.method.lower(), checker.operation(route.method, route.template)["operationId"])
+        not in served
+    }
+    assert {
+        path for path in lacking if not re.search("/(stacks|merge-async|approve)", path)
+    } == set()
 
 
 @pytest.mark.skipif(not REAL.is_dir(), reason="the recorded webhooks are not beside the project")

@@ -1,19 +1,21 @@
-"""Starts workflow runs for pushes and pull requests, and hands their jobs to `work`."""
+"""Starts workflow runs for pushes, pull requests and reviews, and hands their jobs to `work`."""
 
 import asyncio
+import json
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
 from bot.sandbox import checks, events
-from bot.sandbox.ci import triggers, workflows
+from bot.sandbox.ci import checkout, triggers, workflows
 from bot.sandbox.ci.concurrency import Groups
 from bot.sandbox.ci.execution import Flow, Setting
 from bot.sandbox.ci.jobs import Job
 from bot.sandbox.ci.triggers import Trigger
 from bot.sandbox.ci.values import WorkflowError
 from bot.sandbox.ci.workflows import Workflow
+from bot.sandbox.errors import found
 from bot.sandbox.git.objects import ZERO, Commit
 from bot.sandbox.model import HEADS, Account, CheckRun, Json, Pull, Repo, Suite, WorkflowRun
 from bot.sandbox.rules import Move
@@ -21,7 +23,7 @@ from bot.sandbox.world import World
 
 Work = Callable[[Job], Awaitable[tuple[str, str]]]  # gives a conclusion and a log
 Ending = Callable[[str, str], None]  # takes them
-TARGET = "pull_request_target"
+TARGET, REVIEW = "pull_request_target", "pull_request_review"
 
 
 class Runner:
@@ -63,7 +65,7 @@ class Runner:
         return {
             trigger.repo.git.commit(trigger.commit).tree
             for trigger, started in self._started.items()
-            if trigger.event != TARGET
+            if trigger.event in ("push", "pull_request")
             and {it.conclusion for it in started} - {"skipped"} == {"success"}
         }
 
@@ -112,6 +114,27 @@ class Runner:
             for name in self._outside:
                 self._build_outside(trigger, name)
 
+    def on_review(self, user: Account, pull: Pull, action: str, render: Callable[[], Json]) -> None:
+        if self._enabled and (merge := triggers.tested(self._world, pull)):
+            where = pull.branch, pull.head, *merge
+            self._launch(Trigger(pull.repo, REVIEW, user, *where, render, pull, action), "", [])
+
+    def dispatch(self, user: Account, repo: Repo, branch: str, file: str, inputs: Json) -> bool:
+        """Start a workflow by hand. False if it has no such trigger."""
+        trigger = self._on_branch(repo, "workflow_dispatch", user, branch, {"inputs": inputs})
+        return self._launch(trigger, branch, [], only=f"{workflows.FOLDER}/{file}")
+
+    def start_dynamic(self, repo: Repo, branch: str, name: str) -> None:
+        """A run of one job that GitHub starts with no workflow file, as for Copilot's review."""
+        trigger = self._on_branch(repo, "dynamic", self._world.actions_app.bot, branch, {})
+        text = json.dumps({"name": name, "on": "dynamic", "jobs": {"dynamic": {"name": name}}})
+        self._run(trigger, workflows.parse(f"dynamic/{name}", text), {})
+
+    def _on_branch(self, repo: Repo, event: str, user: Account, branch: str, own: Json) -> Trigger:
+        ref, tip = HEADS + branch, found(repo.tip(branch), f"No ref found for: {branch}")
+        render = partial(events.payload, self._world, repo, user, own | {"ref": ref})
+        return Trigger(repo, event, user, branch, tip, tip, ref, render)
+
     def _build_outside(self, trigger: Trigger, name: str) -> None:
         world, where = self._world, (trigger.repo, self._world.ci_app, trigger.head)
         suite = checks.suite_of(*where) or checks.new_suite(world, *where, None)
@@ -126,31 +149,40 @@ class Runner:
         given = {"github": triggers.github_context(world, trigger, None)}
         self.begin(Job(world, trigger, check, name, name, "", {}, given), end)
 
-    def _launch(self, trigger: Trigger, branch: str, paths: list[str]) -> None:
-        world, repo = self._world, trigger.repo
-        files = workflows.read(repo, trigger.commit)
-        for workflow in files.values():
-            if not workflow.starts_on(trigger.event, branch, paths, trigger.action):
-                continue
-            run = self._new_run(trigger, workflow)
-            setting = Setting(world, trigger, run, self._groups[repo], files)
-            flow = Flow(setting, workflow, partial(self._begun, run), partial(self._ended, run))
-            try:
-                workflows.check(workflow, files)
-                flow.prepare()
-            except WorkflowError as error:
-                setting.problem(workflow.path, error)
-                run.status, run.conclusion = "completed", "startup_failure"
-                events.run(world, run, "completed")
-                continue
-            self._flows[run] = flow
-            self._started[trigger].append(run.suite)
-            from_fork = trigger.event == "pull_request" and run.head_repo is not repo
-            if from_fork and not world.can_push(trigger.user, repo):
-                run.status, run.conclusion = "completed", "action_required"
-                events.run(world, run, "requested")
-            else:
-                self.start(run)
+    def _launch(self, trigger: Trigger, branch: str, paths: list[str], only: str = "") -> bool:
+        files = workflows.read(trigger.repo, trigger.commit)
+        started = [
+            workflow
+            for workflow in files.values()
+            if only in ("", workflow.path)
+            and workflow.starts_on(trigger.event, branch, paths, trigger.action)
+        ]
+        for workflow in started:
+            self._run(trigger, workflow, files)
+        return bool(started)
+
+    def _run(self, trigger: Trigger, workflow: Workflow, files: dict[str, Workflow]) -> None:
+        world, repo, run = self._world, trigger.repo, self._new_run(trigger, workflow)
+        setting = Setting(world, trigger, run, self._groups[repo], files)
+        flow = Flow(setting, workflow, partial(self._begun, run), partial(self._ended, run))
+        try:
+            flow.inputs = trigger.payload.get("inputs", {})
+            workflows.check(workflow, files)
+            flow.prepare()
+        except WorkflowError as error:
+            setting.problem(workflow.path, error)
+            run.status, run.conclusion = "completed", "startup_failure"
+            events.run(world, run, "completed")
+            return
+        self._flows[run] = flow
+        self._started[trigger].append(run.suite)
+        from_fork = trigger.event in ("pull_request", REVIEW) and run.head_repo is not repo
+        by_copilot = trigger.event == REVIEW and trigger.user.login.startswith("copilot-")
+        if by_copilot or (from_fork and not world.can_push(trigger.user, repo)):
+            run.status, run.conclusion = "completed", "action_required"
+            events.run(world, run, "requested")
+        else:
+            self.start(run)
 
     def _new_run(self, trigger: Trigger, workflow: Workflow) -> WorkflowRun:
         world, repo = self._world, trigger.repo
@@ -205,7 +237,8 @@ class Runner:
             run.status = "in_progress"
             events.run(self._world, run, "in_progress")
         self.jobs.append(job)
-        self._endings[job] = ending
+        opening = checkout.log(job)
+        self._endings[job] = lambda conclusion, log: ending(conclusion, opening + log)
         if self.work:
             self._tasks[job] = asyncio.create_task(self._do(job, self.work))
 

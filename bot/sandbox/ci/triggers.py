@@ -32,8 +32,10 @@ def tested(world: World, pull: Pull) -> tuple[str, str] | None:
     """The commit and the ref on which `pull_request` workflows run, unless there is a conflict."""
     if pull.merged and pull.merge_commit:
         return pull.merge_commit, HEADS + pull.base
-    merge = merging.trial_merge(world, pull)
-    return (merge, f"refs/pull/{pull.number}/merge") if merge else None
+    ref = f"refs/pull/{pull.number}/merge"
+    stale = pull.repo.refs.get(ref) if "test_merge" in world.faults.lags else None
+    merge = stale or merging.trial_merge(world, pull)
+    return (merge, ref) if merge else None
 
 
 def github_context(world: World, trigger: Trigger, run: WorkflowRun | None) -> Json:

@@ -66,7 +66,8 @@ class Workflow:
     def starts_on(self, event: str, branch: str, paths: list[str], action: str | None) -> bool:
         if (filters := self.triggers.get(event)) is None:
             return False
-        if action and action not in _list(filters.get("types", DEFAULT_TYPES)):
+        usual = [action] if event == "pull_request_review" else DEFAULT_TYPES
+        if action and action not in _list(filters.get("types", usual)):
             return False
         kinds = {name.removesuffix("-ignore") for name in filters}
         if "tags" in kinds and "branches" not in kinds:
@@ -122,7 +123,7 @@ def _job(key: str, job: Json) -> JobSpec:
     return JobSpec(key, str(job.get("name") or key), _list(job.get("needs") or []), calls, job)
 
 
-def _parse(path: str, text: str) -> Workflow:
+def parse(path: str, text: str) -> Workflow:
     file = yaml.load(text, _Loader)
     on = file["on"] if isinstance(file["on"], dict) else dict.fromkeys(_list(file["on"]))
     triggers = {event: filters or {} for event, filters in on.items()}
@@ -139,7 +140,7 @@ def _parse(path: str, text: str) -> Workflow:
 @cached(LRUCache(512), key=lambda repo, path, blob: (path, blob))
 def _load(repo: Repo, path: str, blob: str) -> Workflow:
     try:
-        return _parse(path, repo.git.read(blob)[1].decode(errors="replace"))
+        return parse(path, repo.git.read(blob)[1].decode(errors="replace"))
     except (yaml.YAMLError, CycleError, KeyError, TypeError, AttributeError) as error:
         return Workflow(path, path, {"push": {}}, fault=f"it is not a workflow ({error!r})")
 

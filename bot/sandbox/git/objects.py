@@ -43,6 +43,11 @@ class Commit:
         return self.message.partition("\n")[0]
 
 
+def readable(path: str) -> str:
+    """A path as JSON can carry it. Git takes any bytes."""
+    return os.fsencode(path).decode(errors="replace")
+
+
 def git_env(**more: str) -> dict[str, str]:
     return {
         "PATH": os.environ.get("PATH", os.defpath),
@@ -135,7 +140,7 @@ class Objects:
                 end = data.index(b"\0", at)
                 mode, _, name = os.fsdecode(data[at:end]).partition(" ")
                 at = end + 21
-                entries[name] = mode, data[end + 1 : at].hex()
+                entries[name] = mode.lstrip("0"), data[end + 1 : at].hex()
             self._trees[sha] = entries
         return self._trees[sha]
 

@@ -16,6 +16,9 @@ COMMAND = re.compile(r"([0-9a-f]{40}) ([0-9a-f]{40}) ([^\0\n]+)")
 PUSH_CAPABILITIES = (
     "report-status delete-refs side-band-64k quiet atomic ofs-delta object-format=sha1"
 )
+# Old tools left these flaws in histories that GitHub hosts.
+OLD_FLAWS = "zeroPaddedFilemode badFilemode badTimezone missingSpaceBeforeDate missingTaggerEntry"
+STRICT = "--strict=" + ",".join(f"{flaw}=ignore" for flaw in OLD_FLAWS.split())
 VERSION_2 = "version 2", "ls-refs=unborn", "fetch=shallow filter", "object-format=sha1"
 
 
@@ -91,10 +94,8 @@ class Push:
         if not self.moves:  # git probes with an empty request before it sends a large one
             return b""
         has_objects = int.from_bytes(self.pack[8:12]) > 0
-        if (
-            has_objects
-            and self.repo.git.git("unpack-objects", "-q", "--strict", stdin=self.pack).returncode
-        ):
+        unpack = "unpack-objects", "-q", STRICT
+        if has_objects and self.repo.git.git(*unpack, stdin=self.pack).returncode:
             refused = {move.ref: pushes.PushRefused("unpacker error") for move in self.moves}
             return self._report("unpack-objects abnormal exit", refused)
         refused = {}

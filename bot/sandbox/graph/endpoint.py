@@ -11,6 +11,8 @@ from graphql import DocumentNode, GraphQLError, GraphQLSchema
 from bot.sandbox.api import Body
 from bot.sandbox.auth import ANONYMOUS
 from bot.sandbox.errors import ApiError
+from bot.sandbox.graph import spoiling
+from bot.sandbox.graph.mutations import Mutations
 from bot.sandbox.graph.root import Root
 from bot.sandbox.model import Actor, Json
 from bot.sandbox.world import World
@@ -29,7 +31,8 @@ class Request(Body):
 
 @functools.cache
 def schema() -> GraphQLSchema:
-    text = files(__package__).joinpath("schema.graphql").read_text("utf-8")
+    parts = (files(__package__) / f"{name}.graphql" for name in ("schema", "details", "mutations"))
+    text = "\n".join(part.read_text("utf-8") for part in parts)
     text = text.replace("PAGING", "first: Int, last: Int, after: String, before: String")
     for node in dict.fromkeys(re.findall(r": (\w+)Connection\b", text)):
         if f"type {node}Connection " not in text:
@@ -39,12 +42,14 @@ def schema() -> GraphQLSchema:
 
 
 @functools.lru_cache(256)
-def _document(query: str) -> DocumentNode | list[GraphQLError]:
+def _document(query: str) -> DocumentNode | list[Json]:
     try:
         document = graphql.parse(query)
     except GraphQLError as error:
-        return [error]
-    return graphql.validate(schema(), document) or document
+        return [_error(error)]
+    if not (errors := graphql.validate(schema(), document)):
+        return document
+    return spoiling.undefined_fields(schema(), document, {}) or list(map(_error, errors))
 
 
 def _error(error: GraphQLError) -> Json:
@@ -65,13 +70,17 @@ def execute(world: World, actor: Actor, request: Request) -> Json:
         world.traffic.append({"by": actor.account.login, **asked})
     document = _document(request.query)
     if isinstance(document, list):
-        return {"errors": [_error(error) for error in document]}
+        return {"errors": document}
+    spoiled = world.faults.spoiled if actor.app is world.app else {}
+    if spoiled and (undefined := spoiling.undefined_fields(schema(), document, spoiled)):
+        return {"errors": undefined}
     result = graphql.execute_sync(
         schema(),
         document,
-        Root(world, actor).fields(),
+        Root(world, actor).fields() | Mutations(world, actor).fields(),
         variable_values=request.variables,
         operation_name=request.operation_name,
+        middleware=[spoiling.middleware(spoiled)] if spoiled else None,
     )
     errors = {"errors": [_error(error) for error in result.errors]} if result.errors else {}
     return {"data": result.data, **errors}

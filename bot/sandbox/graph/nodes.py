@@ -1,13 +1,14 @@
 """GraphQL's view of repositories, commits and pull requests, as one caller may see them."""
 
+import functools
 import re
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from bot.sandbox import auth, issues, merging, rules
+from bot.sandbox import auth, guards, issues, merging, rules
 from bot.sandbox.errors import found
 from bot.sandbox.git.objects import FOLDER, Signature
-from bot.sandbox.graph import checks
+from bot.sandbox.graph import checks, details
 from bot.sandbox.graph.checks import account
 from bot.sandbox.graph.paging import Info, connection, page
 from bot.sandbox.model import (
@@ -91,7 +92,13 @@ class Nodes:
             return page(info, rows, self.issue, **args)
 
         return {
+            **details.repository(self.world, self.actor, repo),
             "__typename": "Repository",
+            "parent": lambda _: (
+                self.repository(repo.parent)
+                if repo.parent and auth.can_see(self.actor, repo.parent)
+                else None
+            ),
             "id": repo.node_id,
             "databaseId": repo.id,
             "name": repo.name,
@@ -112,6 +119,9 @@ class Nodes:
                 self.ref(repo, qualifiedName) or self.ref(repo, HEADS + qualifiedName)
             ),
             "refs": refs,
+            "mergeQueue": lambda _, branch=repo.default_branch: (
+                {"id": f"MergeQueue_{repo.id}_{branch}"} if guards.has_queue(repo, branch) else None
+            ),
             "object": lambda _, oid=None, expression="": self.object(repo, oid or expression),
             "pullRequest": pull,
             "pullRequests": pulls,
@@ -149,12 +159,16 @@ class Nodes:
         def rollup(_: Info) -> Json | None:
             for permission in "checks", "statuses":
                 auth.require(self.actor, repo, f"{permission}:read")
-            return checks.rollup(world, repo, sha)
+            return checks.rollup(world, self.actor, repo, sha)
 
         return {
             "__typename": "Commit",
             "oid": sha,
             "message": it.message,
+            "messageHeadline": it.subject,
+            "messageBody": lambda _: it.message.partition("\n")[2].strip(),
+            "authoredDate": lambda _: iso(it.author.time),
+            "authors": connection(lambda: [it.author], self._git_actor),
             "committedDate": iso(it.committer.time),
             "author": lambda _: self._git_actor(it.author),
             "signature": SIGNED if sha in repo.git.signed else None,
@@ -163,7 +177,7 @@ class Nodes:
             "statusCheckRollup": rollup,
             "checkSuites": connection(
                 lambda: self._reading(repo, "checks", repo.suites.get(sha, [])),
-                lambda suite: checks.suite(world, suite),
+                lambda suite: checks.suite(world, self.actor, suite),
             ),
             "associatedPullRequests": connection(lambda: repo.pulls_with(sha), self.pull),
         }
@@ -184,7 +198,7 @@ class Nodes:
             "updatedAt": iso(it.updated_at),
             "author": account(it.user),
             "repository": lambda _: self.repository(it.repo),
-            "labels": connection(lambda: it.labels, lambda label: {"name": label.name}),
+            "labels": connection(lambda: it.labels, details.label),
         }
 
     def pull(self, it: Pull) -> Json:
@@ -199,12 +213,14 @@ class Nodes:
             rows = it.linked if userLinkedOnly else issues.resolved_by(world, it)
             return page(info, self._reading(repo, "issues", rows), self.issue, **paging)
 
+        state = functools.cache(lambda: merging.merge_state(world, it))
+
         def mergeable(_: Info) -> str:
-            state = merging.merge_state(world, it)
-            return {"unknown": "UNKNOWN", "dirty": "CONFLICTING"}.get(state, "MERGEABLE")
+            return {"unknown": "UNKNOWN", "dirty": "CONFLICTING"}.get(state(), "MERGEABLE")
 
         fork = it.head_repo if auth.can_see(self.actor, it.head_repo) else None
         return self.issue(it) | {
+            **details.pull(world, self.actor, it),
             "__typename": "PullRequest",
             "id": it.node_id,
             "isDraft": it.draft,
@@ -214,7 +230,8 @@ class Nodes:
             "merged": it.merged,
             "mergedBy": account(it.merged_by),
             "mergeable": mergeable,
-            "mergeStateStatus": lambda _: merging.merge_state(world, it).upper(),
+            "mergeStateStatus": lambda _: state().upper(),
+            "isMergeQueueEnabled": lambda _: guards.has_queue(repo, it.base),
             "mergeCommit": lambda _: (
                 self.object(repo, it.merge_commit or "") if it.merged else None
             ),
@@ -227,20 +244,26 @@ class Nodes:
             "headRepository": lambda _: fork and self.repository(fork),
             "reviewDecision": lambda _: rules.review_decision(world, it),
             "closingIssuesReferences": closing,
-            "comments": connection(lambda: it.comments, self._comment),
+            "comments": connection(lambda: it.comments, self.comment),
             "commits": connection(
                 lambda: it.commits, lambda c: {"commit": self.commit(repo, c.sha)}
             ),
             "reviews": connection(
                 lambda: it.reviews_seen_by(self.actor.account),
-                lambda each: self._review(repo, each),
+                lambda each: self.review(repo, each),
+            ),
+            "latestReviews": connection(
+                lambda: list(
+                    {each.user: each for each in it.reviews if each.submitted_at}.values()
+                ),
+                lambda each: self.review(repo, each),
             ),
             "reviewThreads": connection(lambda: it.threads, thread),
             "timelineItems": timeline,
         }
 
-    def _comment(self, it: Comment) -> Json:
-        return {
+    def comment(self, it: Comment) -> Json:
+        return details.comment(self.actor, it) | {
             "fullDatabaseId": str(it.id),
             "body": it.body,
             "url": f"{render.page(self.world, it.issue)}#issuecomment-{it.id}",
@@ -249,8 +272,8 @@ class Nodes:
             "author": account(it.user),
         }
 
-    def _review(self, repo: Repo, it: Review) -> Json:
-        return {
+    def review(self, repo: Repo, it: Review) -> Json:
+        return details.review(repo, it) | {
             "fullDatabaseId": str(it.id),
             "body": it.body,
             "state": it.state,
@@ -268,7 +291,7 @@ class Nodes:
             "actor": account(it.actor),
             **dict.fromkeys(["previousRefName", "oldBase"], it.before),
             **dict.fromkeys(["currentRefName", "newBase"], it.after),
-            "label": it.label and {"name": it.label.name},
+            "label": it.label and details.label(it.label),
             "beforeCommit": lambda _: self.object(repo, it.before),
             "afterCommit": lambda _: self.object(repo, it.after),
         }

@@ -15,6 +15,9 @@ class Info(Protocol):
     @property
     def field_name(self) -> str: ...
 
+    @property
+    def field_nodes(self) -> Sequence[Any]: ...
+
 
 def page(
     info: Info,
@@ -26,6 +29,8 @@ def page(
     before: str | None = None,
 ) -> Json:
     name, sizes = info.field_name, [size for size in (first, last) if size is not None]
+    if not sizes and _only_counts(info):
+        return {"totalCount": len(rows)}
     if len(sizes) != 1:
         message = f"You must provide a `first` or `last` value to paginate the `{name}` connection."
         raise ApiError(422, message, type="MISSING_PAGINATION_BOUNDARIES")
@@ -45,6 +50,11 @@ def page(
             "endCursor": f"cursor:{end - 1}" if start < end else None,
         },
     }
+
+
+def _only_counts(info: Info) -> bool:
+    asked = (part for node in info.field_nodes for part in node.selection_set.selections)
+    return all(part.kind == "field" and part.name.value == "totalCount" for part in asked)
 
 
 def _position(cursor: str) -> int:

@@ -1,8 +1,6 @@
-"""The entry points of queries, and the mutations."""
+"""The entry points of queries."""
 
-from functools import partial
-
-from bot.sandbox import auth, pulls
+from bot.sandbox import auth
 from bot.sandbox.errors import ApiError, found
 from bot.sandbox.graph import checks
 from bot.sandbox.graph.nodes import Nodes, thread
@@ -10,7 +8,7 @@ from bot.sandbox.graph.paging import Info
 from bot.sandbox.model import Json, Pull, Repo, Suite, Thread
 
 
-def _unknown(node_id: str) -> ApiError:
+def unknown_node(node_id: str) -> ApiError:
     return ApiError(404, f"Could not resolve to a node with the global id of '{node_id}'.")
 
 
@@ -20,11 +18,16 @@ class Root(Nodes):
             "repository": self._repository,
             "node": lambda _, id: self._node(id),
             "nodes": lambda _, ids: [self._node(each) for each in ids],
-            "convertPullRequestToDraft": partial(self._set_draft, True),
-            "markPullRequestReadyForReview": partial(self._set_draft, False),
-            "resolveReviewThread": partial(self._set_resolved, True),
-            "unresolveReviewThread": partial(self._set_resolved, False),
+            "viewer": lambda _: checks.account(self.actor.account),
+            "user": self._user,
         }
+
+    def _user(self, _: Info, login: str) -> Json | None:
+        user, missing = (
+            self.world.account(login),
+            f"Could not resolve to a User with the login of '{login}'.",
+        )
+        return checks.account(found(user if user and user.type == "User" else None, missing))
 
     def _repository(self, _: Info, owner: str, name: str) -> Json:
         repo = self.world.repo_names.get(f"{owner}/{name}".lower())
@@ -41,27 +44,7 @@ class Root(Nodes):
             case Pull() if auth.can_see(self.actor, it.repo):
                 return self.pull(it)
             case Suite() if auth.can_see(self.actor, it.repo):
-                return checks.suite(self.world, it)
+                return checks.suite(self.world, self.actor, it)
             case Thread() if auth.can_see(self.actor, it.pull.repo):
                 return thread(it)
-        return _unknown(node_id)
-
-    def _require_say_over(self, pull: Pull) -> None:
-        role = "read" if self.actor.account is pull.user else "write"
-        auth.require(self.actor, pull.repo, "pull_requests:write", role)
-
-    def _set_draft(self, draft: bool, _: Info, input: Json) -> Json:
-        pull = self.world.nodes.get(input["pullRequestId"])
-        if not isinstance(pull, Pull):
-            raise _unknown(input["pullRequestId"])
-        self._require_say_over(pull)
-        pulls.set_draft(self.world, self.actor.account, pull, draft)
-        return input | {"pullRequest": self.pull(pull)}
-
-    def _set_resolved(self, resolved: bool, _: Info, input: Json) -> Json:
-        it = self.world.nodes.get(input["threadId"])
-        if not isinstance(it, Thread):
-            raise _unknown(input["threadId"])
-        self._require_say_over(it.pull)
-        it.resolved = resolved
-        return input | {"thread": thread(it)}
+        return unknown_node(node_id)

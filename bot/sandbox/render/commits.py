@@ -5,7 +5,7 @@ import functools
 from urllib.parse import quote
 
 from bot.sandbox.git.history import Change, History
-from bot.sandbox.git.objects import SUBMODULE, Commit, Entry, Signature
+from bot.sandbox.git.objects import SUBMODULE, Commit, Entry, Signature, readable
 from bot.sandbox.model import Json, Repo
 from bot.sandbox.render.accounts import user
 from bot.sandbox.render.repos import api, web
@@ -76,7 +76,7 @@ def _status(change: Change) -> str:
 def pushed(w: World, repo: Repo, it: Commit) -> Json:
     paths: Json = {"added": [], "modified": [], "removed": []}
     for change in repo.git.diff(next(iter(it.parents), None), it.sha):
-        paths[_status(change)].append(change.path)
+        paths[_status(change)].append(readable(change.path))
     return simple(it) | paths | {"distinct": True, "url": f"{web(w, repo)}/commit/{it.sha}"}
 
 
@@ -102,7 +102,7 @@ def files(w: World, repo: Repo, head: str, changes: list[Change]) -> list[Json]:
         added, removed = (sum(line[0] == sign for line in patch) for sign in "+-")
         path = quote(change.path, errors="replace")
         row = {
-            "filename": change.path,
+            "filename": readable(change.path),
             "sha": next(entry[1] for entry in (change.new, change.old) if entry),
             "status": _status(change),
             "additions": added,
@@ -113,7 +113,9 @@ def files(w: World, repo: Repo, head: str, changes: list[Change]) -> list[Json]:
             "contents_url": f"{api(w, repo)}/contents/{path}?ref={head}",
         }
         if change.path in moved:
-            rows.append(row | {"status": "renamed", "previous_filename": moved[change.path]})
+            rows.append(
+                row | {"status": "renamed", "previous_filename": readable(moved[change.path])}
+            )
         else:
             rows.append(row | {"patch": "\n".join(patch)})
     return rows

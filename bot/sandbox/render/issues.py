@@ -27,14 +27,17 @@ def page(w: World, it: Issue) -> str:
     return f"{web(w, it.repo)}/{'pull' if isinstance(it, Pull) else 'issues'}/{it.number}"
 
 
-def _by(w: World, repo: Repo, author: Account) -> Json:
+def association(repo: Repo, author: Account) -> str:
     ties = {
         "OWNER": author is repo.owner,
         "MEMBER": author in repo.owner.members,
         "COLLABORATOR": author in repo.grants,
     }
-    association = next((name for name, holds in ties.items() if holds), "NONE")
-    return {"user": user(w, author), "author_association": association}
+    return next((name for name, holds in ties.items() if holds), "NONE")
+
+
+def _by(w: World, repo: Repo, author: Account) -> Json:
+    return {"user": user(w, author), "author_association": association(repo, author)}
 
 
 def _reactions(url: str, given: list[str]) -> Json:

@@ -2,7 +2,7 @@
 
 from bot.sandbox.api import Body, Call, Reply, route
 from bot.sandbox.errors import ApiError, found
-from bot.sandbox.model import CheckRun, Json, WorkflowRun
+from bot.sandbox.model import HEADS, CheckRun, Json, WorkflowRun
 from bot.sandbox.render import checks as render
 from bot.sandbox.rules import PASSING
 
@@ -11,6 +11,11 @@ RUN = "~/actions/runs/{id}"
 
 class Rerun(Body):
     enable_debug_logging: bool = False
+
+
+class Dispatch(Body):
+    ref: str
+    inputs: Json | None = None
 
 
 def _run(call: Call) -> WorkflowRun:
@@ -42,6 +47,13 @@ def list_runs(call: Call) -> Json:
 @route(f"GET {RUN}", "actions:read")
 def get_run(call: Call) -> Json:
     return render.run(call.world, _run(call))
+
+
+@route("POST ~/actions/workflows/{file}/dispatches", "actions:write", status=204)
+def dispatch_workflow(call: Call, body: Dispatch) -> None:
+    branch, file = body.ref.removeprefix(HEADS), call.args["file"]
+    if not call.world.ci.dispatch(call.user, call.repo, branch, file, body.inputs or {}):
+        raise ApiError(422, "Workflow does not have 'workflow_dispatch' trigger")
 
 
 def _cancel(call: Call, force: bool) -> Json:

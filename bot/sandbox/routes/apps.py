@@ -2,7 +2,7 @@
 
 from bot.sandbox import auth
 from bot.sandbox.api import Body, Call, route
-from bot.sandbox.errors import ApiError, found
+from bot.sandbox.errors import NOT_ACCESSIBLE, ApiError, found
 from bot.sandbox.events import subscribed
 from bot.sandbox.model import Actor, Installation, Json
 from bot.sandbox.render import accounts, repos
@@ -28,7 +28,10 @@ def get_own_app(call: Call) -> Json:
 
 @route("GET /apps/{slug}", None)
 def get_app(call: Call) -> Json:
-    return accounts.app(call.world, found(call.world.apps.get(call.args["slug"])))
+    app = found(call.world.apps.get(call.args["slug"]))
+    if not app.is_seen_by(call.actor):
+        raise ApiError(403, NOT_ACCESSIBLE) if call.actor.app else ApiError(404, "Not Found")
+    return accounts.app(call.world, app)
 
 
 @route("GET /app/installations", "jwt")

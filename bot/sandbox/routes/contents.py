@@ -6,7 +6,7 @@ from urllib.parse import quote
 from bot.sandbox import pushes
 from bot.sandbox.api import Body, Call, Reply, route
 from bot.sandbox.errors import ApiError, found
-from bot.sandbox.git.objects import FILE, FOLDER, SUBMODULE, Entry
+from bot.sandbox.git.objects import FILE, FOLDER, SUBMODULE, Entry, readable
 from bot.sandbox.model import HEADS, Json
 from bot.sandbox.render import commits, repos
 from bot.sandbox.routes.history import Person, checked_path, decode_base64, write_commit
@@ -58,7 +58,7 @@ def get_contents(call: Call) -> Json | list[Json]:
     entry = found(call.repo.git.entry(commit, path))
     if entry[0] != FOLDER:
         return _entry(call, commit, path, entry, content=True)
-    children = call.repo.git.tree(entry[1]).items()
+    children = ((readable(name), it) for name, it in call.repo.git.tree(entry[1]).items())
     return [_entry(call, commit, f"{path}/{name}".lstrip("/"), child) for name, child in children]
 
 

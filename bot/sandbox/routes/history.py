@@ -10,7 +10,7 @@ import msgspec
 from bot.sandbox import merging
 from bot.sandbox.api import Body, Call, route
 from bot.sandbox.errors import ApiError, found
-from bot.sandbox.git.objects import FOLDER, SUBMODULE, Entry, Signature
+from bot.sandbox.git.objects import FOLDER, SUBMODULE, Entry, Signature, readable
 from bot.sandbox.model import Json
 from bot.sandbox.render import commits, issues, repos
 
@@ -183,7 +183,12 @@ def _tree(call: Call, sha: str) -> Json:
     def rows(tree: str, prefix: str) -> Iterator[Json]:
         for name, (mode, child) in call.repo.git.tree(tree).items():
             kind = {FOLDER: "tree", SUBMODULE: "commit"}.get(mode, "blob")
-            yield {"path": prefix + name, "mode": mode.zfill(6), "type": kind, "sha": child}
+            yield {
+                "path": readable(prefix + name),
+                "mode": mode.zfill(6),
+                "type": kind,
+                "sha": child,
+            }
             if mode == FOLDER and "recursive" in call.query:
                 yield from rows(child, f"{prefix}{name}/")
 

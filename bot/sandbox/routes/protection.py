@@ -87,6 +87,15 @@ def _actors(call: Call, actors: Json) -> Json:
     }
 
 
+def _last_reporter(call: Call, name: str) -> int | None:
+    """A required check that names no App is pinned to the one that last reported it."""
+    apps = {app.bot: app.id for app in call.world.apps.values()}
+    statuses = (status for history in call.repo.statuses.values() for status in history)
+    reports = {it.id: apps.get(it.creator) for it in statuses if it.context.lower() == name.lower()}
+    reports |= {it.id: it.suite.app.id for it in call.repo.checks.values() if it.name == name}
+    return reports[max(reports)] if reports else None
+
+
 def _settings(call: Call) -> Json:
     found(call.repo.tip(call.args["branch"]), "Branch not found")
     return found(guards.protection(call.repo, call.args["branch"]), "Branch not protected")
@@ -120,11 +129,15 @@ def get_protection(call: Call) -> Json:
 def protect(call: Call, body: Protection) -> Json:
     repo, branch, settings = call.repo, call.args["branch"], msgspec.to_builtins(body)
     found(repo.tip(branch), "Branch not found")
-    settings["required_signatures"] = repo.protections.get(branch, {}).get("required_signatures")
+    for kept in "required_signatures", "merge_queue":
+        settings[kept] = repo.protections.get(branch, {}).get(kept)
     settings["restrictions"] = _resolve(call, body.restrictions)
     if checks := settings["required_status_checks"]:
         plain = [{"context": context, "app_id": None} for context in checks.pop("contexts")]
-        checks["checks"] = checks["checks"] or plain
+        checks["checks"] = [
+            each | {"app_id": each["app_id"] or _last_reporter(call, str(each["context"]))}
+            for each in checks["checks"] or plain
+        ]
     if body.required_pull_request_reviews:
         reviews = settings["required_pull_request_reviews"]
         del reviews["dismissal_restrictions"]

@@ -152,6 +152,7 @@ def list_activity(call: Call) -> list[Json]:
         each
         for each in call.repo.activity
         if ref in (None, each.ref, each.ref.removeprefix(HEADS))
+        and each.id not in call.world.faults.unseen_activity
         and call.matches(actor=each.actor.login, activity_type=each.type)
     ]
     return [

@@ -1,6 +1,7 @@
 """GitHub's own stacks, and asynchronous merges."""
 
 import uuid
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from msgspec import Meta
@@ -26,6 +27,7 @@ class Addition(Body):
 
 class BackgroundMerge(Merge):
     merge_action: Literal["default", "direct_merge"] = "default"
+    bypass_rules: bool = False
 
 
 def _stack(call: Call) -> Stack:
@@ -105,8 +107,9 @@ def merge_async(call: Call, body: BackgroundMerge) -> Reply:
     pending = {"status": "pending", "details": details}
     job = AsyncMerge(head, body.merge_method, body.commit_title, body.commit_message, pending)
     pull.async_merges[key] = job
+    actor = replace(call.actor, bypasses=body.bypass_rules)
     call.world.faults.unless_lagging(
-        "async_merge", lambda: stacks.run_merge(call.world, call.actor, pull, job)
+        "async_merge", lambda: stacks.run_merge(call.world, actor, pull, job)
     )
     return Reply(202, pending)
 

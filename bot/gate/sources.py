@@ -1,0 +1,48 @@
+"""Which App a check comes from, where a rule asks and GitHub keeps the App private."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from bot.facts import App, Check, RequiredCheck, Rules
+from bot.gate.checks import Wanted
+from bot.gate.reasons import AppUnknown, Reason
+
+ANOTHER_APP = 0  # in place of an id: not known, but not the App that the rule asks for
+
+
+def pins_on(check: Check, wanted: Iterable[Wanted | RequiredCheck]) -> set[int]:
+    """The Apps from which a check of this name is required."""
+    name = check.name.casefold()
+    return {each.app_id for each in wanted if each.app_id and each.name.casefold() == name}
+
+
+def lacks_app(check: Check) -> bool:
+    """A status that a person posted has none to lack."""
+    from_an_app = check.kind == "run" or (check.kind == "status" and bool(check.app_slug))
+    return from_an_app and check.app_id is None
+
+
+def app_among(check: Check, suites: Mapping[int, App]) -> int | None:
+    """A check run goes by its suite, and a status by the slug of any suite on its commit."""
+    if check.kind == "run":
+        return app.id if (app := suites.get(check.suite_id or 0)) else None
+    return next((app.id for app in suites.values() if app.slug == check.app_slug), None)
+
+
+def presumed_app(
+    pins: Collection[int], suites: Mapping[int, App], unenforced: Collection[int]
+) -> int | None:
+    """For a status whose App nothing names. It passes for the required one if GitHub will check."""
+    possible = set(pins) - {app.id for app in suites.values()}
+    return min(possible.difference(unenforced), default=None) if possible else ANOTHER_APP
+
+
+def unproven_sources(checks: Sequence[Check], rules: Rules) -> list[Reason]:
+    known = {(check.name.casefold(), check.app_id) for check in checks}
+    return [
+        AppUnknown(check.name, check.app_slug)
+        for check in checks
+        if check.kind == "status" and lacks_app(check)
+        if any((check.name.casefold(), pin) not in known for pin in pins_on(check, rules.checks))
+    ]
