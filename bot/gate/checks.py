@@ -102,8 +102,10 @@ def _can_count(check: Check) -> bool:
 def current(checks: Sequence[Check]) -> list[Check]:
     """The newest result of each check. GitHub goes on listing those of older workflow runs."""
     newest: dict[object, Check] = {}
+    # A webhook names a private App, and a reading does not.
+    apps = {check.suite_id: check.app_id for check in checks if check.suite_id and check.app_id}
     for check in sorted(filter(_can_count, checks), key=lambda check: check.id):
-        app = check.app_id or ("private", check.suite_id)
+        app = check.app_id or apps.get(check.suite_id or 0) or ("private", check.suite_id)
         source = app if check.kind == "run" and not check.workflow_id else None
         newest[check.kind, source, check.workflow_id, check.event, check.name] = check
     flows = {(c.workflow_id, c.event): c for c in newest.values() if c.kind == "workflow"}
