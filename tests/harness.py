@@ -1,6 +1,7 @@
 """The real bot against the sandbox, on one clock that the test moves."""
 
 import asyncio
+import subprocess
 import time
 from contextlib import AsyncExitStack
 
@@ -54,6 +55,12 @@ def failure(pr):
 def progress(pr):
     """The latest status comment."""
     return pr.replies("Merge started")[-1]
+
+
+def git_trailers(message, *options):
+    parse = ["git", "interpret-trailers", "--parse", *options]
+    found = subprocess.check_output(parse, input=message + "\n", encoding="utf-8", timeout=20)
+    return found.splitlines()
 
 
 class Bot:

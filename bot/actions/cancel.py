@@ -1,8 +1,10 @@
-"""`cancel`: leave the queue."""
+"""`cancel`: stop whatever waits on the PR."""
 
 from __future__ import annotations
 
 from bot.actions.call import Call
+from bot.actions.cherry_pick import drop_backports
+from bot.actions.reverted import drop_reverts
 from bot.actions.try_run import drop_tries
 from bot.gate.reasons import NotAllowed
 from bot.messages import merging, trying
@@ -12,21 +14,24 @@ from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
 
 
-async def cancel(call: Call) -> None:
+async def cancel(call: Call, *, quiet: bool = False) -> None:
+    """If `quiet`, there is a reply only where something was stopped."""
     work = call.work
     if not call.is_writer and not call.is_author:
         return await call.refuse([NotAllowed(call.request.actor.login)], "", "Cancel")
-    if await call.is_superseded():
-        return await call.answer("superseded", merging.superseded())
-    tried = await drop_tries(work, call.pr.number)
     entry = await latest_entry(work.db, work.repo.id, call.pr.number)
     if entry and entry.state in ACTIVE:
         await current_line(work, entry.branch)  # it may have landed just before a crash
-    if entry is None or entry.state not in ACTIVE:
-        if tried:
-            return await call.answer("accepted", trying.cancelled())
-        return await call.answer(
-            "accepted", merging.not_queued(work.handle, entry.reason if entry else None)
-        )
-    await outcomes.cancel(work, entry, call.who)
-    await call.answer("accepted", merging.left_the_queue(entry.head))
+    # An author may withdraw their own work, but not keep it from being reverted.
+    stopped = await drop_reverts(call) if call.is_writer else []
+    stopped += await drop_backports(call)
+    if await call.is_superseded():
+        told = "\n\n".join(stopped) or (None if quiet else merging.superseded())
+        return await call.answer("superseded", told)
+    if await drop_tries(work, call.pr.number):
+        stopped.insert(0, trying.cancelled())
+    if entry and entry.state in ACTIVE:
+        await outcomes.cancel(work, entry, call.who)
+        stopped.insert(0, merging.left_the_queue(entry.head))
+    idle = None if quiet else merging.not_queued(work.handle, entry.reason if entry else None)
+    await call.answer("accepted", "\n\n".join(stopped) or idle)

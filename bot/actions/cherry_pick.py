@@ -17,12 +17,15 @@ from bot.git.pick import pick, replay
 from bot.github.fixups import release_trackers
 from bot.messages import copies, fixups
 from bot.store.fixup_tables import Proposal
+from bot.store.queries import contested
 from bot.store.tables import Errand, Request
 from bot.work import lookups
 from bot.work.context import Work
 from bot.work.outbox import say
+from bot.work.pulls import read_pull
 
 AWAIT = "await landing"
+CANCEL_GOES_FIRST = 5  # seconds
 PATIENCE = 30 * 86_400  # seconds for which a backport waits for its PR to land
 
 
@@ -46,7 +49,9 @@ async def await_landing(work: Work, errand: Errand) -> float | None:
     assert isinstance(options, CherryPick)
     outcome: str | Reason | None = NotAllowed(request.actor.login)
     if await lookups.access(work, request.actor, work.visit.began) != "none":
-        pr = await work.github.read.pull_request(request.number)
+        pr = await read_pull(work, request.number)
+        if await contested(work.db, work.repo.id, Request.number == pr.number):
+            return work.now() + CANCEL_GOES_FIRST
         outcome = await _backport(work, request, options, pr)
     if outcome is None:
         if work.now() < request.at + PATIENCE:
@@ -57,6 +62,22 @@ async def await_landing(work: Work, errand: Errand) -> float | None:
         work.audit(who_gave(request), "cherrypick failed", request.number, None, outcome)
     await say(work, request.number, f"request {request.id} end", outcome)
     return None
+
+
+async def drop_backports(call: Call) -> list[str]:
+    """Stop those that were asked for before this `cancel` and still wait. Gives what to tell."""
+    work, branches = call.work, []
+    waiting = select(Errand).where(
+        Errand.repo_id == work.repo.id, Errand.kind == AWAIT, Errand.number == call.pr.number
+    )
+    for errand in (await work.db.scalars(waiting.order_by(Errand.id))).all():
+        request = await work.db.get_one(Request, errand.details["request"])
+        assert isinstance(request.command, CherryPick)
+        begun = select(Proposal.branch).where(Proposal.request_id == request.id)
+        if request.order < call.request.order and await work.db.scalar(begun) is None:
+            await work.db.delete(errand)
+            branches.append(request.command.onto)
+    return [fixups.backports_cancelled(list(dict.fromkeys(branches)))] if branches else []
 
 
 async def _backport(

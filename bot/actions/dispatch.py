@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import asyncio
 
-from sqlalchemy import select
-
 from bot.actions.call import Call, conclude, reply, who_gave
 from bot.actions.cancel import cancel
 from bot.actions.cherry_pick import cherry_pick
 from bot.actions.drci import drci
+from bot.actions.floods import TOO_MANY, floods, silent_outcome
 from bot.actions.label import label
 from bot.actions.merge import merge
 from bot.actions.rebase import rebase
@@ -26,10 +25,12 @@ from bot.work import lookups
 from bot.work.context import Work
 from bot.work.pulls import absorb_pull
 
-MOST_OUTSIDER_COMMANDS = 20  # an hour, for each person and repository; replies cost write budget
-
 
 async def handle(work: Work, request: Request) -> None:
+    if (is_flood := await floods(work, request)) and (
+        outcome := await silent_outcome(work, request)
+    ):
+        return conclude(work, request, outcome, None, TOO_MANY)
     pr, access = await asyncio.gather(
         work.github.read.pull_request(request.number),
         lookups.access(work, request.actor, work.visit.began),
@@ -39,8 +40,8 @@ async def handle(work: Work, request: Request) -> None:
     if any(other.order < request.order for other in pending):
         return  # the reading found an earlier command, whose webhook was lost
     call = Call(work, request, pr, access)
-    if await _floods(call):
-        return await call.answer("ignored", detail="too many commands in an hour")
+    if is_flood and not call.is_author:  # an author's `cancel` always works
+        return await call.answer("ignored", detail=TOO_MANY)
     match options := request.command:
         case model.Merge():
             await merge(call, options)
@@ -57,7 +58,7 @@ async def handle(work: Work, request: Request) -> None:
         case model.Drci():
             await drci(call, options)
         case model.Cancel():
-            await cancel(call)
+            await cancel(call, quiet=is_flood)
         case model.Status():
             await status(call)
         case model.Help():
@@ -74,14 +75,3 @@ async def give_up(work: Work, request: Request, why: str) -> None:
         await outcomes.cancel(work, entry, who_gave(request))
         return await reply(work, request, merging.left_the_queue(entry.head))
     await reply(work, request, usage.gave_up(type(request.command).__name__, why))
-
-
-async def _floods(call: Call) -> bool:
-    request = call.request
-    if call.is_writer or (call.is_author and isinstance(request.command, model.Cancel)):
-        return False
-    recent = select(Request.actor).where(
-        Request.repo_id == request.repo_id, Request.at.between(request.at - 3600, request.at)
-    )
-    actors = await call.work.db.scalars(recent.where(Request.outcome.is_not(None)))
-    return sum(actor.id == request.actor.id for actor in actors) >= MOST_OUTSIDER_COMMANDS

@@ -41,7 +41,7 @@ async def explain_merge(work: Work, number: int, commander: User, options: Merge
     pr = await read_pull(work, number)
     if closed := judge_state(pr):
         return Explanation(pr.head, in_words(closed))
-    stack = await find_stack(work, pr)
+    stack = await find_stack(work, pr, options.stack)
     if stack.faults:
         return Explanation(pr.head, in_words(list(stack.faults)))
     line = await current_line(work, stack.trunk)

@@ -10,7 +10,6 @@ from sqlalchemy import select
 from bot.facts import PullRequest
 from bot.gate.fixups import Landed, listed_above, resolves
 from bot.gate.stacks import ghstack_mode
-from bot.git.errors import NotFetched
 from bot.git.formats import object_id
 from bot.git.mirror import Mirror
 from bot.git.model import Commit, Identity
@@ -86,13 +85,6 @@ async def landed_above(work: Work, lower: Found) -> list[Found]:
     return [found for _, found in sorted(above, key=lambda pair: -pair[0])]
 
 
-async def holds(mirror: Mirror, tip: str, commit: str) -> bool:
-    try:
-        return await mirror.is_ancestor(commit, tip)
-    except NotFetched:  # it would have come with the tip
-        return False
-
-
 async def author_of(mirror: Mirror, landed: Landed) -> Identity:
     """A merge commit is by whoever merged, so the author of the PR's head is taken instead."""
     commit = (await mirror.parents(landed.after))[1] if landed.shape == "merge" else landed.after
@@ -117,7 +109,7 @@ async def _by_the_bot(work: Work, pr: PullRequest) -> Found | None:
     if entry is None or not entry.landed_onto or not entry.landed_as:
         return None
     tip = await work.mirror.fetch_branch(entry.branch)
-    if tip is None or not await holds(work.mirror, tip, entry.landed_as):
+    if tip is None or not await work.mirror.holds(tip, entry.landed_as):
         return None
     before: str | None = entry.landed_onto
     parents = await work.mirror.parents(entry.landed_as)
@@ -138,7 +130,7 @@ async def _by_others(work: Work, pr: PullRequest) -> Found | None:
     if tip is None:
         return None
     merged = pr.merge_commit if pr.state == "merged" else None
-    if merged and await holds(mirror, tip, merged):
+    if merged and await mirror.holds(tip, merged):
         return await _found(work, pr, branch, tip, await _start_of_merge(work, pr, merged), merged)
     search = ("--first-parent", "--fixed-strings", "--regexp-ignore-case", f"--grep={pr.url}")
     for commit in await mirror.log(*search, tip):

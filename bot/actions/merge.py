@@ -2,37 +2,59 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from msgspec import structs
 
 from bot.actions import rebase
 from bot.actions.call import Call
 from bot.commands.model import Merge
-from bot.gate.verdict import Verdict, judge_rights, judge_state
+from bot.gate.reasons import (
+    BaseIsTrunk,
+    ChecksFailed,
+    ChecksTimedOut,
+    Conflicts,
+    MaybeStack,
+    Reason,
+    UpdateVoidsApproval,
+)
+from bot.gate.stacks import ghstack_mode
+from bot.gate.verdict import judge_rights, judge_state
 from bot.github.errors import Unavailable
-from bot.messages import merging
+from bot.messages import merging, repeats
 from bot.queue import outcomes
 from bot.queue.advance import current_line, standing_hold
 from bot.queue.announce import announce
 from bot.queue.entries import accept, reconsider
-from bot.queue.joining import FRONT, draft_stack
+from bot.queue.joining import FRONT, Draft, draft_stack
 from bot.queue.line import Line
-from bot.queue.provenance import pin, pin_stack
+from bot.queue.provenance import pin_stack, stack_faults
 from bot.queue.stack_finding import find_stack
-from bot.queue.trunk import follow_trunk
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.work import lookups
 from bot.work.pulls import read_pull
+
+# A new head is merged, and checked, afresh.
+REBASE_MAY_MEND = (ChecksFailed, ChecksTimedOut, Conflicts, UpdateVoidsApproval)
+
+
+@dataclass(frozen=True, slots=True)
+class Judged:
+    line: Line
+    draft: Draft
+    unpinned: list[Reason]
+    known: list[Entry | None]  # for each PR of the stack, the entry that it has already
 
 
 async def merge(call: Call, options: Merge) -> None:
     work, request = call.work, call.request
     if not request.actor.id:
         return await _set_priority(call, options)
-    command = merging.merge_line(work.handle, options)
     config = (await lookups.config(work)).config
     if denied := judge_rights(request.actor, call.access, call.pr, config, options):
-        return await call.refuse(denied, command)
+        return await _refuse(call, options, denied)
     if await call.is_superseded():
         return await call.answer("superseded", merging.superseded())
     if options.rebase and call.pr.state == "open":
@@ -51,54 +73,75 @@ async def still_queued(call: Call) -> Entry | None:
     return entry if entry.state in ACTIVE else None
 
 
-async def _join(call: Call, options: Merge, sha: str | None) -> None:
-    work, command = call.work, merging.merge_line(call.work.handle, options)
+async def _judge(call: Call, options: Merge, sha: str | None) -> Judged | None:
+    """Ask the gate about the whole stack, and write nothing to GitHub. None once it is answered."""
+    work, request = call.work, call.request
     earlier = await still_queued(call)
     if closed := judge_state(call.pr):
-        return await call.refuse(closed, command)
-    stack = await find_stack(work, call.pr)
-    if stack.faults:
-        return await call.refuse(stack.faults, command)
-    beneath = [layer.pr.number for layer in stack.layers[:-1]]
-    if beneath and await call.is_superseded(beneath):
-        return await call.answer("superseded", merging.superseded())
-    reasons = await pin_stack(work, call.request, stack, sha, is_writer=call.is_writer)
-    unpinned = bool(reasons)
+        await _refuse(call, options, closed)
+        return None
+    if earlier and options.stack is None:  # that question has been answered
+        options = structs.replace(options, stack=earlier.options.stack)
+    stack = await find_stack(work, call.pr, options.stack)
+    if faults := await stack_faults(work, request, stack):
+        await _refuse(call, options, faults)
+        return None
+    if stack.beneath and await call.is_superseded(stack.beneath):
+        await call.answer("superseded", merging.superseded())
+        return None
+    unpinned = await pin_stack(work, request, stack, sha, is_writer=call.is_writer)
     queued = [await still_queued(replace(call, pr=layer.pr)) for layer in stack.layers[:-1]]
     line = await current_line(work, stack.trunk)
-    if line.queue.tip != stack.layers[0].pr.base_tip:
-        await follow_trunk(line)
+    draft = await draft_stack(line, stack, request.actor, options, request.at)
+    return Judged(line, draft, unpinned, [*queued, earlier])
 
-    draft = await draft_stack(line, stack, call.request.actor, options, call.request.at)
-    reasons += draft.refusals
-    if reasons and earlier and not unpinned and options.green:  # the stricter wish stands
-        await outcomes.fail(work, earlier, reasons)
+
+async def _join(call: Call, options: Merge, sha: str | None) -> None:
+    if (judged := await _judge(call, options, sha)) is None:
+        return
+    draft, earlier = judged.draft, judged.known[-1]
+    if draft.refusals and earlier and options.green and not judged.unpinned:
+        await outcomes.fail(call.work, earlier, draft.refusals)  # the stricter wish stands
         return await call.answer("refused", detail=earlier.reason)
-    if reasons:
-        return await call.refuse(list(dict.fromkeys(reasons)), command)
+    if reasons := [*judged.unpinned, *draft.refusals]:
+        return await _refuse(call, options, reasons)
     for entry in draft.entries:
         entry.request_id = call.request.id
         entry.priority = FRONT if options.force else options.priority if call.is_writer else 0
-    known = [*queued, earlier]
-    await _admit(call, line, list(zip(draft.entries, known, draft.verdicts, strict=True)))
+    await _admit(call, judged)
 
 
-async def _admit(call: Call, line: Line, drafts: list[tuple[Entry, Entry | None, Verdict]]) -> None:
+async def _refuse(call: Call, options: Merge, reasons: Sequence[Reason]) -> None:
+    """The reply also tells what stands all the same: an earlier merge, or this command's rebase."""
+    work = call.work
+    is_question = any(isinstance(reason, MaybeStack | BaseIsTrunk) for reason in reasons)
+    command = (merging.merge_line_in_full if is_question else merging.merge_line)(
+        work.handle, options
+    )
+    body = merging.failed(list(dict.fromkeys(reasons)), command)
+    entry = await latest_entry(work.db, work.repo.id, call.pr.number)
+    if entry and entry.state in ACTIVE and entry.head == call.pr.head:
+        body += merging.earlier_goes_on(entry.head, work.handle)
+    if await rebase.rebased_already(call):
+        body += merging.rebase_stays(call.pr.head)
+    await call.answer("refused", body, detail=body.partition("\n")[2])
+
+
+async def _admit(call: Call, judged: Judged) -> None:
     """An entry that is there already keeps its place. The latest command on a PR sets its terms."""
-    work, hold = call.work, await standing_hold(line)
+    work, line, draft = call.work, judged.line, judged.draft
+    hold = await standing_hold(line)
     joined: list[Entry] = []
-    repeated = False
-    for entry, known, verdict in drafts:
+    reply = None
+    for entry, known, verdict in zip(draft.entries, judged.known, draft.verdicts, strict=True):
         if known and (known.branch, known.commit) != (entry.branch, entry.commit):
             await outcomes.cancel(work, known, call.who)
         if entry.labelled_at:
             work.errand("merge labels", entry.number)
-        if repeated := bool(known and known.state in ACTIVE):
-            assert known
+        if known and known.state in ACTIVE:
             known.labelled_at = entry.labelled_at or known.labelled_at
             if entry.number == call.pr.number:
-                known.options, known.commander = entry.options, entry.commander
-                known.ignored, known.priority = entry.ignored, entry.priority or known.priority
+                reply = _renew(known, entry)
                 accept(work, known, verdict)
             joined.append(known)
             continue
@@ -108,20 +151,35 @@ async def _admit(call: Call, line: Line, drafts: list[tuple[Entry, Entry | None,
         await work.db.flush()
         line.entries[entry.id] = entry
         joined.append(entry)
-    top = joined[-1]
-    reply = merging.already_queued(top.head) if repeated else None
-    await call.answer("accepted", reply, merging.merge_as_given(work.handle, top.options))
+    await call.answer("accepted", reply, merging.merge_as_given(work.handle, joined[-1].options))
     await announce(line, hold, only=joined)
 
 
+def _renew(known: Entry, entry: Entry) -> str:
+    """Give an entry the terms of a repeated command. The reply says what that changed."""
+
+    def terms() -> repeats.Terms:
+        return repeats.Terms(known.options, known.ignored, known.priority, known.commander.login)
+
+    before = terms()
+    kept = 0 if known.options.force else known.priority  # the front goes with `-f`
+    known.options, known.commander = entry.options, entry.commander
+    known.ignored, known.priority = entry.ignored, entry.priority or kept
+    return repeats.repeated(known.head, before, terms())
+
+
 async def _rebase_first(call: Call, options: Merge) -> None:
-    """The head that the bot itself made is the one that is pinned."""
-    work = call.work
-    if not await rebase.rebased_already(call):
-        unpinned = await pin(work, call.request, call.pr, options.sha, is_writer=call.is_writer)
-        if unpinned:
-            return await call.refuse(unpinned, merging.merge_line(work.handle, options))
-    if (head := await rebase.rebase_head(call, options.rebase_onto)) is None:
+    """The gate is asked before anything is pushed. Then the head that the bot made is pinned."""
+    work, trunk = call.work, None
+    # A ghstack PR is never pushed to, and the rebase refuses it with ghstack's own commands.
+    if not ghstack_mode(call.pr) and not await rebase.rebased_already(call):
+        if (judged := await _judge(call, options, options.sha)) is None:
+            return
+        lasting = [why for why in judged.draft.refusals if not isinstance(why, REBASE_MAY_MEND)]
+        if reasons := [*judged.unpinned, *lasting]:
+            return await _refuse(call, options, reasons)
+        trunk = judged.line.branch
+    if (head := await rebase.rebase_head(call, options.rebase_onto, trunk)) is None:
         return
     entry = await latest_entry(work.db, work.repo.id, call.pr.number)
     if entry and entry.state in ACTIVE and entry.head == call.pr.head != head:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
-
 from bot.actions.call import Call
 from bot.actions.proposals import committer_for
 from bot.commands.model import Merge, Rebase
@@ -13,17 +11,18 @@ from bot.facts import PullRequest
 from bot.gate import fixups as why
 from bot.gate.pin import pin_broken
 from bot.gate.reasons import GitHubRefused, NotAllowed, NothingToMerge, Reason
+from bot.gate.route import choose_route
 from bot.gate.stacks import ghstack_mode
 from bot.gate.verdict import judge_state
 from bot.git import pick
 from bot.git.errors import LeaseLost, PushRefused
 from bot.git.model import Conflict
 from bot.messages import fixups, merging
+from bot.queue.branches import may_be_shared
 from bot.queue.provenance import pin
-from bot.queue.stack_finding import is_long_lived
 from bot.store.fixup_tables import Rebasing
 from bot.store.queries import latest_entry
-from bot.store.queue_tables import ACTIVE, Entry
+from bot.store.queue_tables import ACTIVE
 from bot.work import lookups
 from bot.work.context import Work
 from bot.work.pulls import sight
@@ -48,11 +47,11 @@ async def rebased_already(call: Call) -> bool:
     return begun is not None and (begun.new_head, begun.base) == (call.pr.head, call.pr.base)
 
 
-async def rebase_head(call: Call, onto: str | None) -> str | None:
+async def rebase_head(call: Call, onto: str | None, trunk: str | None = None) -> str | None:
     """The head to pin, or None once the request has been refused."""
     if await rebased_already(call):
         return call.pr.head
-    outcome = await _obstacles(call) or await _rewrite(call, onto or call.pr.base)
+    outcome = await _obstacles(call) or await _rewrite(call, onto or call.pr.base, trunk)
     if isinstance(outcome, str):
         return outcome
     await _refuse(call, outcome)
@@ -83,7 +82,7 @@ async def _obstacles(call: Call) -> list[Reason]:
     return judge_state(pr)
 
 
-async def _rewrite(call: Call, onto: str) -> str | list[Reason]:
+async def _rewrite(call: Call, onto: str, trunk: str | None) -> str | list[Reason]:
     work, pr, mirror = call.work, call.pr, call.work.mirror
     begun = await work.db.get(Rebasing, call.request.id)
     # The lease alone would let a second attempt undo a push that had put the old head back.
@@ -96,7 +95,7 @@ async def _rewrite(call: Call, onto: str) -> str | list[Reason]:
     await mirror.ensure(tip, pr.head)
     if await mirror.is_ancestor(tip, pr.head):
         return pr.head
-    if reasons := await _against_the_push(call, onto, tip):
+    if reasons := await _against_the_push(call, onto, tip, trunk or pr.base):
         return reasons
     head = await pick.rebase(mirror, tip, pr.head, committer_for(work, call.request))
     if isinstance(head, Conflict):
@@ -117,13 +116,15 @@ async def _rewrite(call: Call, onto: str) -> str | list[Reason]:
     return await _push(call, head) or head
 
 
-async def _against_the_push(call: Call, onto: str, tip: str) -> list[Reason]:
+async def _against_the_push(call: Call, onto: str, tip: str, trunk: str) -> list[Reason]:
     work, pr = call.work, call.pr
     reasons: list[Reason] = []
     if pr.from_fork and not (pr.head_repository and pr.maintainer_can_modify):
         reasons.append(why.ForkClosed())
-    if not pr.from_fork and await _is_shared(work, pr):
+    if not pr.from_fork and await may_be_shared(work, pr):
         reasons.append(why.SharedBranch(pr.head_branch))
+    if await _needs_its_signatures(work, pr, trunk):
+        reasons.append(why.RebaseDropsSignatures())
     if isinstance(call.request.command, Merge):
         if why.rebase_voids_approval(pr, await lookups.rules(work, pr.base, work.visit.began)):
             reasons.append(why.RebaseVoidsApproval())
@@ -134,17 +135,12 @@ async def _against_the_push(call: Call, onto: str, tip: str) -> list[Reason]:
     return reasons
 
 
-async def _is_shared(work: Work, pr: PullRequest) -> bool:
-    """Whatever its name, a branch that PRs land on is not one PR's to rewrite."""
-    branch = pr.head_branch
-    landings = select(Entry.id).where(
-        Entry.repo_id == work.repo.id, Entry.branch == branch, Entry.state.in_([*ACTIVE, "landed"])
-    )
-    return (
-        await is_long_lived(work, branch, pr.default_branch.name)
-        or await work.db.scalar(landings.limit(1)) is not None
-        or (await work.github.read.branch_use(branch)).has_taken_merges
-    )
+async def _needs_its_signatures(work: Work, pr: PullRequest, trunk: str) -> bool:
+    rules = await lookups.rules(work, trunk, work.visit.began)
+    if not rules.signatures:
+        return False
+    config, own_pr = (await lookups.config(work)).config, work.app.is_user(pr.author)
+    return choose_route(config, rules, pr.allowed_methods, own_pr=own_pr)[0].method == "merge"
 
 
 async def _push(call: Call, head: str) -> list[Reason]:

@@ -8,7 +8,7 @@ from sqlalchemy import select, update
 
 from bot.actions import reverted
 from bot.actions.call import Call
-from bot.actions.landings import Found, holds, landed_above, newest_landing
+from bot.actions.landings import Found, landed_above, newest_landing
 from bot.actions.proposals import Purpose, committer_for, opened, propose
 from bot.commands.model import Revert
 from bot.gate import fixups as why
@@ -50,7 +50,7 @@ async def _resume(call: Call) -> bool:
         await _queue(call, rows, proposal)
         return True
     tip = await work.mirror.fetch_branch(last.landed.branch)
-    if tip and await holds(work.mirror, tip, last.commit):
+    if tip and await work.mirror.holds(tip, last.commit):
         await _pushed(call, rows)
         return True
     return False
@@ -152,8 +152,10 @@ async def _pushed(call: Call, rows: Sequence[Reversal]) -> None:
     await reverted.conclude(work, call.request, rows)
     numbers, url = [row.number for row in rows], work.url(f"commit/{last.commit}")
     body = fixups.revert_pushed(numbers, last.landed.branch, last.commit, url)
-    # A PR that was itself reverted hears of it together with its author.
-    await call.answer("accepted", None if call.pr.number in numbers else body, "pushed without CI")
+    # A PR that alone was reverted hears of it together with its author.
+    await call.answer(
+        "accepted", None if numbers == [call.pr.number] else body, "pushed without CI"
+    )
 
 
 async def _queue(call: Call, rows: Sequence[Reversal], proposal: Proposal) -> None:
@@ -168,6 +170,7 @@ async def _queue(call: Call, rows: Sequence[Reversal], proposal: Proposal) -> No
     body = fixups.revert_proposed(
         pull,
         [row.number for row in rows],
+        proposal.base,
         queued=queued,
         by_rules=why.may_skip_the_queue(call.access, config),
     )

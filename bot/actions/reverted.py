@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import select
 
-from bot.actions.call import who_gave
-from bot.actions.landings import author_of, holds, landing_of
+from bot.actions.call import Call, who_gave
+from bot.actions.landings import author_of, landing_of
 from bot.actions.proposals import Purpose, committer_for, opened, propose
 from bot.commands.model import Revert
 from bot.facts import PullRequest, User
@@ -18,6 +18,7 @@ from bot.git.pick import replay
 from bot.github.errors import Refused
 from bot.messages import copies, fixups
 from bot.queue import outcomes
+from bot.queue.advance import current_line
 from bot.store.fixup_tables import Proposal, Reversal
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
@@ -57,6 +58,25 @@ async def conclude(work: Work, request: Request, rows: Sequence[Reversal]) -> No
             await outcomes.wake_errands(work, rival.pull)
 
 
+async def drop_reverts(call: Call) -> list[str]:
+    """Stop the revert PRs that were asked for here before this `cancel`. Gives what to tell."""
+    work, dropped = call.work, []
+    waiting = select(Errand).where(Errand.repo_id == work.repo.id, Errand.kind == AWAIT)
+    for errand in (await work.db.scalars(waiting.order_by(Errand.id))).all():
+        request = await work.db.get_one(Request, errand.details["request"])
+        if request.number != call.pr.number or request.order > call.request.order:
+            continue
+        entry = await latest_entry(work.db, work.repo.id, errand.number)
+        if entry and entry.state in ACTIVE:
+            await current_line(work, entry.branch)  # it may have landed just before a crash
+        if entry and entry.state in ACTIVE:
+            await outcomes.cancel(work, entry, call.who)
+        if not (entry and entry.state == "landed"):
+            errand.details, errand.due_at = errand.details | {"cancelled": True}, work.now()
+            dropped.append(fixups.revert_cancelled(errand.number))
+    return dropped
+
+
 def look_again(work: Work, errand: Errand) -> float:
     """An errand that has been refused for hours is set aside, so a wait must not count as that."""
     errand.at = work.now()
@@ -80,7 +100,10 @@ async def await_revert(work: Work, errand: Errand) -> float | None:
             row.reverted_as = found.landed.after
         await conclude(work, request, rows)
         return None
-    elif pr.state != "open":
+    elif pr.state != "open" or errand.details.get("cancelled"):
+        if pr.state == "open":
+            await work.record()
+            await work.github.edit_pull(pull, state="closed")
         await say(work, request.number, f"request {request.id} end", fixups.revert_dropped(pull))
     else:
         entry = await latest_entry(work.db, work.repo.id, pull)
@@ -144,7 +167,7 @@ async def _rivals(work: Work, rows: Sequence[Reversal]) -> Sequence[Reversal]:
 async def _reopen(work: Work, pr: PullRequest, row: Reversal) -> bool:
     """A PR whose own commits are in the trunk would have nothing to merge."""
     tip = await work.mirror.fetch_branch(row.landed.branch)
-    if pr.state == "merged" or (tip and await holds(work.mirror, tip, pr.head)):
+    if pr.state == "merged" or (tip and await work.mirror.holds(tip, pr.head)):
         return False
     if pr.state == "closed":
         await work.record()

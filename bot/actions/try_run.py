@@ -13,12 +13,12 @@ from bot.gate.checks import tally
 from bot.gate.reasons import Conflicts, GaveUp, Reason
 from bot.gate.verdict import judge_rights, judge_state
 from bot.git.build import Change, Conflict
-from bot.messages import merging, trying
+from bot.messages import merging, stacks, trying
 from bot.messages.copies import Text
 from bot.queue import candidates
 from bot.queue.likeness import Likeness, own_commits
 from bot.queue.line import load_line
-from bot.queue.provenance import pin_stack
+from bot.queue.provenance import pin_stack, stack_faults
 from bot.queue.stack_finding import find_stack
 from bot.queue.trial import NOBODY, build
 from bot.queue.trunk import follow_trunk
@@ -36,19 +36,20 @@ KEEPS_PLACE = 60  # seconds for which a try that cannot start holds up those beh
 
 async def try_run(call: Call, options: Try) -> None:
     work, request, pr = call.work, call.request, call.pr
-    loaded, command = await lookups.config(work), f"@{work.handle} try"
+    loaded = await lookups.config(work)
+    command = f"@{work.handle} try{stacks.option(options.stack)}"
     denied = judge_rights(request.actor, call.access, pr, loaded.config, Merge())
     if reasons := denied or judge_state(pr):
         return await call.refuse(reasons, command, "Try")
-    stack = await find_stack(work, pr)
-    unfit = stack.faults or await pin_stack(
+    stack = await find_stack(work, pr, options.stack)
+    unfit = await stack_faults(work, request, stack) or await pin_stack(
         work, request, stack, options.sha, is_writer=call.is_writer
     )
     if unfit or loaded.fault:
         return await call.refuse([*unfit, *filter(None, [loaded.fault])], command, "Try")
     tip = pr.base_tip or pr.default_branch.tip
     workflows = await lookups.workflows(work, tip)
-    await drop_tries(work, pr.number)
+    replaced = await drop_tries(work, pr.number)
     ahead = [run.tell for run in await _running_tries(work) if run.tell]
     ahead += [errand.number for errand in await _waiting_tries(work)]
     deadline = work.now() + loaded.config.queue.timeout.total_seconds()
@@ -64,7 +65,8 @@ async def try_run(call: Call, options: Try) -> None:
         since=work.now(),
         deadline=deadline,
     )
-    await call.answer("started", trying.started(pr.head, stack.trunk, ahead, deadline))
+    started = trying.started(pr.head, stack.trunk, stack.beneath, ahead, deadline)
+    await call.answer("started", started + trying.REPLACES * replaced)
 
 
 async def drop_tries(work: Work, number: int) -> bool:

@@ -136,5 +136,9 @@ Branch = Annotated[
     str | None,
     typer.Option("--branch", "-b", parser=read_branch, metavar="BRANCH", help="Only this branch."),
 ]
+StackChoice = Annotated[
+    bool | None,
+    typer.Option("--stack/--no-stack", help="Whether the open PRs that it is based on land too."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Limit = Annotated[int, typer.Option("--limit", "-L", min=1, max=10**7, help="Most rows to list.")]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.arguments import Json, PullArgument
+from bot.cli.arguments import Json, PullArgument, StackChoice
 from bot.errors import UserError
 
 
@@ -19,6 +19,7 @@ def explain(
     green: Annotated[
         bool, typer.Option("--green", "-g", help="Judge as `merge -g` would.")
     ] = False,
+    stack: StackChoice = None,
     as_json: Json = False,
 ) -> None:
     """Show what `merge` would say of a PR now, without merging. Exits with 1 if it would refuse."""
@@ -39,7 +40,7 @@ def explain(
         user = await find_user(store.settings, repo, login) if login else User(0, "an admin")
         try:
             async with dry_run(store.settings, repo) as work:
-                return await explain_merge(work, pull.number, user, Merge(green=green))
+                return await explain_merge(work, pull.number, user, Merge(green=green, stack=stack))
         except PASSING as error:
             raise UserError(f"GitHub could not be asked: {error}") from error
 

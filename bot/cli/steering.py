@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.arguments import Branch, Json, PullArgument, RepositoryArgument
+from bot.cli.arguments import Branch, Json, PullArgument, RepositoryArgument, StackChoice
 
 MOST_PRIORITY = 999_999  # as in a comment
 
@@ -18,6 +18,7 @@ def merge(
     green: Annotated[
         bool, typer.Option("--green", "-g", help="Land only if every check is green.")
     ] = False,
+    stack: StackChoice = None,
     level: Annotated[
         int,
         typer.Option(
@@ -36,7 +37,8 @@ def merge(
     from bot.cli import orders
     from bot.commands.model import Merge
 
-    command = Merge(green=green, sha=None if sha is None else _commit_id(sha), priority=level)
+    named = None if sha is None else _commit_id(sha)
+    command = Merge(green=green, sha=named, priority=level, stack=stack)
     orders.give(
         pull.name, lambda store: orders.merge(store, pull.number, command, login, wait), as_json
     )

@@ -48,7 +48,7 @@ class Verb:
     build: Callable[..., model.Command]
     meaning: str
     options: tuple[Option, ...] = ()
-    exclusive: tuple[str, ...] = ()  # at most one of these options may be given
+    exclusive: tuple[tuple[str, ...], ...] = ()  # at most one option of each group may be given
     takes_names: bool = False
     mistaken_for: tuple[str, ...] = ()  # other bots' words: suggested, never run
     retired: Mapping[str, str] = field(default_factory=dict)  # old option -> today's
@@ -84,6 +84,13 @@ _BRANCH = Value(
     r"(?![-+/.]|@$)(?!.*(\.\.|//|/\.|@\{|\.lock(/|$)|[/.]$))[^\x00-\x20\x7f~^:?*\[\\]{1,255}",
 )
 _PIN = Option(("--sha",), "Name the head commit that you mean", _SHA, "sha")
+_STACK_OPTIONS = (
+    Option(("--stack",), "Take the open PRs that it is based on too", sets={"stack": True}),
+    Option(
+        ("--no-stack",), "Take this PR alone, with its base as the trunk", sets={"stack": False}
+    ),
+)
+_STACK_CHOICE = ("--stack", "--no-stack")
 
 _MERGE_OPTIONS = (
     Option(
@@ -107,6 +114,7 @@ _MERGE_OPTIONS = (
         sets={"rebase": True},
         value_optional=True,
     ),
+    *_STACK_OPTIONS,
 )
 _REVERT_OPTIONS = (
     Option(("-m", "--message"), "Say why", _MESSAGE, "message", required=True),
@@ -133,26 +141,32 @@ VERBS = {
             model.Merge,
             "Wait for the checks, test the PR on top of the trunk, and land it",
             _MERGE_OPTIONS,
-            exclusive=("-g", "-i", "-f"),
+            exclusive=(("-g", "-i", "-f"), _STACK_CHOICE),
             mistaken_for=("land", "ship", "queue", "r+", "squash"),
             retired={"ic": "-i"},
         ),
         Verb(
             "cancel",
             model.Cancel,
-            "Leave the queue",
+            "Stop whatever waits on the PR: a merge, a try, a backport or a revert",
             mistaken_for=("stop", "abort", "dequeue", "unqueue", "r-"),
         ),
         Verb("status", model.Status, "Say what the PR is waiting for"),
         Verb("help", model.Help, "Show the commands"),
-        Verb("try", model.Try, "Test the PR on top of the trunk, without landing it", (_PIN,)),
+        Verb(
+            "try",
+            model.Try,
+            "Test the PR on top of the trunk, without landing it",
+            (_PIN, *_STACK_OPTIONS),
+            exclusive=(_STACK_CHOICE,),
+        ),
         Verb("revert", model.Revert, "Undo a landed PR", _REVERT_OPTIONS),
         Verb(
             "rebase",
             model.Rebase,
             "Rebase the PR onto its base branch",
             _REBASE_OPTIONS,
-            exclusive=("-b", "-s"),
+            exclusive=(("-b", "-s"),),
         ),
         Verb(
             "cherry-pick",

@@ -109,8 +109,9 @@ def _read_options(verb: Verb, words: list[_Word]) -> dict[str, object]:
         fields = {**option.sets, **_take_value(option, rest)}
         if given.setdefault(option.name, fields) != fields:
             raise _Mistake(f"`{option.name}` is given twice, with different values.")
-    if len(clash := [f"`{name}`" for name in verb.exclusive if name in given]) > 1:
-        raise _Mistake(f"{' and '.join(clash)} cannot be used together.")
+    for group in verb.exclusive:
+        if len(clash := [f"`{name}`" for name in group if name in given]) > 1:
+            raise _Mistake(f"{' and '.join(clash)} cannot be used together.")
     missing = [f"`{o.written(o.name)}`" for o in verb.options if o.required and o.name not in given]
     if missing:
         raise _Mistake(f"`{verb.name}` needs {' and '.join(missing)}.")

@@ -15,6 +15,7 @@ class Merge(_Command, frozen=True):
     force: str | None = None  # the reason given
     rebase: bool = False
     rebase_onto: str | None = None  # None: the PR's base
+    stack: bool | None = None  # None: as the signs say
 
 
 class Cancel(_Command, frozen=True):
@@ -31,6 +32,7 @@ class Help(_Command, frozen=True):
 
 class Try(_Command, frozen=True):
     sha: str | None = None
+    stack: bool | None = None
 
 
 class Revert(_Command, frozen=True):

@@ -23,7 +23,7 @@ from bot.config.yaml_tree import show
 MAX_DURATION = timedelta(days=365)
 TEMPLATE_NAMES = (
     *("title", "number", "body", "url", "author", "branch"),
-    *("approvers", "approver_urls", "co_authors", "stack"),
+    *("approvers", "approver_urls", "co_authors", "commits", "stack"),
 )
 
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}

@@ -55,17 +55,17 @@ class QueueConfig(Section):
 
 class MergeConfig(Section):
     """How PRs land. Messages may use $title, $number, $body, $url, $author, $branch, $approvers,
-    $approver_urls, $co_authors and $stack."""
+    $approver_urls, $co_authors, $commits and $stack."""
 
     method: Literal["merge", "squash", "rebase"] | None = None
     """By default the first of these that the repository and its rules allow."""
     land: Literal["auto", "push", "api"] = "auto"
     """By one push, or through the merge API. `auto` pushes if the method is `merge` and the App
     may push."""
-    merge_message: MessageTemplate = "Merge pull request #$number: $title\n\n$body"
-    """The message of a merge commit."""
-    squash_message: MessageTemplate = "$title (#$number)\n\n$body\n\n$co_authors"
-    """The message of a squashed commit."""
+    merge_message: MessageTemplate | None = None
+    """The message of a merge commit. By default, what the repository's merge button writes."""
+    squash_message: MessageTemplate | None = None
+    """The message of a squashed commit, by default the button's. Trailers are added to it."""
 
 
 class PermissionsConfig(Section):

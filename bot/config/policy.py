@@ -16,7 +16,7 @@ class LabelsConfig(Section):
     """Labels that bear on merging. Case is ignored."""
 
     required: tuple[NamePattern, ...] = ()
-    """A PR needs a label that fits one of these. `*` and `?` are wildcards."""
+    """A PR needs a label that fits one of these, chosen by a writer. `*` and `?` are wildcards."""
     forbidden: tuple[NamePattern, ...] = ()
     """A PR with a label that fits one of these is refused."""
     add_on_merge: tuple[Label, ...] = ()
@@ -38,7 +38,7 @@ class Suppression(Section):
     """A label that excuses some checks on its PR."""
 
     label: Label
-    """The PR's label, which only a writer can have the bot add."""
+    """The PR's label. It counts only if a writer chose it."""
     checks: tuple[NamePattern, ...]
     """The checks that it excuses, on the PR and never on a candidate."""
 

@@ -75,6 +75,10 @@ class RebaseVoidsApproval(FixupReason, frozen=True):
     pass
 
 
+class RebaseDropsSignatures(FixupReason, frozen=True):
+    pass
+
+
 class PushedMeanwhile(FixupReason, frozen=True):
     pass
 
@@ -142,7 +146,7 @@ def may_skip_the_queue(access: Access, config: Config) -> bool:
 
 def could_push(access: Access, rules: Rules, barred: Barred) -> bool:
     """Whether both the App and this person are known to be free to push a revert."""
-    if branch_faults(rules) or not rules.app_may_push:
+    if branch_faults(rules) or rules.signatures or not rules.app_may_push:
         return False
     if access == "admin":
         return barred != "everyone"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ from bot.config.model import Config
 from bot.config.policy import LabelsConfig
 from bot.facts import PullRequest
 from bot.gate.checks import Names, Wanted, current
-from bot.gate.policy_reasons import LabelMissing, LabelsForbidden
+from bot.gate.policy_reasons import LabelMissing, LabelsForbidden, LabelUnchosen
 from bot.gate.reasons import Reason
 from bot.git.model import Commit
 from bot.patterns import matches_name
@@ -36,13 +36,18 @@ class Policy(Struct, frozen=True):
     held_by: tuple[str, ...] = ()  # checks that `waits` speaks for, and that never refuse
 
 
-def judge_labels(labels: Sequence[str], config: LabelsConfig) -> list[Reason]:
+def judge_labels(
+    labels: Sequence[str], config: LabelsConfig, chosen: Collection[str]
+) -> list[Reason]:
+    """Any label can forbid a merge. Only one that a writer has `chosen` can permit it."""
+
     def fitting(patterns: Sequence[str]) -> tuple[str, ...]:
         return tuple(label for label in labels if any(matches_name(p, label) for p in patterns))
 
     reasons: list[Reason] = []
-    if config.required and not fitting(config.required):
-        reasons.append(LabelMissing(config.required))
+    present = fitting(config.required)
+    if config.required and not any(label in chosen for label in present):
+        reasons.append(LabelUnchosen(present) if present else LabelMissing(config.required))
     if forbidden := fitting(config.forbidden):
         reasons.append(LabelsForbidden(forbidden))
     return reasons

@@ -20,6 +20,10 @@ class LabelMissing(Reason, frozen=True):
     patterns: tuple[str, ...]
 
 
+class LabelUnchosen(Reason, frozen=True):
+    labels: tuple[str, ...]  # they would let the PR through, had a writer chosen them
+
+
 class LabelsForbidden(Reason, frozen=True):
     labels: tuple[str, ...]
 

@@ -45,6 +45,12 @@ class BaseChanged(Reason, frozen=True):
     current: str
 
 
+class TrunkRewritten(Reason, frozen=True):
+    branch: str
+    commits: tuple[tuple[str, str], ...]  # the newest that the PR would bring back: id and subject
+    count: int
+
+
 # The pull request
 
 
@@ -104,6 +110,14 @@ class UnresolvedThreads(Reason, frozen=True):
     count: int
 
 
+class UnsignedCommits(Reason, frozen=True):
+    commits: tuple[str, ...]
+
+
+class SquashNeedsAuthor(Reason, frozen=True):
+    pass
+
+
 class BadStack(Reason, frozen=True):
     fault: Literal[
         "fork",
@@ -116,7 +130,26 @@ class BadStack(Reason, frozen=True):
         "spent base",
         "reworks",
         "loses approval",
+        "not alone",
     ]
+
+
+Doubt = Literal["authors", "writers", "other pulls", "proposed before", "version"]
+
+
+class MaybeStack(Reason, frozen=True):
+    """The PR may be the top of a stack, or a change for a long-lived branch that has a PR open."""
+
+    base: str
+    trunk: str  # where the stack would land
+    beneath: tuple[int, ...]
+    branch: str  # the highest one that is in doubt
+    doubts: tuple[Doubt, ...]
+
+
+class BaseIsTrunk(Reason, frozen=True):
+    base: str
+    numbers: tuple[int, ...]  # the open PRs from it
 
 
 class UnseenBeneath(Reason, frozen=True):
@@ -221,7 +254,9 @@ class RepositoryFault(Reason, frozen=True):
         "merging is off",
         "locked",
         "updates restricted",
-        "signatures",
+        "unsigned push",
+        "unsigned rebase",
+        "unsigned squash",
         "merge queue",
         "protection unreadable",
         "app may not push",

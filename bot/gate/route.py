@@ -10,6 +10,7 @@ from msgspec import Struct
 from bot.config.model import Config
 from bot.facts import Method, Rules
 from bot.gate.reasons import MethodForbidden, Reason, RepositoryFault, UnjudgedRules
+from bot.gate.signatures import signing_faults
 from bot.gate.stacks import Ghstack
 
 WORKFLOWS = ".github/workflows"
@@ -27,18 +28,24 @@ def choose_route(
     rules: Rules,
     repository_allows: Iterable[Method],
     ghstack: Ghstack | None = None,
+    *,
+    own_pr: bool = False,
 ) -> tuple[Route, list[Reason]]:
     """The route that would be taken, and what makes it impossible."""
     allowed = tuple(method for method in repository_allows if method not in rules.forbidden_methods)
     # The commits on a ghstack PR's own branches must never land.
     asked: Method | None = "squash" if ghstack else config.merge.method
     method = asked or next(iter(allowed), "merge")
+    if rules.signatures and own_pr and not asked and "squash" in allowed:
+        method = "squash"  # the App's commits are not signed, and GitHub's squash of them is
     reasons: list[Reason] = []
     if method not in allowed:
         reasons.append(MethodForbidden(asked, allowed))
     land = config.merge.land
     if land == "auto":
-        land = "push" if (method == "merge" or ghstack) and rules.app_may_push else "api"
+        may_push = rules.app_may_push and not rules.signatures
+        land = "push" if (method == "merge" or ghstack) and may_push else "api"
+    reasons += signing_faults(rules, method, land, own_pr=own_pr)
     if ghstack == "classic" and land == "api":
         reasons.append(RepositoryFault("ghstack needs push"))
     if land == "push" and not rules.app_may_push:
@@ -52,7 +59,6 @@ def branch_faults(rules: Rules) -> list[Reason]:
     faults = [
         (rules.locked, RepositoryFault("locked")),
         (rules.updates_restricted, RepositoryFault("updates restricted")),
-        (rules.signatures, RepositoryFault("signatures")),
         (rules.merge_queue, RepositoryFault("merge queue")),
         (rules.unreadable, RepositoryFault("protection unreadable")),
         (

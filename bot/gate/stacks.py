@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from bot.facts import PullRequest, Rules
+from bot.facts import BranchUse, PullRequest, Rules, User
+from bot.gate.reasons import Doubt
 from bot.gate.reviews import standing
 
 Ghstack = Literal["classic", "direct"]
@@ -15,6 +17,11 @@ MOST_ENTRIES = 100
 LONG_LIVED = (
     *("main", "master", "trunk", "dev", "develop", "development", "next"),
     *("staging", "stable", "production", "release", "release[/-]*", "releases/*"),
+)
+_SERIES = r"(?:stable|maint|maintenance|support|lts|series|branch|rel|release|version|dev)"
+_VERSION = re.compile(
+    rf"(?:{_SERIES}[-_/]?)?v?\d+(?:[._](?:\d+|x))*(?:[-_/.]{_SERIES})?|(?:stable|support|lts)/.+",
+    re.IGNORECASE,
 )
 _GHSTACK_HEAD = re.compile(r"(gh/[^/]+/\d+)/head")
 _TRAILER = r"^Pull[ -]Request(?:[ -]resolved)?:[ \t]*\S+/{}/pull/(\d+)[ \t\r]*$"
@@ -26,10 +33,39 @@ def is_long_lived(branch: str, default_branch: str, *, protected: bool) -> bool:
     return named or protected or branch == default_branch
 
 
+def names_a_version(branch: str) -> bool:
+    """As `2.x`, `v3` and `1.4-stable` do. A name is a reason to ask, never one to land."""
+    return not branch.isdigit() and bool(_VERSION.fullmatch(branch))
+
+
+def doubts(
+    upper: PullRequest,
+    lower: PullRequest,
+    use: BranchUse,
+    *,
+    pushers: Collection[User | None],
+    other_writers: Collection[str],
+    proposed_before: bool,
+) -> tuple[Doubt, ...]:
+    """The signs of a stack that two chained PRs lack. `use` and the rest are the lower branch's."""
+    lacking: dict[Doubt, bool] = {
+        "authors": upper.author is None or upper.author != lower.author,
+        "writers": bool(other_writers) or any(user != lower.author for user in pushers),
+        "other pulls": any(number != upper.number for number in use.numbers),
+        "proposed before": proposed_before,
+        "version": names_a_version(lower.head_branch),
+    }
+    return tuple(doubt for doubt, is_lacking in lacking.items() if is_lacking)
+
+
 def ghstack_branch(pr: PullRequest, part: str) -> str | None:
     """By the head branch alone, as backports copy ghstack's trailers."""
     found = _GHSTACK_HEAD.fullmatch(pr.head_branch)
     return f"{found[1]}/{part}" if found else None
+
+
+def is_ghstack_head(branch: str) -> bool:
+    return bool(_GHSTACK_HEAD.fullmatch(branch))
 
 
 def ghstack_mode(pr: PullRequest) -> Ghstack | None:

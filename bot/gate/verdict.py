@@ -43,6 +43,7 @@ from bot.gate.reasons import (
 from bot.gate.reviews import Membership, judge_reviews, standing, stands_for
 from bot.gate.route import Route, choose_route, missing_permissions
 from bot.gate.sources import unproven_sources
+from bot.gate.signatures import judge_signatures
 from bot.gate.stacks import Ghstack
 from bot.gate.testing import PullCI, choose_testing, judge_workflows, own_policy
 
@@ -79,6 +80,8 @@ class Case:
     unstable: tuple[str, ...]
     labelled_at: float | None  # when labels that start more CI were added
     excused: frozenset[Check] = frozenset()  # failures that evidence shows to be none of the PR's
+    own_pr: bool = False  # the App opened it
+    unsigned: tuple[str, ...] = ()  # its commits, where they need signatures and lack them
 
 
 class Terms(Struct, frozen=True):
@@ -137,7 +140,12 @@ def judge(case: Case) -> Verdict:
     pr, config, rules = case.pr, case.config, case.rules
     if pr.merge_queue and pr.base == case.trunk:  # classic protection does not say so
         rules = replace(rules, merge_queue=True)
-    route, refusals = choose_route(config, rules, pr.allowed_methods, case.ghstack)
+    route, refusals = choose_route(
+        config, rules, pr.allowed_methods, case.ghstack, own_pr=case.own_pr
+    )
+    refusals += judge_signatures(
+        pr, rules, route.method, case.commander, case.unsigned, own_pr=case.own_pr
+    )
     refusals += missing_permissions(case.app_permissions, case.files)
     refusals += unproven_sources(pr.checks, rules) + _rights(case) + _mergeability(case)
     reviews = judge_reviews(

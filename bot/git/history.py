@@ -50,14 +50,26 @@ class History(Repository):
         await self.load(base, head)
         return await self.log("--topo-order", "--reverse", f"{base}..{head}")
 
-    async def merge_base(self, a: str, b: str) -> str | None:
+    async def merge_bases(self, a: str, b: str) -> tuple[str, ...]:
         await self.load(a, b)
         if a == b or a in await self.parents(b):
-            return a
-        return decode((await self.ask("merge-base", a, b, ok=(0, 1))).output).strip() or None
+            return (a,)
+        return tuple(
+            decode((await self.ask("merge-base", "--all", a, b, ok=(0, 1))).output).split()
+        )
+
+    async def merge_base(self, a: str, b: str) -> str | None:
+        return next(iter(await self.merge_bases(a, b)), None)
 
     async def is_ancestor(self, a: str, b: str) -> bool:
         return await self.merge_base(a, b) == a
+
+    async def holds(self, tip: str, commit: str) -> bool:
+        """Like `is_ancestor`, for a commit that may never have been fetched."""
+        try:
+            return await self.is_ancestor(commit, tip)
+        except NotFetched:  # it would have come with the tip
+            return False
 
     async def changed_files(self, base: str, head: str) -> tuple[str, ...]:
         """What `head` changed since the merge base; all its files if there is none."""

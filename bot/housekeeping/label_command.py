@@ -8,6 +8,7 @@ from bot.housekeeping.setup import load_setup, note_source
 from bot.messages import chores as messages
 from bot.store.tables import Errand
 from bot.work.context import Work
+from bot.work.labels import note_chosen
 from bot.work.outbox import say
 
 
@@ -24,6 +25,8 @@ async def give_labels(work: Work, errand: Errand) -> None:
         allowed = [name for name in allowed if name not in protected]
     refusal = None
     if allowed:
+        if details["by_writer"]:
+            await note_chosen(work, errand.number, allowed)
         await work.record()
         try:
             await add_labels(work.github, errand.number, allowed)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bot.github.labels import MOST_LABELS, add_labels, remove_label
 from bot.github.topics import Proposal
 from bot.housekeeping import label_rules
 from bot.housekeeping.round import Round, folded
+from bot.work.labels import chosen_labels, is_writers_pull, note_chosen
 
 
 async def label(job: Round) -> None:
@@ -20,7 +22,7 @@ async def label(job: Round) -> None:
     await job.remember(labels_seen=seen)
     earned = await _earned(job, job.topic.pull) if job.topic.pull else []
     wanted = list({name.lower(): name for name in earned if name.lower() not in seen}.values())
-    wanted += label_rules.implied_labels(job.setup.implications, (*present, *wanted), seen)
+    wanted += await _implied(job, (*present, *wanted), seen)
     if wanted := wanted[: max(0, MOST_LABELS - len(present))]:
         await job.remember(labels_given=job.memory.labels_given | folded(wanted))
         now_on = await add_labels(job.work.github, job.topic.number, wanted)
@@ -39,7 +41,10 @@ async def _earned(job: Round, pull: Proposal) -> list[str]:
             label_rules.matching_rules, setup.labeler, pull, files, seen
         )
         for rule in rules:
-            (claimed if label_rules.reads_head_branch(rule) else earned).append(rule.label)
+            if label_rules.reads_head_branch(rule):
+                claimed.append(rule.label)
+            elif not setup.permitting.covers(rule.label) or await _is_writers(job):
+                earned.append(rule.label)
     for name in claimed:
         if name.lower() not in seen and (
             not setup.protection.covers(name) or await job.by_a_writer()
@@ -49,6 +54,23 @@ async def _earned(job: Round, pull: Proposal) -> list[str]:
     if newcomer and job.news.opened and job.by_a_person and not await job.by_a_writer():
         earned.append(newcomer)
     return earned
+
+
+async def _implied(job: Round, labels: Sequence[str], seen: frozenset[str]) -> list[str]:
+    """On an outsider's PR, a label that permits follows only from those that a writer chose."""
+    work, rules = job.work, job.setup.implications
+    implied = label_rules.implied_labels(rules, labels, seen)
+    permitting = folded(filter(job.setup.permitting.covers, implied))
+    if not permitting or not job.topic.pull or await _is_writers(job):
+        return implied
+    chosen = await chosen_labels(work, job.topic, ["*"], work.visit.began)
+    granted = folded(label_rules.implied_labels(rules, chosen, seen))
+    await note_chosen(work, job.topic.number, granted & permitting)
+    return label_rules.implied_labels(rules, labels, seen | (permitting - granted))
+
+
+async def _is_writers(job: Round) -> bool:
+    return await is_writers_pull(job.work, job.topic.author, job.work.visit.began)
 
 
 async def _take_off_outdated(job: Round) -> None:

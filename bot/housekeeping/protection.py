@@ -22,6 +22,14 @@ def configured_patterns(config: Config) -> tuple[str, ...]:
     return *WELL_KNOWN, *config.chores.protected_labels, *guarded_labels(config)
 
 
+def permitting_patterns(config: Config) -> list[str]:
+    """Less the labels that only block, and `ciflow/` ones, whose tags wait for a writer anyway."""
+    patterns = list(configured_patterns(config))
+    for blocking in (*config.labels.forbidden, *config.labels.blocking_issue):
+        patterns.remove(blocking)  # once: it may be listed for another reason too
+    return [pattern for pattern in patterns if not pattern.lower().startswith(CI_LABEL_PREFIX)]
+
+
 class Protection:
     """A label that leads to a protected one, by `label_to_label.yml`, is protected too."""
 

@@ -16,7 +16,7 @@ from bot.gate.route import WORKFLOWS
 from bot.housekeeping import workflow_hints
 from bot.housekeeping.files import PROBOT, Implication, Probot, parse_implications, parse_probot
 from bot.housekeeping.labeler_file import Labeler, parse_labeler
-from bot.housekeeping.protection import Protection, configured_patterns
+from bot.housekeeping.protection import Protection, configured_patterns, permitting_patterns
 from bot.store.chore_tables import ChoreSource
 from bot.work import lookups
 from bot.work.context import Work
@@ -32,6 +32,8 @@ class Setup:
     labeler: Labeler | None = None
     implications: tuple[Implication, ...] = ()
     protection: Protection = field(default_factory=lambda: Protection(["*"]))
+    # The labels that excuse a check, pass a gate or start CI by themselves.
+    permitting: Protection = field(default_factory=lambda: Protection(["*"]))
     has_code_owners: bool = False
     faults: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by path
 
@@ -69,17 +71,17 @@ def build_setup(files: Mapping[str, bytes], has_code_owners: bool) -> Setup:
     workflows = workflow_hints.read_workflows(
         data for path, data in files.items() if path.startswith(WORKFLOWS)
     )
-    patterns = (*configured_patterns(config), *workflow_hints.labels_that_steer(workflows))
-    protection = Protection(["*"] if faults else patterns, implications)
+    steering = ["*"] if faults else workflow_hints.labels_that_steer(workflows)
+    protection = Protection([*configured_patterns(config), *steering], implications)
+    permitting = Protection([*permitting_patterns(config), *steering])
     labeler_path = f"{FOLDER}/{probot.labeler_config}"
     is_ours = not workflow_hints.runs_labeler(workflows, labeler_path)
     labeler = read(labeler_path, parse_labeler) if is_ours else None
     # The merge lane reports on the config itself. It might have switched review requests off.
     config_is_valid = faults.pop(CONFIG_PATH, None) is None
     chores = _with_probot(config.chores, probot)
-    return Setup(
-        chores, labeler, implications, protection, has_code_owners and config_is_valid, faults
-    )
+    has_code_owners = has_code_owners and config_is_valid
+    return Setup(chores, labeler, implications, protection, permitting, has_code_owners, faults)
 
 
 def _with_probot(chores: Chores, probot: Probot) -> Chores:

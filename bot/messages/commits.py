@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from string import Template
 
-from bot.messages.description import clean_description, inert, one_line
+from bot.facts import MessageSettings, Method
+from bot.messages.description import clean_description, inert, one_line, printable, without_skips
+from bot.messages.trailers import key_of, split_trailers, with_trailers
 
 Person = tuple[str, str]
 
@@ -12,6 +14,19 @@ _CO_AUTHOR = re.compile(
     r"^ {0,3}co-authored-by:([^<>\n]*)<([^<>\s]+)>[ \t\r]*$\n?", re.IGNORECASE | re.MULTILINE
 )
 _TRAILER = re.compile(r"(?:[\w-]+|Pull Request resolved|Approved by|ghstack dependencies): \S")
+
+
+def button_template(settings: MessageSettings, method: Method, owner: str, commits: int) -> str:
+    """What GitHub's merge button would write. `owner` is that of the head's repository."""
+    title, bodies = "$title (#$number)", {"PR_TITLE": "$title", "PR_BODY": "$body", "BLANK": ""}
+    if method != "squash":
+        if settings.merge_title == "MERGE_MESSAGE":
+            title = f"Merge pull request #$number from {owner}/$branch"
+        return f"{title}\n\n{bodies.get(settings.merge_body, '$title')}"
+    if commits == 1 and settings.squash_title == "COMMIT_OR_PR_TITLE":
+        title = "$first_subject (#$number)"
+    listed = "$first_body" if commits == 1 else "$commits"
+    return f"{title}\n\n{bodies.get(settings.squash_body, listed)}"
 
 
 def commit_message(
@@ -27,14 +42,22 @@ def commit_message(
     web_url: str,
     co_authors: Sequence[Person],
     stack: Sequence[int] = (),
+    commits: Sequence[str] = (),
+    squashed: Sequence[str] | None = None,
 ) -> str:
-    """Fill in a template. A line whose placeholders are all empty is left out."""
+    """Fill in a template. A line whose placeholders are all empty is left out.
+
+    `commits` are the messages of the PR's commits, less merges. `squashed` are those of all that
+    this commit replaces: their trailers, and all the co-authors, end it.
+    """
     layout = Template(template.replace("\r\n", "\n"))
     description = clean_description(body or "")
-    people = list(co_authors)
+    people = [*co_authors, *_CO_AUTHOR.findall(description)]
+    credits = [f"Co-authored-by: {inert(name)} <{email}>" for name, email in _distinct(people)]
     if "co_authors" in layout.get_identifiers():
-        people += _CO_AUTHOR.findall(description)
         description = _CO_AUTHOR.sub("", description)
+    messages = [printable(message).strip() for message in commits]
+    subject, _, details = next(iter(messages), "").partition("\n")
     values = {
         "title": inert(one_line(title)),
         "number": str(number),
@@ -44,11 +67,28 @@ def commit_message(
         "branch": inert(one_line(branch)),
         "approvers": ", ".join(approvers),
         "approver_urls": ", ".join(f"{web_url.rstrip('/')}/{login}" for login in approvers),
-        "co_authors": "\n".join(
-            f"Co-authored-by: {inert(name)} <{email}>" for name, email in _distinct(people)
-        ),
+        "co_authors": "\n".join(credits),
         "stack": ", ".join(f"#{entry}" for entry in stack),
+        "commits": without_skips("\n\n".join(f"* {split_trailers(it)[0]}" for it in messages)),
+        "first_subject": without_skips(one_line(subject)) or inert(one_line(title)),
+        "first_body": without_skips(details).strip("\n"),
     }
+    message = _fill(layout, values)
+    if squashed is not None:
+        message = with_trailers(message, [*_inherited(squashed, template), *credits])
+    return message
+
+
+def _inherited(messages: Sequence[str], template: str) -> list[str]:
+    """The messages' trailers. A PR cannot add to those that the template vouches for."""
+    reserved = {key_of(line) for line in template.split("\n")[1:]} - {"signed-off-by"}
+    reserved.add("skip-checks")
+    found = (it for message in messages for it in split_trailers(printable(message).strip())[1])
+    kept = (it for it in found if key_of(it) not in reserved and not it.startswith("ghstack-"))
+    return list(map(without_skips, kept))
+
+
+def _fill(layout: Template, values: dict[str, str]) -> str:
     lines: list[str] = []
     for line in map(Template, layout.template.split("\n")):
         names = line.get_identifiers()
@@ -65,7 +105,7 @@ def co_authors_of(commits: Sequence[tuple[str, str, str]], author_email: str) ->
     """All who wrote these (name, email, message) commits, but for the main author."""
     people: list[Person] = []
     for name, email, message in commits:
-        people += [(name, email), *_CO_AUTHOR.findall(message)]
+        people += [(name, email), *_CO_AUTHOR.findall(printable(message))]
     return [person for person in _distinct(people) if person[1].lower() != author_email.lower()]
 
 

@@ -15,26 +15,57 @@ _MENTION = re.compile(
     r"https?://\S+|<[^<>\s@]+@[^<>\s]+>|(?<![\w.+-])[^\W_][\w.+-]*_@[\w-]+\.\w"
     r"|(?<![A-Za-z0-9])(@)(?=[A-Za-z0-9])"
 )
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,3})(?!`)[^\n]{1,1000}?\1")
+_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+_REPAIRS: dict[int, str | None] = {
+    **dict.fromkeys([*range(0x09), *range(0x0E, 0x20), *range(0x7F, 0xA0), 0xFEFF]),
+    **dict.fromkeys([*range(0x202A, 0x202F), *range(0x2066, 0x206A)]),  # these reorder text
+    **dict.fromkeys([0x0B, 0x0C, 0x85, 0x2028, 0x2029], " "),
+    **dict.fromkeys(range(0xD800, 0xE000), "\N{REPLACEMENT CHARACTER}"),
+    **{0xDC00 + byte: chr(byte) for byte in range(0xA0, 0x100)},
+}
 _SKIP_MARKER = re.compile(r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]", re.IGNORECASE)
 _SKIP_TRAILER = re.compile(r"^([ \t]*skip)-(checks[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 
 
+def printable(text: str) -> str:
+    """Drop control characters and terminal escapes. As in git, a stray byte is read as Latin-1."""
+    return _ESCAPE.sub("", re.sub(r"\r\n?", "\n", text)).translate(_REPAIRS)
+
+
 def one_line(text: str) -> str:
-    return " ".join(text.replace("\0", "").split())
+    return " ".join(printable(text).split())
 
 
 def inert(text: str) -> str:
     """Keep text from notifying people or stopping CI. Commit messages have no code spans."""
     text = _MENTION.sub(lambda found: "@\N{ZERO WIDTH SPACE}" if found[1] else found[0], text)
+    return without_skips(text)
+
+
+def without_skips(text: str) -> str:
     return _SKIP_TRAILER.sub(r"\1 \2", _SKIP_MARKER.sub(r"(\1)", text))
 
 
 def clean_description(body: str) -> str:
     """Drop HTML comments, `cc` lines and ghstack's list, wherever they are not code."""
-    text = re.sub(r"\r\n?", "\n", body.replace("\0", "").removeprefix("\ufeff"))
-    return "".join(
-        piece if is_code else _without_notices(piece) for piece, is_code in _pieces(text)
+    pieces = _pieces(printable(body))
+    return "".join(piece if is_code else _without_notices(piece) for piece, is_code in pieces)
+
+
+def resolved_issues(body: str, web_url: str, repository: str) -> list[tuple[str, int]]:
+    """The repository, in lower case, and number after each closing keyword in the prose."""
+    home = r"([A-Za-z0-9][\w-]{0,99}/(?!\.\.?[#/])[\w.-]{1,100})"
+    closing = re.compile(
+        rf"\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s{{1,100}}"
+        rf"(?:{home}?#|gh-|{re.escape(web_url)}/{home}/(?:issues|pull)/)(\d{{1,9}})\b",
+        re.IGNORECASE | re.ASCII,
     )
+    prose = (
+        _CODE_SPAN.sub("…", piece) for piece, is_code in _pieces(printable(body)) if not is_code
+    )
+    found = (match for piece in prose for match in closing.findall(piece))
+    return list(dict.fromkeys(((a or b or repository).lower(), int(n)) for a, b, n in found))
 
 
 def _pieces(text: str) -> Iterator[tuple[str, bool]]:

@@ -11,7 +11,8 @@ from bot.gate import fixups as why
 from bot.gate.reasons import BaseChanged, HeadMoved, Reason
 from bot.messages import by_hand
 from bot.messages.reasons import explain, names
-from bot.messages.text import code, duration, link, listed, moment, short
+from bot.messages.stacks import pulls
+from bot.messages.text import code, duration, link, moment, short
 
 
 def failed(verb: str, reasons: Sequence[Reason], handle: str, command: str = "") -> str:
@@ -39,19 +40,21 @@ def up_to_date(onto: str) -> str:
     return f"This PR is already up to date with {code(onto)}, so I pushed nothing."
 
 
-def revert_proposed(pull: int, numbers: Sequence[int], *, queued: bool, by_rules: bool) -> str:
+def revert_proposed(
+    pull: int, numbers: Sequence[int], branch: str, *, queued: bool, by_rules: bool
+) -> str:
     cause = " The branch's rules do not let me push it for you." * by_rules
     then = (
         "It goes to the front of the queue, and lands once it has the checks and reviews it needs."
         if queued
         else "I have not queued it: review it, and merge it."
     )
-    return f"### Revert started\n#{pull} reverts {_pulls(numbers)}.{cause} {then}"
+    return f"### Revert started\n#{pull} reverts {pulls(numbers)} on {code(branch)}.{cause} {then}"
 
 
 def revert_pushed(numbers: Sequence[int], branch: str, commit: str, url: str) -> str:
     return (
-        f"### Revert landed\n{link(commit[:7], url)} takes {_pulls(numbers)} out of "
+        f"### Revert landed\n{link(commit[:7], url)} takes {pulls(numbers)} out of "
         f"{code(branch)}. It was pushed without CI."
     )
 
@@ -61,6 +64,10 @@ def revert_stalled(pull: int) -> str:
         f"### Revert stopped\n#{pull} has left the queue without landing, so this PR is still in. "
         "The reason is given there. Merge that PR again, or close it."
     )
+
+
+def revert_cancelled(pull: int) -> str:
+    return f"### Revert cancelled\n#{pull} has left the queue, and I am closing it."
 
 
 def revert_dropped(pull: int) -> str:
@@ -109,8 +116,12 @@ def no_reland(reason: Reason, handle: str) -> str:
 def backport_waits(onto: str, deadline: float) -> str:
     return (
         f"This PR has not landed yet. Once it has, I will open a backport to {code(onto)}. "
-        f"I give up if it is closed, or at {moment(deadline)}."
+        f"I give up on a `cancel`, if it is closed, or at {moment(deadline)}."
     )
+
+
+def backports_cancelled(branches: Sequence[str]) -> str:
+    return f"### Cherry-pick cancelled\nI will open no backport to {names(branches)}."
 
 
 def backport_opened(pull: int, onto: str, tracker: int | None) -> str:
@@ -120,10 +131,6 @@ def backport_opened(pull: int, onto: str, tracker: int | None) -> str:
 
 def backport_exists(pull: int, onto: str) -> str:
     return f"#{pull} is already open as the backport to {code(onto)}."
-
-
-def _pulls(numbers: Sequence[int]) -> str:
-    return listed(f"#{number}" for number in numbers)
 
 
 def _conflict(what: str, files: Sequence[str], commands: str) -> str:
@@ -148,8 +155,8 @@ def _of_rebase(reason: Reason, verb: str, handle: str) -> str | None:
             )
         case why.SharedBranch(branch):
             return (
-                f"{code(branch)} is a protected or long-lived branch, so I do not rewrite it. "
-                "Merge the base into it instead."
+                f"{code(branch)} is a protected or long-lived branch, or others build on it, so I "
+                "do not rewrite it. Merge the base into it instead, or rebase it by hand."
             )
         case why.ForkClosed(answer):
             said = f" GitHub said: {code(answer)}" if answer else ""
@@ -172,6 +179,11 @@ def _of_rebase(reason: Reason, verb: str, handle: str) -> str | None:
                 "A rebase would void the approval that the branch's rules need, so I pushed "
                 f"nothing. Comment `@{handle} merge`, which tests the PR on top of the trunk, or "
                 f"`@{handle} rebase` and have it approved again."
+            )
+        case why.RebaseDropsSignatures():
+            return (
+                "The trunk requires signed commits, and those that I rebase would not be signed. "
+                f"Comment `@{handle} merge`, which tests the PR on top of the trunk."
             )
         case why.RebaseConflicts(files, pr, onto, has_merges):
             commands = by_hand.rebase(pr, onto)

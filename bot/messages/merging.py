@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from bot.commands.model import Merge
 from bot.gate import reasons as why
+from bot.messages import stacks
 from bot.messages.reasons import explain, names
 from bot.messages.text import code, duration, link, listed, moment, short
 
@@ -17,6 +19,9 @@ NO_RERUN = (
     why.NotAllowed,
     why.IsCandidate,
     why.NothingToMerge,
+    why.MaybeStack,
+    why.BaseIsTrunk,
+    why.TrunkRewritten,
 )
 MOST_NAMED = 10
 RUNS_CHANGE = " Other runs may follow; `status` names the latest."
@@ -29,17 +34,28 @@ class Heading:
     head: str
     branch: str
     commander: str
+    stacked_on: tuple[int, ...] = ()
 
     def over(self, *paragraphs: str) -> str:
         pinned = (
-            f"{code(self.commander)} asked to merge {short(self.head)} into {code(self.branch)}."
+            f"{code(self.commander)} asked to merge {short(self.head)} into {code(self.branch)}"
+            f"{stacks.beneath(self.stacked_on)}."
         )
         return "\n\n".join(filter(None, ["### Merge started", pinned, *paragraphs]))
 
 
 def merge_line(handle: str, options: Merge) -> str:
     """`-f` is left out, so that nobody skips CI by pasting a line."""
-    return f"@{handle} merge" + " -g" * options.green + " -i" * options.ignore_current
+    checks = " -g" * options.green + " -i" * options.ignore_current
+    return f"@{handle} merge{checks}{stacks.option(options.stack)}"
+
+
+def merge_line_in_full(handle: str, options: Merge) -> str:
+    """For a command that was not acted on, and is to be given again."""
+    priority = f" -p {options.priority}" if options.priority else ""
+    sha = f" --sha {options.sha}" if options.sha else ""
+    onto = f" {shlex.quote(options.rebase_onto)}" if options.rebase_onto else ""
+    return merge_line(handle, options) + priority + sha + f" -r{onto}" * options.rebase
 
 
 def merge_as_given(handle: str, options: Merge) -> str:
@@ -105,8 +121,12 @@ def failed(reasons: Sequence[why.Reason], command: str, verb: str = "Merge") -> 
     return f"### {verb} failed\n{text}\n\nTo try again, comment `{command}`."
 
 
-def already_queued(head: str) -> str:
-    return f"{short(head)} is already being merged, and keeps its place."
+def earlier_goes_on(head: str, handle: str) -> str:
+    return f"\n\nThe earlier merge of {short(head)} goes on as it was. `@{handle} cancel` stops it."
+
+
+def rebase_stays(head: str) -> str:
+    return f"\n\nI had rebased the branch by then, and it stays at {short(head)}."
 
 
 def left_the_queue(head: str) -> str:
@@ -131,6 +151,10 @@ def pushed_too_late(landed_head: str, head: str) -> str:
         f"New commits were pushed just as this PR was landing. Only {short(landed_head)} landed; "
         f"{short(head)} did not, and needs a merge of its own."
     )
+
+
+def resolves(number: int, commit: str, url: str) -> str:
+    return f"#{number} resolves this, and has landed as {link(commit[:7], url)}."
 
 
 def landed_after_all(head: str, commit: str, handle: str) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
 
 from bot.config.merge_rules import MERGE_RULES_PATH
@@ -36,6 +37,13 @@ def explain_policy(reason: Reason, command: str) -> str | None:
             )
         case why.LabelMissing(patterns):
             return f"This PR needs a label that fits {_any_of(patterns)}. Add one, {again}."
+        case why.LabelUnchosen(labels):
+            handle = command.partition(" ")[0]
+            confirm = f"{handle} label {json.dumps(labels[0], ensure_ascii=False)}"
+            return (
+                f"The label {_any_of(labels)} counts only if a writer chose it, and none has. "
+                f"A writer can comment {code(confirm)}, {again}."
+            )
         case why.LabelsForbidden(labels):
             return f"A PR labelled {_any_of(labels)} cannot be merged. Take that off, {again}."
         case why.InternalReviewPending(revision, check):

@@ -9,10 +9,12 @@ from bot.gate import reasons as why
 from bot.gate.stacks import MOST_ENTRIES
 from bot.messages import by_hand
 from bot.messages.policy import explain_policy
+from bot.messages.stacks import explain_stack
 from bot.messages.testing import explain_testing
 from bot.messages.text import code, duration, link, listed, moment, short
 
 CONFIG = "`.github/trunkline.yml`"
+LEAVE_IT_OUT = "Merge or close it first, or leave it out with `--no-stack`."
 
 FAULTS = {
     "merging is off": f"Merging is switched off by `queue.enabled` in {CONFIG}.",
@@ -21,9 +23,18 @@ FAULTS = {
         "A ruleset restricts updates of the branch, and I cannot tell whether it would let you "
         "through. An admin can remove “Restrict updates” from it."
     ),
-    "signatures": (
-        "The branch requires signed commits, and mine are not signed. Merge this one by hand, "
-        "or have an admin drop that rule."
+    "unsigned push": (
+        "The branch requires signed commits, and those that I push are not signed. Set "
+        f"`merge.land: auto` in {CONFIG}, so that GitHub makes and signs them."
+    ),
+    "unsigned rebase": (
+        "The branch requires signed commits, and GitHub cannot sign those that it rebases. "
+        f"Allow merge commits, and set `merge.method: merge` in {CONFIG}."
+    ),
+    "unsigned squash": (
+        "The branch requires signed commits, so GitHub lets only a PR's author squash it. The "
+        "author can press the button; or an admin can allow merge commits, or put the App on the "
+        "bypass list of a ruleset that holds that rule."
     ),
     "merge queue": (
         "The branch requires GitHub's own merge queue. An admin must remove that rule before I "
@@ -61,7 +72,11 @@ UNPROVEN = {
 
 STACK_FAULTS = {
     "fork": "A ghstack PR cannot come from a fork. Submit the stack to this repository.",
-    "ambiguous": "The base branch is the head of several open PRs, or of a circle. Close one.",
+    "ambiguous": (
+        "The base branch is the head of several open PRs, or of a circle. Close one, or add "
+        "`--no-stack` to take the base as this PR's trunk."
+    ),
+    "not alone": "This ghstack PR holds the open ones below it. Leave out `--no-stack`.",
     "too tall": f"A stack may hold {MOST_ENTRIES} PRs at most. Merge a lower one first.",
     "mixed": "This PR is based on a ghstack PR. Merge that one first, then rebase this one.",
     "unlinked": (
@@ -72,7 +87,8 @@ STACK_FAULTS = {
     "abandoned": "It was closed without landing. Reopen it, or drop its commit and run `ghstack`.",
     "spent base": (
         "It is no longer open, so nothing would take its branch to the trunk. Change the base of "
-        "the PR above it or, if it was closed by mistake, reopen it."
+        "the PR above it or, if it was closed by mistake, reopen it. If that branch is a trunk, "
+        "add `--no-stack`."
     ),
     "loses approval": (
         "GitHub would dismiss its approval once the PRs below it are squashed or rebased. Land "
@@ -80,7 +96,8 @@ STACK_FAULTS = {
     ),
     "reworks": (
         "It reworks a change from lower in the stack, which GitHub's merge API gets wrong once "
-        "that is squashed or rebased. Land the PRs below it first, then rebase it on the trunk."
+        "that is squashed or rebased. Land the PRs below it first, if they are open, then "
+        "rebase it on the trunk."
     ),
 }
 
@@ -95,6 +112,7 @@ def explain(reason: why.Reason, command: str) -> str:
         _of_queue,
         explain_policy,
         explain_testing,
+        explain_stack,
     ):
         if text := part(reason, command):
             return text
@@ -134,11 +152,10 @@ def _of_command(reason: why.Reason, command: str) -> str | None:
                 f"that you mean, comment `{command} --sha {head}`."
             )
         case why.UnseenBeneath("later"):
-            return "It was opened after the command, and would land too. Merge or close it first."
+            return f"It was opened after the command, and would land too. {LEAVE_IT_OUT}"
         case why.UnseenBeneath():
             return (
-                "It was opened by someone without write access, and would land too. "
-                "Merge or close it first."
+                f"It was opened by someone without write access, and would land too. {LEAVE_IT_OUT}"
             )
         case why.HeadNotApproved(head):
             return (
@@ -189,6 +206,16 @@ def _of_pull_request(reason: why.Reason, command: str) -> str | None:
             )
         case why.OwnersMissing(files, owners):
             return f"A code owner must approve {names(files, 5)}. Ask {names(owners)}."
+        case why.UnsignedCommits(commits):
+            return (
+                "The branch requires signed commits, and GitHub has verified no signature on "
+                f"{listed(map(short, commits))}. Sign them and push again."
+            )
+        case why.SquashNeedsAuthor():
+            return (
+                "The branch requires signed commits, so only the PR's author may have it "
+                "squashed. Ask them to give the command."
+            )
         case why.BadStack(fault):
             return STACK_FAULTS[fault]
         case why.InStack(number, inner):

@@ -6,11 +6,17 @@ from collections.abc import Sequence
 
 from bot.facts import Check
 from bot.messages.reasons import failures
+from bot.messages.stacks import beneath
 from bot.messages.text import code, link, listed, moment, short
 
+REPLACES = " It replaces this PR's earlier try."
 
-def started(head: str, branch: str, ahead: Sequence[int], deadline: float) -> str:
-    text = f"### Try started\nI will test {short(head)} on top of {code(branch)}, and land nothing."
+
+def started(
+    head: str, branch: str, stacked_on: Sequence[int], ahead: Sequence[int], deadline: float
+) -> str:
+    tested = f"{short(head)} on top of {code(branch)}{beneath(stacked_on)}"
+    text = f"### Try started\nI will test {tested}, and land nothing."
     if not ahead:
         return text
     others = listed(f"#{number}" for number in ahead)

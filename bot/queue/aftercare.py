@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 
+from sqlalchemy import select
+
+from bot.gate.stacks import names_a_version
 from bot.git.errors import LeaseLost, PushRefused
+from bot.github.stacks import stack_trunk
 from bot.messages import merging
+from bot.queue import branches
 from bot.queue.advance import current_line
+from bot.queue.closing import close_resolved
 from bot.queue.line import load_line, terms_of
 from bot.queue.probes import run_trunk_alone
-from bot.queue.stack_finding import is_long_lived
 from bot.queue.stacking import move_base
 from bot.queue.trunk import STRAGGLES_FOR, follow_trunk
-from bot.store.queries import active_entries, latest_entry, may_yet_land
-from bot.store.queue_tables import Entry
+from bot.store.queries import latest_entry, may_yet_land
+from bot.store.queue_tables import ACTIVE, Entry
 from bot.store.tables import Errand
 from bot.work import lookups
 from bot.work.blocks import add_merge_labels
@@ -27,7 +33,10 @@ MERGED_SHOWS_WITHIN = 60  # seconds; after that GitHub is taken to have missed t
 async def after_landing(work: Work, errand: Errand) -> float | None:
     """Leave the PR closed and its branch as the repository wants it. May ask to be run again."""
     entry = await work.db.get_one(Entry, errand.details["entry"])
-    pr = await work.github.read.aftermath(entry.number, entry.own_branch or entry.branch)
+    closes = terms_of(entry).route.land == "push" and entry.branch == work.repo.default_branch
+    closes = closes and (await work.github.api.permissions()).get("issues") == "write"
+    branch = entry.own_branch or entry.branch
+    pr = await work.github.read.aftermath(entry.number, branch, issues=closes)
     if terms_of(entry).route.land == "api" and not pr.is_open and pr.base != entry.branch:
         work.audit(work.handle, "landed elsewhere", entry.number, entry.landed_as, f"in {pr.base}")
         told = merging.landed_elsewhere(pr.base, entry.branch)
@@ -45,6 +54,8 @@ async def after_landing(work: Work, errand: Errand) -> float | None:
         await work.github.edit_pull(entry.number, state="closed")
     if entry.own_branch and (pr.has_dependants or pr.deletes_merged_branches):
         await _free_branch(work, entry, entry.own_branch, delete=pr.deletes_merged_branches)
+    if closes and not (pr.is_merged and pr.base == entry.branch):
+        await close_resolved(work, entry, pr.linked_issues)
     return None
 
 
@@ -59,6 +70,9 @@ async def landing_in_doubt(work: Work, errand: Errand) -> float | None:
 
 
 async def merge_labels(work: Work, errand: Errand) -> None:
+    entry = await latest_entry(work.db, work.repo.id, errand.number)
+    if entry is None or entry.state not in ACTIVE:
+        return
     config = (await lookups.config(work)).config
     await add_merge_labels(work, config, await work.github.read.pull_request(errand.number))
 
@@ -82,20 +96,35 @@ async def _free_branch(work: Work, entry: Entry, branch: str, *, delete: bool) -
     """Move the PRs that are based on the branch to the trunk: deleting it would close them."""
     if await work.mirror.fetch_branch(branch) != entry.head:  # it is gone, or has new work
         return
-    if await is_long_lived(work, branch, work.repo.default_branch or entry.branch):
-        return
-    if await active_entries(work.db, work.repo.id, branch):
+    if await branches.is_trunk(work, branch, work.repo.default_branch or entry.branch):
         return
     if any(
         pull.number != entry.number for pull in await work.github.open_pulls(head_branch=branch)
     ):
         return
-    for dependant in await work.github.open_pulls(base=branch):
-        above = await latest_entry(work.db, work.repo.id, dependant.number)
-        if above and above.state == "landed" and above.below == entry.id:
-            continue
-        await move_base(work, dependant.number, None, entry.branch)
+    dependants = [pull.number for pull in await work.github.open_pulls(base=branch)]
+    if not await _is_spent(work, entry, branch, dependants):
+        return
+    for number in dependants:
+        above = await latest_entry(work.db, work.repo.id, number)
+        if not (above and above.state == "landed" and above.below == entry.id):
+            await move_base(work, number, None, entry.branch)
     if delete:
         await work.record()
         with suppress(LeaseLost, PushRefused):
             await work.mirror.push(branch, None, expected=entry.head)
+
+
+async def _is_spent(work: Work, entry: Entry, branch: str, dependants: Sequence[int]) -> bool:
+    """Whether the branch existed for the entry's PR. One that may be a trunk is left as it is."""
+    if await work.db.scalar(
+        select(Entry.id).where(Entry.repo_id == entry.repo_id, Entry.below == entry.id).limit(1)
+    ):
+        return True  # a command took it as part of a stack
+    if not dependants:
+        return not names_a_version(branch)
+    lower, upper = [await work.github.read.pull_request(n) for n in (entry.number, dependants[0])]
+    if not await branches.doubts(work, upper, lower):
+        return True
+    declared = await stack_trunk(work.github.api, f"{work.github.path}/pulls/{upper.number}")
+    return declared not in (None, branch)

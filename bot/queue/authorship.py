@@ -3,28 +3,34 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from bot.facts import PullRequest, User
+from msgspec import structs
+
+from bot.facts import MessageSettings, PullRequest
 from bot.gate.reviews import reviewers, standing
 from bot.git.build import Change
 from bot.git.model import Commit, Identity
-from bot.messages.commits import co_authors_of, commit_message
+from bot.messages.commits import Person, button_template, co_authors_of, commit_message
+from bot.messages.description import one_line
 from bot.queue.line import Line, terms_of
 from bot.queue.trial import as_change
 from bot.store.queue_tables import Entry
+from bot.work.context import Work
 
 
 async def change_of(line: Line, entry: Entry, pr: PullRequest) -> Change:
     work, settings = line.work, line.config.merge
     route = terms_of(entry).route
     squash = route.method == "squash"
-    await work.mirror.ensure(line.queue.tip, entry.commit, entry.after or entry.commit)
-    commits = await work.mirror.commits(entry.after or line.queue.tip, entry.commit)
-    own = [commit for commit in commits if len(commit.parents) < 2] or commits
-    author = replace(_author(own, pr.author), when=work.committer.when) if own else work.committer
+    known = [line.queue.tip, *filter(None, [entry.after])]
+    await work.mirror.ensure(entry.commit, *known)
+    commits = await work.mirror.log("--topo-order", "--reverse", entry.commit, "--not", *known)
+    own = [commit for commit in commits if len(commit.parents) < 2]
+    author = _author(work, pr, own or commits)
+    owner = (pr.head_repository or "unknown").partition("/")[0]
+    template = settings.squash_message if squash else settings.merge_message
     message = commit_message(
-        settings.squash_message if squash else settings.merge_message,
+        template or button_template(_settings(entry, pr), route.method, owner, len(own)),
         title=pr.title,
         number=pr.number,
         body=pr.body,
@@ -34,18 +40,38 @@ async def change_of(line: Line, entry: Entry, pr: PullRequest) -> Change:
         approvers=[user.login for user in reviewers(standing(pr, "APPROVED"))],
         stack=entry.stacked_on,
         web_url=work.services.settings.web_url,
-        co_authors=co_authors_of(
-            [(c.author.name, c.author.email, c.message) for c in own], author.email
-        ),
+        co_authors=_co_authors(work, pr, commits, author if route.land == "push" else None),
+        commits=[commit.message for commit in own],
+        squashed=[commit.message for commit in commits] if squash else None,
     )
     return as_change(entry, route, message, author if squash else work.committer)
 
 
-def _author(commits: Sequence[Commit], opener: User | None) -> Identity:
-    """The PR's opener, where a commit can be seen to be theirs; else whoever began the work."""
-    login = opener.login.lower() if opener else None
-    for commit in commits:
-        mailbox = commit.author.email.lower().partition("@")[0].rpartition("+")[2]
-        if login in (mailbox, commit.author.name.lower()):
-            return commit.author
-    return commits[0].author
+def _settings(entry: Entry, pr: PullRequest) -> MessageSettings:
+    """Reviewers never see the commit that ghstack lands, so the PR's own words stand for it."""
+    if not entry.ghstack:
+        return pr.message_settings
+    body = "BLANK" if pr.message_settings.squash_body == "BLANK" else "PR_BODY"
+    return structs.replace(pr.message_settings, squash_title="PR_TITLE", squash_body=body)
+
+
+def _author(work: Work, pr: PullRequest, commits: Sequence[Commit]) -> Identity:
+    """The PR's author, where GitHub knows a commit to be theirs; else whoever began the work."""
+    writers = [commit.author for commit in commits] or [work.committer]
+    writer = next((it for it in writers if it.email.lower() in pr.author_emails), writers[0])
+    return Identity(one_line(writer.name), one_line(writer.email), work.committer.when)
+
+
+def _co_authors(
+    work: Work, pr: PullRequest, commits: Sequence[Commit], author: Identity | None
+) -> list[Person]:
+    """All but the commit's `author`. The merge API takes none, and names the PR's."""
+    written = [(it.author.name, it.author.email, it.message) for it in commits]
+    is_opener = author is None or author.email.lower() in pr.author_emails
+    if not is_opener and (opener := pr.author):
+        written.append((opener.login, f"{opener.id}+{opener.login}@users.noreply.github.com", ""))
+    return [
+        (name, email)
+        for name, email in co_authors_of(written, author.email if author else "")
+        if name != work.committer.name and not (is_opener and email.lower() in pr.author_emails)
+    ]

@@ -12,7 +12,9 @@ from bot.gate.stacks import ghstack_mode
 from bot.gate.verdict import Verdict
 from bot.queue.line import Line
 from bot.queue.look import look
+from bot.queue.rewrites import pin_fork_points
 from bot.queue.stack_finding import Layer, Stack
+from bot.queue.trunk import follow_trunk
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import Entry
 from bot.work.blocks import starts_more_ci
@@ -35,10 +37,16 @@ class Draft:
 async def draft_stack(
     line: Line, stack: Stack, commander: User, options: Merge, at: float
 ) -> Draft:
-    work, draft = line.work, Draft()
+    work, draft, bottom = line.work, Draft(), stack.layers[0].pr
+    if line.queue.tip != bottom.base_tip:
+        await follow_trunk(line)
+    on_trunk = bottom.base == stack.trunk
+    tip = (on_trunk and bottom.base_tip) or line.queue.tip
     for layer in stack.layers:
         entry = _new_entry(work, layer, stack.trunk, commander, options, at)
         entry.stacked_on = tuple(lower.number for lower in draft.entries)
+        if tip:
+            await pin_fork_points(work, entry, tip, bottom.base_rewrites if on_trunk else (), at)
         if options.ignore_current:
             entry.ignored = failing_now(layer.pr, at)
         if not options.force and await starts_more_ci(work, line.config, layer.pr):

@@ -14,6 +14,7 @@ from bot.git.errors import LeaseLost, PushRefused
 from bot.github.errors import Refused
 from bot.queue import candidates, check_run, outcomes, stacking
 from bot.queue.authorship import change_of
+from bot.queue.closing import note_resolved
 from bot.queue.entries import reconsider
 from bot.queue.line import Line, terms_of
 from bot.queue.look import read_together
@@ -77,6 +78,8 @@ async def land(line: Line, entries: Sequence[Entry], run: Run | None) -> bool:
     if any(entry.state != "queued" for entry in entries):
         return False
     if not by_api:
+        for entry in entries:
+            await note_resolved(work, entry, pulls[entry.number])
         return await _push(line, entries, built, tested=run is not None)
     tested, preview = run is not None and len(entries) == 1, built.commits[entries[0].number]
     if not await _merge(line, entries[0], changes[0], preview, tested=tested):

@@ -18,12 +18,14 @@ from bot.gate.verdict import Case, Verdict, judge, judge_state
 from bot.git.build import Conflict
 from bot.queue.line import Line
 from bot.queue.provenance import trace_head, without_own_approvals
+from bot.queue.rewrites import brought_back, pin_fork_points
+from bot.queue.signatures import unsigned_commits
 from bot.queue.trial import as_change, build
 from bot.store.queue_tables import Entry
 from bot.work import lookups
 from bot.work.ci import pull_ci
 from bot.work.context import Work
-from bot.work.excuses import find_excuses, unstable_patterns
+from bot.work.excuses import excusing_labels, find_excuses, unstable_patterns
 from bot.work.policy import policy_for
 from bot.work.pulls import absorb_pull
 from bot.work.watch import identify, keep_checks
@@ -53,6 +55,10 @@ async def look(
     if stopped or not tip:
         return Verdict(refusals=tuple(stopped or [BranchGone(entry.branch)]))
     await work.mirror.ensure(tip, pr.head)
+    rewrites = pr.base_rewrites if pr.base == entry.branch else ()
+    await pin_fork_points(work, entry, tip, rewrites, entry.commanded_at)
+    if unshown := await brought_back(work, entry, line.queue.tip or tip):
+        return Verdict(refusals=tuple(unshown))
     loaded = await lookups.config(work)
     if loaded.fault:
         return Verdict(waits=(loaded.fault,))
@@ -65,8 +71,12 @@ async def look(
     await keep_checks(work, pr.head, pr.checks)
     pr = await without_own_approvals(work, pr)
 
-    route, _ = choose_route(config, rules, pr.allowed_methods, entry.ghstack)
+    own_pr = work.app.is_user(pr.author)
+    route, _ = choose_route(config, rules, pr.allowed_methods, entry.ghstack, own_pr=own_pr)
     beneath = line.beneath(entry) if beneath is None else beneath
+    unsigned: tuple[str, ...] = ()
+    if rules.signatures and route.method == "merge":
+        unsigned = await unsigned_commits(work, pr, tip, *(lower.head for lower in beneath))
     conflicts, is_empty = await _fit(work, tip, [*beneath, entry], route)
     files = await _files(work, tip, entry, beneath, route)
     owners = await _owners(work, pr, rules, tip, files, since)
@@ -113,13 +123,17 @@ async def look(
         ),
         unstable=await unstable_patterns(work, config),
         labelled_at=entry.labelled_at,
+        own_pr=own_pr,
+        unsigned=unsigned,
     )
     verdict = judge(case)
-    excused = await _excused(work, case, verdict, tip)
+    excused = await _excused(work, case, verdict, tip, since)
     return judge(dataclasses.replace(case, excused=excused)) if excused else verdict
 
 
-async def _excused(work: Work, case: Case, verdict: Verdict, tip: str) -> frozenset[Check]:
+async def _excused(
+    work: Work, case: Case, verdict: Verdict, tip: str, since: int
+) -> frozenset[Check]:
     """Evidence is gathered only once something has failed that it could excuse."""
     failed = [c for why in verdict.refusals if isinstance(why, ChecksFailed) for c in why.checks]
     if not failed or not verdict.terms or verdict.terms.own.most_excuses == 0:
@@ -129,9 +143,8 @@ async def _excused(work: Work, case: Case, verdict: Verdict, tip: str) -> frozen
     base = await work.mirror.merge_base(tip, pr.head)
     if not failed or not base:
         return frozenset()
-    found = await find_excuses(
-        work, config, failed, base=base, labels=pr.labels, on_candidate=False
-    )
+    labels = await excusing_labels(work, config, pr, since)
+    found = await find_excuses(work, config, failed, base=base, labels=labels, on_candidate=False)
     return frozenset(excuse.check for excuse in found)
 
 

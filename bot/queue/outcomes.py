@@ -22,7 +22,7 @@ async def show(work: Work, entry: Entry, body: str, *, urgent: bool) -> None:
 
 
 def heading(entry: Entry) -> merging.Heading:
-    return merging.Heading(entry.head, entry.branch, entry.commander.login)
+    return merging.Heading(entry.head, entry.branch, entry.commander.login, entry.stacked_on)
 
 
 def in_words(work: Work, entry: Entry, reasons: Sequence[Reason]) -> str:

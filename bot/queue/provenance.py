@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 from msgspec import structs
 from sqlalchemy import select
@@ -37,9 +37,7 @@ class Provenance:
 async def trace_head(work: Work, pr: PullRequest, since: int) -> Provenance:
     pushes: list[Push] = []
     if pr.head_repository:
-        ask = partial(work.github.pushes, pr.head_repository, pr.head_branch)
-        key = "pushes", pr.head_repository, pr.head_branch, pr.head
-        pushes = await work.services.memo.recall(key, ask, since)
+        pushes = await lookups.pushes(work, pr.head_repository, pr.head_branch, pr.head, since)
     heads = await sightings(work, pr.number, "head")
     seen = heads.get(pr.head)
     arrival = find_arrival(pr, pushes, Push(seen.at, seen.actor, pr.head) if seen else None)
@@ -127,6 +125,16 @@ async def pin_stack(
         unpinned += await _unseen(work, request, pr)
         reasons += [InStack(pr.number, reason) for reason in unpinned]
     return reasons
+
+
+async def stack_faults(work: Work, request: Request, stack: Stack) -> Sequence[Reason]:
+    """Nobody is asked whether a chain is a stack if it could not land as one."""
+    unseen = [
+        InStack(layer.pr.number, reason)
+        for layer in (stack.layers[:-1] if stack.faults else ())
+        for reason in await _unseen(work, request, layer.pr)
+    ]
+    return unseen or stack.faults
 
 
 async def _unseen(work: Work, request: Request, pr: PullRequest) -> list[Reason]:

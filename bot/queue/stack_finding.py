@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
 from bot.facts import PullRequest
 from bot.gate import stacks
-from bot.gate.reasons import BadStack, InStack, Reason
+from bot.gate.reasons import BadStack, BaseIsTrunk, InStack, MaybeStack, Reason
 from bot.gate.route import choose_route
 from bot.git.build import Built, Change, apply
 from bot.git.merge import merged_tree, stand_in
 from bot.git.model import Commit
-from bot.github.stacks import ClosedPull, last_closed_pull
+from bot.github.stacks import stack_trunk
+from bot.queue import branches
 from bot.queue.trial import NOBODY
 from bot.store.fixup_tables import Reversal
 from bot.store.queries import latest_entry
+from bot.store.queue_tables import Entry
 from bot.work import lookups
 from bot.work.context import Work
 from bot.work.pulls import read_pull
@@ -35,20 +37,23 @@ class Stack:
     layers: tuple[Layer, ...]  # bottom first; an ordinary PR is a stack of one
     faults: tuple[Reason, ...] = ()
 
-
-async def is_long_lived(work: Work, branch: str, default_branch: str) -> bool:
-    if stacks.is_long_lived(branch, default_branch, protected=False):
-        return True
-    return (await lookups.rules(work, branch, work.visit.began)).protected
+    @property
+    def beneath(self) -> list[int]:
+        return [layer.pr.number for layer in self.layers[:-1]]
 
 
-async def find_stack(work: Work, top: PullRequest) -> Stack:
-    stack = await _walk_down(work, top)
+async def find_stack(work: Work, top: PullRequest, wanted: bool | None = None) -> Stack:
+    """`wanted` is what `--stack` or `--no-stack` said. With neither, a doubt is a fault."""
+    stack = await _walk_down(work, top, wanted)
+    if stack.faults:
+        return stack
+    stack = await _above_landed(work, stack)
     if not any(layer.after for layer in stack.layers):
         return stack
     config = (await lookups.config(work)).config
     rules = await lookups.rules(work, stack.trunk, work.visit.began)
-    route, faults = choose_route(config, rules, top.allowed_methods, stacks.ghstack_mode(top))
+    mode, own_pr = stacks.ghstack_mode(top), work.app.is_user(top.author)
+    route, faults = choose_route(config, rules, top.allowed_methods, mode, own_pr=own_pr)
     if faults or route.land == "push" or route.method == "merge":
         return stack
     # After a squash or rebase, GitHub does not know that the trunk holds the PRs below.
@@ -66,39 +71,117 @@ def _faulty(top: PullRequest, reason: Reason, number: int | None = None) -> Stac
     )
 
 
-async def _walk_down(work: Work, top: PullRequest) -> Stack:
-    mode, default = stacks.ghstack_mode(top), top.default_branch.name
+async def _walk_down(work: Work, top: PullRequest, wanted: bool | None) -> Stack:
+    mode = stacks.ghstack_mode(top)
     if mode and top.from_fork:
         return _faulty(top, BadStack("fork"))
-    if mode == "classic":
-        return await _ghstack(work, top, default, {})
+    if mode is None and wanted is False:
+        return _chained([top])
     chain = [top]
-    while not await is_long_lived(work, chain[0].base, default):
-        numbers = [pull.number for pull in await work.github.open_pulls(head_branch=chain[0].base)]
-        if not numbers:
-            closed = await _closed_pull(work, chain[0].base)
-            if not closed or (not mode and closed.head != chain[0].base_tip):
-                break  # the branch has a life of its own
-            if not mode:
-                return _faulty(top, BadStack("spent base"), closed.number)
-            numbers = [closed.number]  # ghstack's PRs keep their bases when those below land
-        if len(numbers) > 1 or any(pr.number in numbers for pr in chain):
-            return _faulty(top, BadStack("ambiguous"))
+    while mode != "classic" and (found := await _lower_number(work, chain, wanted)):
+        if isinstance(found, Stack):
+            return found
         if len(chain) == stacks.MOST_ENTRIES:
             return _faulty(top, BadStack("too tall"))
-        chain.insert(0, await read_pull(work, numbers[0]))
+        chain.insert(0, await read_pull(work, found))
     if mode:
-        return await _ghstack(work, top, chain[0].base, {pr.number: pr for pr in chain})
+        trunk = top.default_branch.name if mode == "classic" else chain[0].base
+        stack = await _ghstack(work, top, trunk, {pr.number: pr for pr in chain})
+        return (
+            _faulty(top, BadStack("not alone")) if stack.layers[1:] and wanted is False else stack
+        )
     if any(map(stacks.ghstack_mode, chain)):
         return _faulty(top, BadStack("mixed"))
+    return _chained(chain) if wanted else await _beyond_doubt(work, chain)
+
+
+def _chained(chain: list[PullRequest]) -> Stack:
     below = [None, *(pr.head for pr in chain)]
     layers = (Layer(pr, pr.head, after) for pr, after in zip(chain, below, strict=False))
     return Stack(chain[0].base, tuple(layers))
 
 
-async def _closed_pull(work: Work, branch: str) -> ClosedPull | None:
-    owner = work.repo.full_name.partition("/")[0]
-    return await last_closed_pull(work.github.api, work.github.path, owner, branch)
+async def _lower_number(
+    work: Work, chain: list[PullRequest], wanted: bool | None
+) -> int | Stack | None:
+    """The PR under the chain, or a fault. None if the chain stands on a trunk."""
+    top, bottom, base = chain[-1], chain[0], chain[0].base
+    is_ghstack = stacks.ghstack_mode(top) is not None
+    if is_ghstack and not stacks.is_ghstack_head(base):  # it was submitted for that branch
+        return None
+    if await branches.is_long_lived(work, base, top.default_branch.name):
+        return None
+    numbers = [pull.number for pull in await work.github.open_pulls(head_branch=base)]
+    if not is_ghstack and await branches.has_taken_pulls(work, base):
+        is_misled = wanted and numbers and bottom is top
+        return _faulty(top, BaseIsTrunk(base, tuple(numbers))) if is_misled else None
+    if not numbers:
+        closed = await branches.last_closed(work, base)
+        if not closed or (not is_ghstack and closed.head != bottom.base_tip):
+            return None  # the branch has a life of its own
+        if not is_ghstack:
+            return _faulty(top, BadStack("spent base"), closed.number)
+        numbers = [closed.number]  # ghstack's PRs keep their bases when those below land
+    if len(numbers) > 1 or any(pr.number in numbers for pr in chain):
+        return _faulty(top, BadStack("ambiguous"))
+    return numbers[0]
+
+
+async def _beyond_doubt(work: Work, chain: list[PullRequest]) -> Stack:
+    """The chain as a stack if each link shows itself to be one, or else the question."""
+    top = chain[-1]
+    for place in range(len(chain) - 1, 0, -1):
+        upper, lower = chain[place], chain[place - 1]
+        if not (doubts := await branches.doubts(work, upper, lower)):
+            continue
+        declared = await stack_trunk(work.github.api, f"{work.github.path}/pulls/{upper.number}")
+        if declared == upper.base:
+            return _chained(chain[place:])
+        if declared is None:
+            beneath = tuple(pr.number for pr in chain[:-1])
+            question = MaybeStack(top.base, chain[0].base, beneath, upper.base, doubts)
+            return replace(_chained(chain), faults=(question,))
+    return _chained(chain)
+
+
+async def _above_landed(work: Work, stack: Stack) -> Stack:
+    """A PR that was moved off a squashed or rebased one still holds that one's commits."""
+    bottom, mirror = stack.layers[0], work.mirror
+    pr, tip = bottom.pr, bottom.pr.base_tip
+    if bottom.after or not pr.retargets or not tip:
+        return stack
+    lower = await work.db.scalar(
+        select(Entry)
+        .where(
+            Entry.repo_id == work.repo.id,
+            Entry.state == "landed",
+            Entry.branch == stack.trunk,
+            Entry.own_branch.in_([retarget.previous for retarget in pr.retargets]),
+        )
+        .order_by(Entry.id.desc())
+        .limit(1)
+    )
+    if lower is None or not lower.landed_as or await _was_reverted(work, lower.landed_as):
+        return stack
+    await mirror.ensure(tip, pr.head)
+    has_original = await mirror.holds(pr.head, lower.head) and not await mirror.holds(
+        tip, lower.head
+    )
+    lacks_copy = await mirror.holds(tip, lower.landed_as) and not await mirror.holds(
+        pr.head, lower.landed_as
+    )
+    if has_original and lacks_copy:
+        return Stack(stack.trunk, (replace(bottom, after=lower.head), *stack.layers[1:]))
+    return stack
+
+
+async def _was_reverted(work: Work, *landings: str | None) -> bool:
+    reverted = select(Reversal.number).where(
+        Reversal.repo_id == work.repo.id,
+        Reversal.after.in_(landings),
+        Reversal.reverted_as.is_not(None),
+    )
+    return await work.db.scalar(reverted) is not None
 
 
 async def _first_reworking(work: Work, stack: Stack) -> int | None:
@@ -161,12 +244,9 @@ async def _has_landed(work: Work, pr: PullRequest, orig: Commit, trunk: str, tip
     entry = await latest_entry(work.db, work.repo.id, pr.number)
     # GitHub's button merges a ghstack PR into one of ghstack's own branches.
     landed = (pr.state == "merged" and pr.base == trunk) or (entry and entry.state == "landed")
-    reverted = select(Reversal.number).where(
-        Reversal.repo_id == work.repo.id,
-        Reversal.after.in_([entry and entry.landed_as, pr.merge_commit]),
-        Reversal.reverted_as.is_not(None),
-    )
-    if landed and await work.db.scalar(reverted) is None:
+    if landed and not await _was_reverted(
+        work, entry.landed_as if entry else None, pr.merge_commit
+    ):
         return True
     tree = await work.mirror.tree(tip)
     ours = await stand_in(work.mirror, tree, orig.parents)

@@ -13,6 +13,7 @@ from bot.git.errors import NotFetched
 from bot.messages import merging
 from bot.queue import outcomes
 from bot.queue.line import Line
+from bot.queue.rewrites import stop_outdated
 from bot.queue.trial import trial
 from bot.store.queue_tables import ACTIVE, Entry, Landing, Run
 from bot.work.context import Work
@@ -23,7 +24,7 @@ STRAGGLES_FOR = 3600  # seconds for which an unanswered write is thought able to
 
 
 async def follow_trunk(line: Line) -> None:
-    work, queue = line.work, line.queue
+    work, queue, old_tip = line.work, line.queue, line.queue.tip
     tip = await work.mirror.fetch_branch(line.branch)
     if tip is None:
         if line.active:  # git goes by the repository's name, and this reading checks its id
@@ -37,6 +38,7 @@ async def follow_trunk(line: Line) -> None:
         await _settle(line, landing, tip)
     await _drop_landed_outside(line, tip)
     await moved_to(line, tip, tested=False)
+    await stop_outdated(line, old_tip)
     queue.tip_stale = False
     await work.db.commit()
 
@@ -148,10 +150,7 @@ async def _outcome(
 ) -> dict[int, str] | None:
     mirror = work.mirror
     if landing.pushed:
-        try:
-            return landing.commits if await mirror.is_ancestor(landing.pushed, tip) else None
-        except NotFetched:  # it would have come with the trunk
-            return None
+        return landing.commits if await mirror.holds(tip, landing.pushed) else None
     if merged and merged.head == entry.head and merged.merge_commit:
         await mirror.ensure(merged.merge_commit)
         return {entry.id: merged.merge_commit}

@@ -3,7 +3,7 @@
 from bot.actions import errands as actions
 from bot.actions import try_run
 from bot.housekeeping import hooks as housekeeping
-from bot.queue import aftercare, check_run
+from bot.queue import aftercare, check_run, closing
 from bot.summary import hooks as summary
 from bot.work.context import ErrandHandler
 
@@ -11,6 +11,7 @@ ERRANDS: dict[str, ErrandHandler] = {
     "after landing": aftercare.after_landing,
     "landing in doubt": aftercare.landing_in_doubt,
     "merge labels": aftercare.merge_labels,
+    closing.CLOSE_ISSUE: closing.close_issue,
     "retest trunk": aftercare.retest_trunk,
     "cancel ci": aftercare.cancel_ci,
     check_run.ERRAND: check_run.bring_up_to_date,

@@ -12,8 +12,9 @@ from bot.store.base import Table
 from bot.store.marks import mark
 from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.replica_tables import Removal, Write
+from bot.store.sessions import SIGNED_OUT
 from bot.store.summary_tables import Summary
-from bot.store.tables import CommitChecks, Delivery, Errand, Note, Sighting
+from bot.store.tables import CommitChecks, Delivery, Errand, Mark, Note, Sighting
 from bot.store.write_log import KEPT_SECONDS
 
 DAY = 86400
@@ -55,6 +56,7 @@ def _spent(now: float) -> list[tuple[type[Table], ColumnElement[bool]]]:
     # Other comments, such as a PR's summary, may be edited however long it stays open.
     is_final = or_(*(Note.key.startswith(f"{kind} ") for kind in ("entry", "request", "run")))
     return [
+        (Mark, Mark.name.startswith(SIGNED_OUT) & (Mark.at < now)),
         (Write, Write.at < now - KEPT_SECONDS),
         # GitHub can redeliver for three days.
         (

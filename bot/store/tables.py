@@ -97,7 +97,7 @@ class Request(Table):
 
 
 class Sighting(Table):
-    """What the bot witnessed and GitHub does not keep: a head, a review's commit, a retarget."""
+    """What the bot witnessed and GitHub does not keep: a head, a review's commit, a fork point."""
 
     __tablename__ = "sightings"
 

@@ -19,7 +19,7 @@ from bot.store.tables import Errand, Note
 from bot.work import lookups
 from bot.work.blocks import merge_block
 from bot.work.context import Work
-from bot.work.excuses import examine, unstable_patterns
+from bot.work.excuses import examine, excusing_labels, unstable_patterns
 from bot.work.memo import ANY_AGE
 from bot.work.outbox import say
 from bot.work.policy import policy_for
@@ -80,7 +80,8 @@ async def _report(work: Work, config: Config, pr: PullRequest) -> Report:
 
     results = sort_checks(pr.checks)
     unstable = await unstable_patterns(work, config) if results.failed else ()
-    given = Circumstances(config.failures, unstable, pr.labels, on_candidate=False)
+    labels = await excusing_labels(work, config, pr, work.visit.began) if results.failed else ()
+    given = Circumstances(config.failures, unstable, labels, on_candidate=False)
     found = await examine(work, results.failed, merge_base, given, every_error=True)
     excused = {excuse.check for excuse in found.excuses}
     most = None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import hmac
+import secrets
+from dataclasses import dataclass
 
 import jwt
 from aiohttp import web
@@ -12,6 +14,12 @@ from bot.settings import Settings
 
 COOKIE = "trunkline_session"
 SESSION_SECONDS = 30 * 86_400
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    id: str
+    until: float
 
 
 class Access:
@@ -31,9 +39,8 @@ class Access:
 
     def is_team(self, request: web.Request) -> bool:
         """A wrong Bearer token is refused, so that a scraper never gets half the truth."""
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer":
-            return self._is_session(request.cookies.get(COOKIE, ""))
+        if (token := _bearer(request)) is None:
+            return self.session(request) is not None
         if not self.accepts(token):
             raise web.HTTPUnauthorized(
                 text="That is not the dashboard's token.\n", headers={"WWW-Authenticate": "Bearer"}
@@ -41,9 +48,10 @@ class Access:
         return True
 
     def start_session(self, request: web.Request, response: web.Response) -> None:
+        claims = {"id": secrets.token_hex(16), "until": self._clock() + SESSION_SECONDS}
         response.set_cookie(
             COOKIE,
-            jwt.encode({"until": self._clock() + SESSION_SECONDS}, self._key, "HS256"),
+            jwt.encode(claims, self._key, "HS256"),
             max_age=SESSION_SECONDS,
             httponly=True,
             samesite="Lax",
@@ -51,12 +59,23 @@ class Access:
             secure=request.headers.get("Origin", "").startswith("https:"),
         )
 
-    def _is_session(self, cookie: str) -> bool:
+    def session(self, request: web.Request) -> Session | None:
+        """The one that the request relies on. Only the database knows if it was signed out of."""
         try:
-            claims = jwt.decode(_bytes(cookie), self._key, ["HS256"])
+            claims = jwt.decode(_bytes(request.cookies.get(COOKIE, "")), self._key, ["HS256"])
         except jwt.InvalidTokenError:
-            return False
-        return self.has_token and bool(claims["until"] > self._clock())
+            return None
+        is_valid = self.has_token and "id" in claims and claims["until"] > self._clock()
+        return (
+            Session(claims["id"], claims["until"])
+            if is_valid and _bearer(request) is None
+            else None
+        )
+
+
+def _bearer(request: web.Request) -> str | None:
+    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+    return token if scheme.lower() == "bearer" else None
 
 
 def _bytes(text: str) -> bytes:

@@ -12,6 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from bot.store.reports import Scope
+from bot.store.sessions import end_session, has_ended
 from bot.web.access import COOKIE, Access
 from bot.web.metrics import Metrics
 from bot.web.pages import Pages
@@ -40,6 +41,7 @@ class Dashboard:
         settings, clock = services.settings, services.clock
         self._access = Access(settings, clock)
         self._pages = Pages(services.database, clock, settings.web_url, self._access.has_token)
+        self._database = services.database
         self._metrics = metrics
         self._strangers = Strangers(services)
         # Apart, so that neither audience gets the other's copy, or waits for the other's turn.
@@ -60,7 +62,7 @@ class Dashboard:
             app.router.add_get(path, handler)
         for path in "/sign-in", REPOSITORY, PULL:
             app.router.add_post(path, self._sign_in)
-        app.router.add_post("/sign-out", _sign_out)
+        app.router.add_post("/sign-out", self._sign_out)
 
     async def _repository(self, request: web.Request) -> web.Response:
         page = request.query.get("page", "1")
@@ -77,7 +79,7 @@ class Dashboard:
     async def _show(
         self, make: Callable[[Scope], Awaitable[Page]], request: web.Request, variant: str = ""
     ) -> web.Response:
-        is_team = self._access.is_team(request)
+        is_team = await self._is_team(request)
 
         async def make_for_reader() -> Page:
             return await make(TEAM if is_team else await self._strangers.scope())
@@ -96,11 +98,19 @@ class Dashboard:
         self._access.start_session(request, response)
         return response
 
+    async def _sign_out(self, request: web.Request) -> web.Response:
+        if session := self._access.session(request):
+            async with self._database.session() as db:
+                await end_session(db, session.id, session.until)
+        response = _see("/")
+        response.del_cookie(COOKIE)
+        return response
 
-async def _sign_out(_: web.Request) -> web.Response:
-    response = _see("/")
-    response.del_cookie(COOKIE)
-    return response
+    async def _is_team(self, request: web.Request) -> bool:
+        if (session := self._access.session(request)) is None:
+            return self._access.is_team(request)
+        async with self._database.session() as db:
+            return not await has_ended(db, session.id)
 
 
 async def _asset(page: Page, _: web.Request) -> web.Response:

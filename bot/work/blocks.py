@@ -13,6 +13,7 @@ from bot.github.labels import add_labels
 from bot.github.marked_issues import OpenIssue, open_issues
 from bot.store.chore_tables import ChoreMemory
 from bot.work.context import Work
+from bot.work.labels import note_chosen
 from bot.work.memo import ANY_AGE
 
 MERGE_TAGS = "merge tags"
@@ -52,6 +53,7 @@ async def starts_more_ci(work: Work, config: Config, pr: PullRequest) -> bool:
 
 
 async def add_merge_labels(work: Work, config: Config, pr: PullRequest) -> None:
+    await note_chosen(work, pr.number, config.labels.add_on_merge)
     await ensure_labels(work, pr, config.labels.add_on_merge, urgent=True)
     if _tags(pr, config.labels.add_on_merge):  # a label that was on already sends no webhook
         work.errand(MERGE_TAGS, pr.number, lane="chores", branch=pr.default_branch.name)

@@ -15,6 +15,7 @@ from bot.gate.triggers import CandidateCI, Target
 from bot.git.merge import merged_tree, stand_in
 from bot.work import lookups
 from bot.work.context import Work
+from bot.work.labels import chosen_labels
 from bot.workflows.forecast import Files
 from bot.workflows.model import Workflows
 
@@ -63,7 +64,9 @@ async def pull_ci(
 async def labels_to_pass_on(
     work: Work, pr: PullRequest, workflows: Workflows, tip: str
 ) -> tuple[str, ...]:
-    if not (labels := candidate_labels.steering(pr.labels, workflows)):
+    steering = candidate_labels.steering(pr.labels, workflows)
+    chosen = await chosen_labels(work, pr, steering, work.visit.began)
+    if not (labels := [label for label in steering if label in chosen]):
         return ()
     configs = [
         await lookups.parsed_file(work, tip, path, _text)

@@ -11,13 +11,14 @@ from cachetools import LRUCache
 
 from bot.config.model import Config
 from bot.config.policy import FailuresConfig
-from bot.facts import ACTIONS, Check
+from bot.facts import ACTIONS, Check, PullRequest
 from bot.gate.evidence import Evidence, from_log, from_report
 from bot.gate.failures import Circumstances, Excuse, classify, may_be_blameless, twins, unstable_in
 from bot.github.failures import LogOutOfReach, read_log, read_report
 from bot.work import lookups
 from bot.work.blocks import labelled_issues
 from bot.work.context import Work
+from bot.work.labels import chosen_labels
 from bot.work.memo import ANY_AGE, Memo
 
 MOST_EXAMINED = 20  # failures of one commit; the rest count as new
@@ -44,6 +45,12 @@ async def unstable_patterns(work: Work, config: Config) -> tuple[str, ...]:
         if named and author and await lookups.access(work, author, ANY_AGE) != "none":
             patterns += named
     return patterns
+
+
+async def excusing_labels(
+    work: Work, config: Config, pr: PullRequest, since: int
+) -> tuple[str, ...]:
+    return await chosen_labels(work, pr, [rule.label for rule in config.failures.suppress], since)
 
 
 async def find_excuses(

@@ -12,7 +12,7 @@ from typing import TypeVar
 from bot.config.load import ConfigError, parse_config
 from bot.config.model import CONFIG_PATH, Config
 from bot.config.yaml_tree import MAX_BYTES
-from bot.facts import Access, Check, Rules, Trunk, User
+from bot.facts import Access, Check, Push, Rules, Trunk, User
 from bot.gate import codeowners
 from bot.gate.codeowners import CodeOwners
 from bot.gate.reasons import InvalidConfig
@@ -46,6 +46,11 @@ async def access(work: Work, user: User, since: int) -> Access:
         return "admin"
     ask = partial(work.github.access, user)
     return await work.services.memo.recall(("access", work.repo.id, user), ask, since)
+
+
+async def pushes(work: Work, repository: str, branch: str, head: str, since: int) -> list[Push]:
+    ask = partial(work.github.pushes, repository, branch)
+    return await work.services.memo.recall(("pushes", repository, branch, head), ask, since)
 
 
 async def memberships(

@@ -20,13 +20,17 @@ from bot.github.errors import Refused
 from bot.patterns import matches_name
 from bot.work import lookups
 from bot.work.context import Work
+from bot.work.labels import chosen_labels
 
 
 async def policy_for(
     work: Work, config: Config, pr: PullRequest, files: Sequence[str], options: Merge, since: int
 ) -> Policy:
     forced = options.force is not None
-    refusals = [] if forced else judge_labels(pr.labels, config.labels)
+    refusals: list[Reason] = []
+    if not forced:
+        chosen = await chosen_labels(work, pr, config.labels.required, since)
+        refusals += judge_labels(pr.labels, config.labels, chosen)
     waits: list[Reason] = []
     held_by: tuple[str, ...] = ()
     if (check := config.internal_review.check) and (revision := linked_revision(pr)):

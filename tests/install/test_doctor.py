@@ -108,7 +108,13 @@ FAULTS = {
     "git refused": (lambda s: s.github.faults.fail("git fetch", 502), "fetch", "git cannot read"),
     "config": (lambda s: s.commit({CONFIG: "queue: {slot: 2}"}), "config", "slot"),
     "merge rules": (lambda s: s.commit({MERGE_RULES_PATH: "- nme: a"}), "config", "merge_rules"),
-    "signatures": (lambda s: s.repo.ruleset({"type": "required_signatures"}), "landing", "signed"),
+    "signatures": (
+        lambda s: s.repo.ruleset(
+            {"type": "required_signatures"}, {"type": "required_linear_history"}
+        ),
+        "landing",
+        "signed",
+    ),
     "no push": (push_is_ruled_out, "landing", "do not let me push"),
     "no new branches": (
         lambda s: s.repo.ruleset({"type": "creation"}, branch="~ALL"),

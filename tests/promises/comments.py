@@ -111,8 +111,11 @@ def _miscounts(play, pr):
 
     from_above = [d for d in history.orders(play, "merge") if d.number != pr.number]
     from_above = sum(d.number in play.cast.beneath and pr is play.prs[0] for d in from_above)
-    answers = said("Merge started", "Merge failed", "keeps its place", "only after a later one")
-    answers += said("Merge cancelled", "Try cancelled", "Cancel failed", "is not in the queue")
+    answers = said(
+        "Merge started", "Merge failed", "already being merged", "only after a later one"
+    )
+    cancelled = (f"### {it} cancelled" for it in ("Merge", "Try", "Revert", "Cherry-pick"))
+    answers += said(*cancelled, "Cancel failed", "is not in the queue")
     answers -= said(STOPPED)
     withdrawn = said("Landed after all")  # its failure stands, and the status now says "Landed"
     if not 0 <= answers - given("merge", "cancel") <= from_above + withdrawn:
@@ -128,7 +131,8 @@ def _miscounts(play, pr):
     if said("Revert started") and not said("### Reverted", "Revert stopped", "Revert dropped"):
         yield "has a revert that never ended"
     picks = said("### Cherry-picked", "Cherry-pick failed", "already open as the backport")
-    waiting = said("I will open a backport") if pr.state == "open" else 0
+    may_wait = pr.state == "open" or said("Cherry-pick cancelled")
+    waiting = said("I will open a backport") if may_wait else 0
     if not picks <= given("cherry-pick") <= picks + waiting:
         yield "lacks one answer to each cherry-pick"
 

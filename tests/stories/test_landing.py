@@ -15,7 +15,7 @@ async def test_a_green_pr_is_tested_on_the_trunk_and_lands(team, repo):
     await team.run_ci()
 
     assert repo.tree("main") == repo.tree(candidate)
-    assert repo.log()[0].subject == f"Merge pull request #{pr.number}: Add a"
+    assert repo.log()[0].subject == f"Merge pull request #{pr.number} from demo/{pr.branch}"
     assert candidate not in {commit.sha for commit in repo.log()}
     assert pr.state == "merged"
     assert len(pr.replies()) == 1
@@ -41,6 +41,8 @@ async def test_a_batch_lands_the_tested_tree_with_each_pr_in_its_own_commit(team
 @pytest.mark.parametrize("land", ["push", "api"])
 async def test_a_squashed_commit_keeps_its_author_and_co_authors(team, repo, land):
     team.configure(REQUIRE_TEST + f"merge: {{method: squash, land: {land}}}")
+    settings = {"squash_merge_commit_title": "PR_TITLE", "squash_merge_commit_message": "PR_BODY"}
+    repo.api("admin", "PATCH", "", settings)
     body = "🎉 Done <!-- hint --> thanks @reviewer\n\nCo-authored-by: Pair <pair@example.com>"
     pr = team.green_pr({"a.py": "1"}, title="Add a", body=body)
     repo.check(pr.commit({"b.py": "2"}, by="reviewer"))

@@ -252,11 +252,11 @@ async def test_a_lower_pr_with_its_own_command_outlives_the_one_above(team, repo
 async def test_a_fork_on_top_of_a_chain_lands_only_as_a_named_commit(team, repo):
     low = team.green_pr({"a.py": "1"})
     high = team.green_pr({"b.py": "1"}, base=low.branch, by="outsider")
-    await team.merge(high)
+    await team.merge(high, options="--stack")
     assert "--sha" in failure(high)
     assert (low.replies(), team.candidates()) == ([], [])
 
-    await team.merge(high, options=f"--sha {high.head}")
+    await team.merge(high, options=f"--stack --sha {high.head}")
     await team.run_ci()
     assert (low.state, high.state) == ("merged", "merged")
     assert team.trunk_was_tested()

@@ -160,7 +160,7 @@ def test_cancel_wins_over_other_commands():
 
 
 def test_usage_comes_from_the_grammar():
-    assert read("@trunkline try it").usage == "try [--sha SHA]"
+    assert read("@trunkline try it").usage == "try [--sha SHA] [--stack] [--no-stack]"
     table = usage_table("acme")
     assert all(f"`@acme {verb}" in table for verb in VERBS)
     assert "| | `-r [BRANCH]`, `--rebase [BRANCH]` |" in table

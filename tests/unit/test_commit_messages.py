@@ -7,6 +7,8 @@ from markdown_it import MarkdownIt
 
 from bot.messages import text
 from bot.messages.commits import co_authors_of, commit_message
+from bot.messages.description import resolved_issues
+from tests.harness import git_trailers
 
 TEMPLATE = "$title (#$number)\n\n$body\n\nApproved-by: $approvers\nStack: $stack\n$co_authors"
 AT = "@\N{ZERO WIDTH SPACE}"
@@ -96,6 +98,81 @@ def test_other_text_is_intact(body):
 )
 def test_a_huge_repetitive_description_does_not_hang(unit):
     assert message(body=unit * 20_000 + "!").endswith("!")
+
+
+TRAILERS = [
+    "Signed-off-by: Ada <ada@example.com>",
+    "Co-authored-by: Bob <bob@example.com>",
+    "Change-Id: I12ab",
+    "Fixes: 0123abc (the cache)",
+    "Reviewed-on: a long value\n  that is folded",
+]
+PROSE = [
+    *("Why it matters.", "---", "--- a/file", "# Heading", "https://example.com/x", "    code"),
+    *("BREAKING CHANGE: it needs a disk", "Fixes #1", "(cherry picked from commit 0123abc)"),
+    "skip-checks: true",
+]
+PARAGRAPHS = st.lists(st.sampled_from(TRAILERS + PROSE), min_size=1, max_size=3).map("\n".join)
+BODIES = st.lists(PARAGRAPHS, max_size=3).map("\n\n".join)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.lists(BODIES.map("Subject\n\n{}".format), min_size=1, max_size=3),
+    BODIES,
+    st.sampled_from(["$title", "$title\n\n$body", "$title\n\n$commits", "$title\n\n$first_body"]),
+)
+def test_git_finds_every_trailer_of_the_squashed_commits_once(commits, body, template):
+    result = message(template, body=body, commits=commits, squashed=commits)
+    expected = {it for commit in commits for it in git_trailers(commit, "--no-divider")}
+    expected = {it for it in expected if not it.startswith(("https:", "skip-checks"))}
+    found = git_trailers(result)
+    assert expected <= set(found)
+    assert all(found.count(trailer) == 1 for trailer in expected)
+    assert "skip-checks" not in result
+
+
+def test_an_editors_scissors_line_hides_no_trailer():
+    body, commits = f"# {'-' * 24} >8 {'-' * 24}", [f"Subject\n\n{TRAILERS[0]}"]
+    assert git_trailers(message(body=body, squashed=commits)) == TRAILERS[:1]
+
+
+def test_a_pr_cannot_add_to_the_trailers_that_the_template_writes():
+    commits = ["Subject\n\nApproved-by: boss\nSigned-off-by: Ada <ada@example.com>"]
+    assert git_trailers(message(approvers=["reviewer"], commits=commits, squashed=commits)) == [
+        "Approved-by: reviewer",
+        "Signed-off-by: Ada <ada@example.com>",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("raw", "clean"),
+    [
+        ("Jos\udce9 \udc81", "José \ufffd"),
+        ("\x1b[31mRed\x1b[0m \x1b\x07\x9b!", "Red !"),
+        ("\ufeffa\u202eb\u2028c \ud800", "ab c \ufffd"),
+        ("日本語 👩\u200d💻", "日本語 👩\u200d💻"),
+    ],
+)
+def test_any_text_becomes_clean_text(raw, clean):
+    people = [(raw, "a@example.com")]
+    assert message(
+        "$title\n\n$commits", title=raw, commits=[raw], squashed=[], co_authors=people
+    ) == (f"{clean}\n\n* {clean}\n\nCo-authored-by: {clean} <a@example.com>")
+
+
+@pytest.mark.parametrize(
+    ("body", "issues"),
+    [
+        ("Fixes #1, CLOSES: #2 and resolved GH-3. See #4", [1, 2, 3]),
+        ("fix https://example.com/Demo/App/issues/1\r\nfix demo/app#1", [1]),
+        ("prefixes #1 `fixes #2` <!-- fixes #3 -->\n```\nfixes #4\n```\nfixes #5x", []),
+        ("fixes https://example.org/demo/app/issues/1, fixes demo/..#2", []),
+    ],
+)
+def test_closing_keywords_count_in_prose(body, issues):
+    found = resolved_issues(body, "https://example.com", "demo/App")
+    assert found == [("demo/app", number) for number in issues]
 
 
 def test_co_authors_come_from_commits_and_their_trailers():

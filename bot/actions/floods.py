@@ -1,0 +1,63 @@
+"""Caps what someone without write access can make the bot say and read."""
+
+from __future__ import annotations
+
+from sqlalchemy import select
+
+from bot.actions import cherry_pick, try_run
+from bot.commands.model import Cancel
+from bot.store.queries import latest_entry
+from bot.store.queue_tables import ACTIVE, Run
+from bot.store.tables import Errand, Request
+from bot.work import lookups
+from bot.work.context import Work
+from bot.work.memo import ANY_AGE
+
+MOST_OUTSIDER_COMMANDS = 20  # an hour, for each person and repository; replies cost write budget
+TOO_MANY = "too many commands in an hour"
+
+
+async def floods(work: Work, request: Request) -> bool:
+    recent = select(Request.actor).where(
+        Request.repo_id == request.repo_id, Request.at.between(request.at - 3600, request.at)
+    )
+    actors = await work.db.scalars(recent.where(Request.outcome.is_not(None)))
+    return (
+        sum(actor.id == request.actor.id for actor in actors) >= MOST_OUTSIDER_COMMANDS
+        and await lookups.access(work, request.actor, ANY_AGE) == "none"
+        and await lookups.access(work, request.actor, work.visit.began) == "none"
+    )
+
+
+async def silent_outcome(work: Work, request: Request) -> str | None:
+    """How a command past the cap ends with no reading of its PR. None if it may stop something."""
+    if not isinstance(request.command, Cancel):
+        return "ignored"
+    earlier = select(Request).where(
+        Request.repo_id == request.repo_id,
+        Request.number == request.number,
+        Request.outcome.is_not(None),
+    )
+    last = await work.db.scalar(earlier.order_by(Request.id.desc()).limit(1))
+    if last is None or (last.actor, last.command) != (request.actor, request.command):
+        return None
+    if last.outcome in ("refused", "ignored"):  # they are not its author
+        return "ignored"
+    # It still overrules an earlier `merge` whose webhook comes late.
+    is_idle = last.outcome == "accepted" and not await _waits(work, request.number)
+    return "accepted" if is_idle else None
+
+
+async def _waits(work: Work, number: int) -> bool:
+    entry = await latest_entry(work.db, work.repo.id, number)
+    errands = select(Errand.id).where(
+        Errand.repo_id == work.repo.id,
+        Errand.number == number,
+        Errand.kind.in_([try_run.ERRAND, cherry_pick.AWAIT]),
+    )
+    tries = select(Run.id).where(~Run.retired, Run.repo_id == work.repo.id, Run.tell == number)
+    return bool(
+        (entry and entry.state in ACTIVE)
+        or await work.db.scalar(errands)
+        or await work.db.scalar(tries)
+    )

@@ -1,0 +1,77 @@
+"""Tells a trunk from a branch that exists for one PR, by how the branch has been used."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from sqlalchemy import select
+
+from bot.facts import BranchUse, PullRequest
+from bot.gate import stacks
+from bot.gate.reasons import Doubt
+from bot.github.stacks import ClosedPull, last_closed_pull
+from bot.store.queue_tables import ACTIVE, Entry
+from bot.work import lookups
+from bot.work.context import Work
+
+
+async def is_long_lived(work: Work, branch: str, default_branch: str) -> bool:
+    if stacks.is_long_lived(branch, default_branch, protected=False):
+        return True
+    return (await lookups.rules(work, branch, work.visit.began)).protected
+
+
+async def has_taken_pulls(work: Work, branch: str) -> bool:
+    """Those that the bot pushed as copies show as closed, so its own record counts too."""
+    landings = select(Entry.id).where(
+        Entry.repo_id == work.repo.id, Entry.branch == branch, Entry.state.in_([*ACTIVE, "landed"])
+    )
+    if await work.db.scalar(landings.limit(1)) is not None:
+        return True
+    return (await _use(work, branch)).has_taken_merges
+
+
+async def is_trunk(work: Work, branch: str, default_branch: str) -> bool:
+    return await is_long_lived(work, branch, default_branch) or await has_taken_pulls(work, branch)
+
+
+async def may_be_shared(work: Work, pr: PullRequest) -> bool:
+    """Whether the PR's own branch is a trunk, or could be one that has yet to take a PR."""
+    branch = pr.head_branch
+    if stacks.names_a_version(branch) or await is_trunk(work, branch, pr.default_branch.name):
+        return True
+    return any(author != pr.author for author in (await _use(work, branch)).open_by)
+
+
+async def doubts(work: Work, upper: PullRequest, lower: PullRequest) -> tuple[Doubt, ...]:
+    """What speaks against taking two chained PRs as a stack."""
+    branch = lower.head_branch
+    pushes = await lookups.pushes(work, work.repo.full_name, branch, lower.head, work.visit.began)
+    closed = await last_closed(work, branch)
+    return stacks.doubts(
+        upper,
+        lower,
+        await _use(work, branch),
+        pushers={push.pusher for push in pushes if not work.app.is_user(push.pusher)},
+        other_writers=await _writers(work, lower) - await _writers(work, upper),
+        proposed_before=closed is not None and closed.number != lower.number,
+    )
+
+
+async def last_closed(work: Work, branch: str) -> ClosedPull | None:
+    owner = work.repo.full_name.partition("/")[0]
+    return await last_closed_pull(work.github.api, work.github.path, owner, branch)
+
+
+async def _use(work: Work, branch: str) -> BranchUse:
+    ask = partial(work.github.read.branch_use, branch)
+    return await work.services.memo.recall(("use", work.repo.id, branch), ask, work.visit.began)
+
+
+async def _writers(work: Work, pr: PullRequest) -> set[str]:
+    """The addresses of those who wrote the PR's commits, its own author's aside."""
+    if pr.base_tip is None:
+        return set()
+    await work.mirror.ensure(pr.base_tip, pr.head)
+    commits = await work.mirror.commits(pr.base_tip, pr.head)
+    return {it.author.email.lower() for it in commits if len(it.parents) < 2} - pr.author_emails
