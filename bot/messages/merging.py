@@ -179,6 +179,13 @@ def landed_untested(commit: str, branch: str) -> str:
     )
 
 
+def landed_on_rewritten(commit: str, branch: str) -> str:
+    return (
+        f"### Landed on a rewritten trunk\n{code(branch)} was rewritten just as GitHub merged this "
+        f"PR, so {short(commit)} may have brought back what was removed. Please check it now."
+    )
+
+
 def trunk_retested(branch: str, failed_jobs: Sequence[str]) -> str:
     if not failed_jobs:
         return f"{code(branch)} passed CI with this PR in it."

@@ -63,7 +63,10 @@ async def conclude(line: Line, landing: Landing, commits: dict[int, str]) -> Non
     work, onto = line.work, landing.onto
     tip = list(commits.values())[-1]
     as_built = await work.mirror.tree(tip) == landing.tree
-    elsewhere = not as_built and _went_elsewhere(landing, await _merged_pull(work, landing))
+    rewritten = not landing.pushed and await _lost_its_base(work, landing, tip)
+    elsewhere = (rewritten or not as_built) and _went_elsewhere(
+        landing, await _merged_pull(work, landing)
+    )
     if not elsewhere:
         await moved_to(line, tip, tested=landing.tested and as_built)
     for entry_id, commit in commits.items():
@@ -75,6 +78,10 @@ async def conclude(line: Line, landing: Landing, commits: dict[int, str]) -> Non
             await say(work, entry.number, f"entry {entry.id} landed after all", told)
         await outcomes.land(work, entry, onto, commit, line.queue.moves)
         onto = commit
+        if rewritten and not elsewhere:
+            work.audit(work.handle, "landed on a rewritten trunk", entry.number, commit)
+            warning = merging.landed_on_rewritten(commit, line.branch)
+            await say(work, entry.number, f"entry {entry.id} rewritten", warning)
         if not as_built and not elsewhere:
             work.audit(
                 work.handle, "landed untested", entry.number, commit, "an outside push came first"
@@ -83,6 +90,12 @@ async def conclude(line: Line, landing: Landing, commits: dict[int, str]) -> Non
             await say(work, entry.number, f"entry {entry.id} untested", warning)
             work.errand("retest trunk", entry.number, entry=entry.id)
     await work.db.delete(landing)
+
+
+async def _lost_its_base(work: Work, landing: Landing, commit: str) -> bool:
+    """Whether the merge API found the trunk rewritten. The tree may be the tested one even so."""
+    parents = await work.mirror.parents(commit)
+    return commit != landing.onto and not await work.mirror.holds(parents[0], landing.onto)
 
 
 async def moved_to(line: Line, tip: str, *, tested: bool) -> None:

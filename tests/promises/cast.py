@@ -10,10 +10,13 @@ from bot.facts import CANDIDATE_PREFIX
 from tests.harness import CONFIG, REQUIRE_TEST, required_checks, reviews
 
 RELEASE = "release/1"
-TRUNKS = ("main", RELEASE)
+SERIES = "winter"  # long-lived, though neither its name nor a rule says so
+TRUNKS = ("main", RELEASE, SERIES)
+LEAK = "change-leaked"
 COMMANDS = {
     "merge": "merge",
     "merge --sha": "merge --sha {head}",
+    "merge --no-stack": "merge --no-stack",
     "merge -r": "merge -r",
     "merge -f": 'merge -f "The trunk is on fire"',
     "cancel": "cancel",
@@ -30,9 +33,11 @@ class Setting:
 
     land: str = "push"
     method: str = "merge"
-    shape: str = "plain"  # or chain, ghstack, fork, conflict, broken, current, merged
+    shape: str = "plain"  # or chain, ghstack, fork, conflict, broken, current, merged,
+    # or both are for a branch with a standing PR into main: series, new series
     rules: str = "none"  # or reviews, strict
     trigger: str = "push"
+    leak: bool = False  # the first two start after a commit that an admin may push off main
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Deed:
     by: str
     heads: dict  # of the PR and of the open PRs beneath it, by number
     trunk: str
+    shown: dict  # the commits that each of those heads added to the trunk at that moment
 
 
 class Cast:
@@ -57,9 +63,13 @@ class Cast:
         )
         self.root = repo.commit("main", {CONFIG: self._config}, by="admin")
         repo.push(RELEASE, self.root)
+        repo.push(SERIES, self.root)
+        self._start = self.root
+        if setting.leak:
+            self._start = repo.commit("main", {LEAK: "secret"}, by="admin")
         if setting.shape != "current":
             repo.commit("main", {"trunk": "1"}, by="admin")
-        self.prs = [*self._first_two(setting.shape), self._open()]
+        self.prs = [*self._first_two(setting.shape), self._open(onto=self.root)]
         for pr in self.prs:
             repo.check(pr.head)
         clock.now += 1
@@ -75,6 +85,8 @@ class Cast:
 
     def say(self, kind, index, by="maintainer"):
         pr = self.prs[index]
+        if kind == "merge" and self.setting.shape == "new series" and pr.replies("--no-stack"):
+            kind = "merge --no-stack"  # they were asked
         self.clock.now += 6
         self._note(kind, pr, by)
         pr.comment("@trunkline " + COMMANDS[kind].format(head=pr.head), by=by)
@@ -120,6 +132,16 @@ class Cast:
 
     def outside_push(self):
         self._change_trunk({next(self._names): "outside"})
+
+    def rewrite_trunk(self):
+        """The leak leaves main's history. Once the bot has landed there, it is too late."""
+        repo, bot = self.repo, self.repo.world.app.bot
+        moved = any(m.actor is bot and m.ref == "refs/heads/main" for m in repo.repo.activity)
+        if LEAK in (files := repo.files()) and not moved:
+            self.clock.now += 1
+            kept = {name: text for name, text in files.items() if name != LEAK}
+            repo.commit("main", kept, by="admin", onto=self.root)
+            self._note("rewrite", self.prs[0])
 
     def break_config(self):
         self._change_trunk({CONFIG: "checks: [unclosed"})
@@ -169,7 +191,9 @@ class Cast:
             if lower and trunk == lower.branch and lower.state == "merged":
                 trunk = lower.pull.base  # the bot is about to retarget it
         heads = {each.number: each.head for each in stack}
-        self.deeds.append(Deed(self.repo.world.next_id(), kind, pr.number, by, heads, trunk))
+        git, tip = self.repo.repo.git, self.repo.sha(trunk)
+        shown = {number: git.commits(head, [tip]) for number, head in heads.items()}
+        self.deeds.append(Deed(self.repo.world.next_id(), kind, pr.number, by, heads, trunk, shown))
 
     def _push(self, pr, **options):
         if pr.state == "open":
@@ -188,12 +212,14 @@ class Cast:
 
     def _open(self, text="fine", more=(), **fields):
         name = next(self._names)
-        fields = {"branch": name, "onto": self.root} | fields
+        fields = {"branch": name, "onto": self._start} | fields
         return self.repo.open_pr({name: text, **dict(more)}, **fields)
 
     def _first_two(self, shape):
         if shape == "ghstack":
             return self._ghstack()
+        if shape.endswith("series"):
+            return self._series(has_taken_a_pr=shape == "series")
         if shape == "conflict":
             return [self._open(more={"shared": side}) for side in "ab"]
         text, by = "broken" if shape == "broken" else "fine", "maintainer"
@@ -205,6 +231,15 @@ class Cast:
         second = self._open(base=first.branch, onto=first.head)
         self.beneath[second.number] = first
         return [first, second]
+
+    def _series(self, has_taken_a_pr):
+        """Nobody commands the standing PR, so nothing of it may reach main."""
+        standing = self._open(branch=SERIES)
+        if has_taken_a_pr:
+            self._open(base=SERIES, onto=SERIES).merge()
+        self.repo.check(standing.head)
+        standing.review()
+        return [self._open(base=SERIES, onto=SERIES) for _ in range(2)]
 
     def _ghstack(self):
         repo, orig, prs = self.repo, self.root, []

@@ -7,6 +7,7 @@ from bot.facts import CANDIDATE_PREFIX
 from bot.sandbox.routes.comments import FIRST_ID
 from tests.harness import PUSHED
 from tests.promises import history
+from tests.promises.cast import LEAK, SERIES
 
 ENDED = re.compile(r"\*\*(Landed|Stopped|Cancelled)")
 LANDED = re.compile(r"\*\*Landed\*\* as \[`(\w+)`")
@@ -19,6 +20,8 @@ OUTCOMES = {
     "push too late": "just as this PR was landing",
     "outside push under the merge API": "untested trunk",
     "retarget under the merge API": "on another branch",
+    "abort for a rewrite": "would now bring back",
+    "stack question": "whether this is a stack",
     "try result": "### Try passed",
     "rebase": "### Rebased",
     "revert": "### Reverted",
@@ -46,6 +49,9 @@ def outcomes(play):
     text = "\n".join(replies(play))
     found = [name for name, words in OUTCOMES.items() if words in text]
     stack = [pr for pr in play.prs if pr.number in play.cast.beneath and pr.replies("**Landed**")]
+    found += ["series landing"] * any(
+        history.branch_of(m) == SERIES for m in history.landings(play)
+    )
     return found + ["stack landing"] * len(stack)
 
 
@@ -78,6 +84,12 @@ def loose_ends(play):
             ends.append(f"promise 5: nobody was told that {move.after[:7]} landed")
         if history.needs_a_warning(play, move) and not any("untested trunk" in b for b in reports):
             ends.append(f"promise 2: nobody was told that {move.after[:7]} is untested")
+        leak_is_back = LEAK in history.changes(play, move.after) - history.changes(
+            play, move.before
+        )
+        is_told = any("rewritten trunk" in b for b in reports)
+        if leak_is_back and history.slipped_under_a_rewrite(play, move) and not is_told:
+            ends.append(f"promise 1: nobody was told that {move.after[:7]} undid a rewrite")
         if history.was_diverted(play, move) and not any("on another branch" in b for b in said):
             ends.append(f"promise 1: nobody was told where {move.after[:7]} went")
     for kind, words in ("backport", "### Cherry-picked"), ("revert", "### Revert started"):
@@ -90,7 +102,7 @@ def loose_ends(play):
 def check_fair_merges_landed(play):
     """Whatever GitHub and other PRs did, a sound PR that people left alone has landed."""
     deeds, shape = play.cast.deeds, play.cast.setting.shape
-    if any(deed.kind in ("flaky", "break config") for deed in deeds):
+    if any(deed.kind in ("flaky", "break config", "rewrite") for deed in deeds):
         return
     for pr in play.prs if shape in ("plain", "current") else play.prs[2:]:
         own = {(deed.kind, deed.by) for deed in deeds if deed.number == pr.number}

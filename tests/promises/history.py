@@ -3,7 +3,7 @@
 from bot.facts import CANDIDATE_PREFIX
 from bot.sandbox.git.objects import ZERO
 from tests.harness import CONFIG
-from tests.promises.cast import TRUNKS
+from tests.promises.cast import LEAK, TRUNKS
 
 STOPPERS = ("push", "retarget", "cancel", "close")
 REVIEWS = ("APPROVE", "REQUEST_CHANGES")
@@ -60,6 +60,7 @@ def _check_landing(play, move):
     before, after = changes(play, move.before), changes(play, move.after)
     assert before != after, "promise 5: a landing that changes nothing"
     grounds = [_ground_for(play, move, name) for name in _own_changes(play, move)]
+    _check_shown(play, move)
     reverts = [_revert_for(play, move, name) for name in before - after]
     forced = grounds and all(order.kind == "merge -f" for order in grounds)
     if not forced and not (reverts and all(order.by == "admin" for order in reverts)):
@@ -69,9 +70,28 @@ def _check_landing(play, move):
             assert is_close_call(play, broke[-1].id, move), "promise 3: an invalid config"
 
 
+def _check_shown(play, move):
+    """Each commit that a person made was in a PR when the command for that PR was given."""
+    if was_diverted(play, move) or slipped_under_a_rewrite(play, move):
+        return
+    asked = orders(play, "merge", move.id)
+    shown = {it.sha for order in asked for commits in order.shown.values() for it in commits}
+    for commit in play.repo.repo.git.commits(move.after, [move.before]):
+        is_made = commit.committer.name in ("GitHub", play.github.world.app.bot.login)
+        assert is_made or commit.sha in shown, f"promise 1: no command showed {commit.subject}"
+
+
+def _shown_changes(play, order, number):
+    """Copies have new ids, so they are known by their files."""
+    git = play.repo.repo.git
+    return {it.path for c in order.shown[number] for it in git.diff(c.parents[0], c.sha)}
+
+
 def _own_changes(play, move):
     """A PR that is diverted to another trunk takes along what its head holds of the first."""
     added = changes(play, move.after) - changes(play, move.before)
+    if slipped_under_a_rewrite(play, move):
+        added.discard(LEAK)
     if not was_diverted(play, move):
         return added
     earlier = (m for m in play.repo.repo.activity if m.id < move.id and m.ref != move.ref)
@@ -87,8 +107,8 @@ def _ground_for(play, move, name):
     ]
     objections = []
     for order in sorted(orders(play, "merge", move.id), key=lambda o: o.kind != "merge -f"):
-        for number, head in order.heads.items():
-            if name in changes(play, head):
+        for number in order.heads:
+            if name in _shown_changes(play, order, number):
                 if earlier and order.id < earlier[-1]:
                     objections.append("promise 5: it has landed once already")
                 elif objection := _objection(play, move, order, number):
@@ -168,6 +188,11 @@ def slipped_under(play, move):
     return move.type == "pr_merge" and any(
         other.after == move.before and is_close_call(play, other.id, move) for other in others
     )
+
+
+def slipped_under_a_rewrite(play, move):
+    rewrites = (m for m in play.repo.repo.activity if m.ref == move.ref and m.type == "force_push")
+    return move.type == "pr_merge" and any(is_close_call(play, m.id, move) for m in rewrites)
 
 
 def was_diverted(play, move):

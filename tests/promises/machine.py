@@ -29,10 +29,14 @@ SETTINGS = st.builds(
     land=st.sampled_from(["push", "api"]),
     method=st.sampled_from(["merge", "squash", "rebase"]),
     shape=st.sampled_from(
-        ["plain", "chain", "chain", "ghstack", "fork", "conflict", "broken", "current", "merged"]
+        [
+            *("plain", "chain", "chain", "ghstack", "fork", "conflict", "broken", "current"),
+            *("merged", "series", "new series"),
+        ]
     ),
     rules=st.sampled_from(["none", "none", "none", "reviews", "strict"]),
     trigger=st.sampled_from(["push", "push", "push", "pull_request"]),
+    leak=st.booleans(),
 ).map(lambda it: Setting(**vars(it) | {"land": "push"}) if it.shape == "ghstack" else it)
 MERGES = act("say", ["merge", "merge", "merge", "merge --sha", "merge -r"], PRS)
 COMMANDS = weighted(
@@ -46,6 +50,7 @@ UPSETS = weighted(
     act("say", ["cancel"], PRS),
     act("push", PRS),
     act("outside_push"),
+    act("rewrite_trunk"),
     st.tuples(
         st.sampled_from(["force_push", "retarget", "retarget", "close", "propose_again"]),
         st.sampled_from(PRS),

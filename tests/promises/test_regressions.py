@@ -99,3 +99,20 @@ async def test_an_updated_pr_that_is_retargeted_under_the_merge_api_is_owned_up_
         await play.do(("outside_push",), MERGE)
         await play.interrupt([CI], "landing", 0, "before", [("retarget", 0)], "go on")
     assert play.prs[0].replies(f"into `{RELEASE}`, not `main`")
+
+
+@pytest.mark.parametrize("method", ["merge", "squash"])
+async def test_a_leak_that_was_pushed_off_the_trunk_stays_off(stage, method):
+    async with stage.scenario(Setting(method=method, leak=True)) as play:
+        await play.do(("say", "merge", 0), ("say", "merge", 2))
+        await play.while_down(("rewrite_trunk",), ("ci",))
+    assert play.prs[0].replies("would now bring back")
+    assert play.prs[2].replies("**Landed**")
+
+
+@pytest.mark.parametrize("shape", ["series", "new series"])
+async def test_a_standing_pr_takes_no_fix_to_main(stage, shape):
+    async with stage.scenario(Setting(shape=shape)) as play:
+        for _ in range(2):
+            await play.do(("say", "merge", 0))
+    assert play.reached["series landing"]

@@ -119,3 +119,18 @@ async def test_a_lower_pr_that_was_taken_off_again_does_not_come_back(team, repo
 
     assert low.head[:7] in failure(high)
     assert "low" not in repo.files()
+
+
+@long
+async def test_a_rewrite_that_slips_under_the_merge_api_is_owned_up_to(team, repo, github, bot):
+    team.configure(REQUIRE_TEST + "merge: {method: squash}")
+    clean, _ = repo.sha(), leak(repo)
+    pr = team.green_pr({"a": "1"}, onto="main")
+    fault = github.faults.hold("PUT .*/merge$")
+    team.clock.now += 6
+    pr.comment("@trunkline merge")
+    working = await bot.until(fault)
+    repo.push("main", clean, by="admin")
+    fault.release()
+    await working
+    assert pr.replies("may have brought back what was removed")
