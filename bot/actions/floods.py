@@ -18,12 +18,14 @@ TOO_MANY = "too many commands in an hour"
 
 
 async def floods(work: Work, request: Request) -> bool:
-    recent = select(Request.actor).where(
-        Request.repo_id == request.repo_id, Request.at.between(request.at - 3600, request.at)
+    recent = select(Request.id).where(
+        Request.repo_id == request.repo_id,
+        Request.at.between(request.at - 3600, request.at),
+        Request.actor == request.actor,
+        Request.outcome.is_not(None),
     )
-    actors = await work.db.scalars(recent.where(Request.outcome.is_not(None)))
     return (
-        sum(actor.id == request.actor.id for actor in actors) >= MOST_OUTSIDER_COMMANDS
+        await work.db.scalar(recent.offset(MOST_OUTSIDER_COMMANDS - 1).limit(1)) is not None
         and await lookups.access(work, request.actor, ANY_AGE) == "none"
         and await lookups.access(work, request.actor, work.visit.began) == "none"
     )

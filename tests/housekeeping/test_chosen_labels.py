@@ -19,6 +19,7 @@ def red_pr(team, repo, by):
 async def merge(team, pr):
     await team.bot.settle()
     await team.merge(pr, options=f"--sha {pr.head}")
+    await team.run_ci()
 
 
 @pytest.mark.parametrize("by", ["outsider", pytest.param("maintainer", marks=long)])
@@ -63,7 +64,6 @@ async def test_a_label_from_before_it_mattered_needs_a_writers_word(team, repo, 
 
     await team.say(pr, '@trunkline label "notes: docs"')
     await merge(team, pr)
-    await team.run_ci()
     assert (pr.state, len(failures(pr))) == ("merged", 1)
 
 
