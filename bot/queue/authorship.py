@@ -67,11 +67,14 @@ def _co_authors(
 ) -> list[Person]:
     """All but the commit's `author`. The merge API takes none, and names the PR's."""
     written = [(it.author.name, it.author.email, it.message) for it in commits]
-    is_opener = author is None or author.email.lower() in pr.author_emails
-    if not is_opener and (opener := pr.author):
-        written.append((opener.login, f"{opener.id}+{opener.login}@users.noreply.github.com", ""))
+    opener = pr.author
+    noreply = f"{opener.id}+{opener.login}@users.noreply.github.com" if opener else ""
+    openers = pr.author_emails | {noreply.lower()}
+    is_opener = author is None or author.email.lower() in openers
+    if opener and not is_opener:
+        written.append((opener.login, noreply, ""))
     return [
         (name, email)
         for name, email in co_authors_of(written, author.email if author else "")
-        if name != work.committer.name and not (is_opener and email.lower() in pr.author_emails)
+        if name != work.committer.name and not (is_opener and email.lower() in openers)
     ]

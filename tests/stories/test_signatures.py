@@ -110,3 +110,13 @@ async def test_a_revert_goes_through_a_pr_that_github_squashes_and_signs(team, r
     await team.run_ci()
     assert [revert.state for revert in own_prs(repo, "revert")] == ["merged"]
     assert all_signed_since(repo, start)
+
+
+@long
+async def test_a_rule_on_every_branch_leaves_no_room_for_a_candidate(team, repo, bot):
+    start, pr = repo.sha(), signed_pr(team, repo)
+    repo.ruleset(SIGNATURES, branch="~ALL")
+    await team.merge(pr)
+    await bot.wait(30, 3)
+    print(pr.replies())
+    assert 0
