@@ -222,7 +222,7 @@ class CandidateFailed(Reason, frozen=True):
 class InPlace(Struct, frozen=True):
     """Why no candidate can stand for a PR."""
 
-    cause: Literal["fails", "skips", "silent", "closes"]
+    cause: Literal["fails", "skips", "silent", "closes", "unsigned"]
     jobs: tuple[str, ...]
 
 

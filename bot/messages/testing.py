@@ -12,6 +12,7 @@ CAUSES = {
     "fails": "{jobs} failed on the queue's own test PR, which may not be the code's fault",
     "skips": "{jobs} does not run in full on the queue's own test PRs",
     "silent": "{jobs} does not report on the queue's own test PRs",
+    "unsigned": "the rules want signed commits on the queue's own test branches",
     "closes": "{jobs} closes the queue's own test PRs",
 }
 OBSTACLES = {

@@ -19,7 +19,7 @@ from bot.git.build import Conflict
 from bot.queue.line import Line
 from bot.queue.provenance import trace_head, without_own_approvals
 from bot.queue.rewrites import brought_back, pin_fork_points
-from bot.queue.signatures import unsigned_commits
+from bot.queue.signatures import bars_candidates, unsigned_commits
 from bot.queue.trial import as_change, build
 from bot.store.queue_tables import Entry
 from bot.work import lookups
@@ -118,7 +118,7 @@ async def look(
             entry.branch,
             tip,
             files,
-            in_place=entry.in_place,
+            in_place=entry.in_place or await bars_candidates(work, rules, since),
             since=entry.commanded_at,
         ),
         unstable=await unstable_patterns(work, config),

@@ -1,10 +1,12 @@
-"""Finds the commits of a PR whose signatures GitHub has not verified."""
+"""What the gate must know where a branch requires signed commits."""
 
 from __future__ import annotations
 
-from bot.facts import PullRequest
+from bot.facts import PullRequest, Rules
+from bot.gate.reasons import InPlace
 from bot.github.errors import Unavailable
 from bot.github.fixups import commits_of
+from bot.work import lookups
 from bot.work.context import Work
 
 
@@ -18,3 +20,11 @@ async def unsigned_commits(work: Work, pr: PullRequest, *known: str) -> tuple[st
     ):
         raise Unavailable("GitHub does not list the PR's newest commit yet")
     return unsigned
+
+
+async def bars_candidates(work: Work, rules: Rules, since: int) -> InPlace | None:
+    """A rule for every branch refuses the bot's candidates, but not GitHub's update of a PR."""
+    if not rules.signatures_bind_app:
+        return None
+    theirs = await lookups.rules(work, f"{work.app.candidate_prefix}0", since)
+    return InPlace("unsigned", ()) if theirs.signatures_bind_app else None

@@ -122,7 +122,7 @@ async def test_a_higher_priority_lands_first(team, repo, clock):
     urgent.comment("@trunkline merge -p 5")
     await team.run_ci()
 
-    assert [commit.subject.split()[3] for commit in repo.log()[:2]] == ["#1:", "#2:"]
+    assert [commit.subject.split()[3] for commit in repo.log()[:2]] == ["#1", "#2"]
     assert all(repo.tree(commit.sha) in team.green_trees for commit in repo.log()[:2])
 
 

@@ -9,10 +9,9 @@ long = pytest.mark.long
 SIGNATURES = {"type": "required_signatures"}
 
 
-def signed_pr(team, repo, name="a", **fields):
+def signed_pr(team, repo, name="a", onto=None, **fields):
     fields = {"head": name, "base": "main", "title": "Signed"} | fields
-    onto = repo.log()[-1].sha if fields["base"] == "main" else fields["base"]
-    repo.check(repo.commit(name, {name: "1"}, signed=True, onto=onto))
+    repo.check(repo.commit(name, {name: "1"}, signed=True, onto=onto or repo.log()[-1].sha))
     return repo.pr(repo.api("maintainer", "POST", "pulls", fields)["number"])
 
 
@@ -37,7 +36,7 @@ def classic(repo):
 )
 async def test_a_stack_of_signed_commits_lands_by_signed_merge_commits(team, repo, protect):
     start, low = repo.sha(), signed_pr(team, repo)
-    high = signed_pr(team, repo, "b", base="a")
+    high = signed_pr(team, repo, "b", onto="a", base="a")
     protect(repo)
     await team.merge(high)
     await team.run_ci()
@@ -113,10 +112,14 @@ async def test_a_revert_goes_through_a_pr_that_github_squashes_and_signs(team, r
 
 
 @long
-async def test_a_rule_on_every_branch_leaves_no_room_for_a_candidate(team, repo, bot):
-    start, pr = repo.sha(), signed_pr(team, repo)
+async def test_a_rule_on_every_branch_has_the_pr_tested_in_place(team, repo, bot):
+    pr = signed_pr(team, repo, onto="main")
+    start = repo.commit("main", {"trunk": "1"}, signed=True)
     repo.ruleset(SIGNATURES, branch="~ALL")
     await team.merge(pr)
-    await bot.wait(30, 3)
-    print(pr.replies())
-    assert 0
+    assert pr.state == "open"
+    team.clock.now += 1
+    repo.check(pr.head)
+    await bot.wait(5)
+    assert (pr.state, repo.tree()) == ("merged", repo.tree(pr.head))
+    assert all_signed_since(repo, start)
