@@ -33,9 +33,9 @@ merge:
   land: auto # or push, api. auto pushes if the method is merge and the App may push
   # Messages may use $title, $number, $body, $url, $author, $branch, $approvers,
   # $approver_urls, $co_authors, $commits and $stack. Write $$ for a dollar sign.
-  # Examples; by default they follow the repository's settings for its merge button.
-  # merge_message: "Merge pull request #$number: $title\n\n$body"
-  # squash_message: "$title (#$number)\n\n$body\n\n$commits"
+  # Left blank, they follow the repository's settings for its merge button.
+  merge_message: # such as "Merge pull request #$number: $title\n\n$body"
+  squash_message: # such as "$title (#$number)\n\n$body\n\n$commits"
 
 permissions:
   authors_may_merge: false # true lets an author without write access merge their approved head

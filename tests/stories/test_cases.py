@@ -164,7 +164,7 @@ async def test_names_titles_and_paths_that_look_like_options_are_only_text(
     await team.run_ci()
 
     assert {"--odd-old", "--odd-new"} <= repo.files("--odd-trunk").keys()
-    assert repo.log("--odd-trunk")[0].subject == f"--odd-title (#{pr.number})"
+    assert repo.log("--odd-trunk")[0].subject == f"--odd-message (#{pr.number})"
     assert repo.tip("--odd-head") is None
     odd = [argument for argument in git_arguments if "--odd" in argument]
     assert odd
