@@ -42,8 +42,8 @@ from bot.gate.reasons import (
 )
 from bot.gate.reviews import Membership, judge_reviews, standing, stands_for
 from bot.gate.route import Route, choose_route, missing_permissions
-from bot.gate.sources import unproven_sources
 from bot.gate.signatures import judge_signatures
+from bot.gate.sources import unproven_sources
 from bot.gate.stacks import Ghstack
 from bot.gate.testing import PullCI, choose_testing, judge_workflows, own_policy
 

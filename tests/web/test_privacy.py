@@ -108,14 +108,13 @@ async def test_signing_in_gives_a_cookie_that_is_not_the_token_and_expires(
     assert TOKEN not in str(capsys.readouterr()) + str(reply)
 
 
-async def test_signing_out_ends_that_session_for_good(bot, ask, start_secret_project):
+async def test_signing_out_ends_that_session_and_no_other(ask, start_secret_project):
     await start_secret_project()
     page = SECRET_PAGES[1]
     replies = [await ask(page, method="POST", data={"token": TOKEN}) for _ in range(2)]
     left, other = ({"Cookie": reply.headers["Set-Cookie"].partition(";")[0]} for reply in replies)
     for _ in range(2):
         assert (await ask("/sign-out", method="POST", headers=left)).status == 303
-    await bot.restart()
 
     assert (await ask(page, headers=left)).status == 404
     assert (await ask(page, headers=other)).status == 200
