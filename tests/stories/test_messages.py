@@ -58,7 +58,7 @@ def credited(message):
     return set(re.findall(r"^Co-authored-by: .*<(.+)>$", message, re.MULTILINE))
 
 
-@pytest.mark.parametrize("way", ["push", "api"])
+@pytest.mark.parametrize("way", [pytest.param("push", marks=long), "api"])
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=long) for seed in range(1, 9))])
 async def test_a_squash_keeps_all_that_the_button_keeps(team, repo, way, seed):
     configure(team, "squash", way)
@@ -81,7 +81,8 @@ async def test_a_squash_keeps_all_that_the_button_keeps(team, repo, way, seed):
         assert landed.author.email not in credited(landed.message)
 
 
-@pytest.mark.parametrize("way", ["push", pytest.param("api", marks=long)])
+@long
+@pytest.mark.parametrize("way", ["push", "api"])
 async def test_a_merge_commit_reads_as_the_buttons(team, repo, way):
     configure(team, "merge", way)
     for setting in ("MERGE_MESSAGE", "PR_TITLE"), ("PR_TITLE", "PR_BODY"), ("PR_TITLE", "BLANK"):

@@ -25,7 +25,7 @@ def rewrite(team, repo, clean):
     ("method", "land", "heard"),
     [
         ("merge", "push", True),
-        ("squash", "api", False),
+        pytest.param("squash", "api", False, marks=long),
         pytest.param("rebase", "push", False, marks=long),
         pytest.param("merge", "api", True, marks=long),
     ],
@@ -49,7 +49,8 @@ async def test_the_merge_stops_and_names_the_commits(team, repo, github, method,
     assert not any("leaked.env" in files for files in team.tested)
 
 
-@pytest.mark.parametrize("options", ["", pytest.param("-r", marks=long)])
+@long
+@pytest.mark.parametrize("options", ["", "-r"])
 async def test_a_rewrite_before_the_bot_reads_the_command_counts(team, repo, bot, clean, options):
     leaked = leak(repo)
     pr, sound = team.green_pr({"a": "1"}, onto="main"), team.green_pr({"b": "1"}, onto=clean)

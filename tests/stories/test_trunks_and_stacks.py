@@ -75,7 +75,7 @@ def named_like_a_version(team, repo):
     ("prepare", "doubt"),
     [
         (by_another, "different authors"),
-        (named_like_a_version, "named like a version"),
+        pytest.param(named_like_a_version, "named like a version", marks=long),
         pytest.param(with_a_second_fix, "other PRs", marks=long),
         pytest.param(with_a_fix_that_was_pushed_and_closed, "other PRs", marks=long),
         pytest.param(pushed_to_by_another, "others have worked on it", marks=long),
@@ -95,7 +95,7 @@ async def test_in_doubt_it_asks_and_does_nothing(team, repo, prepare, doubt):
     assert repo.branches() == before
 
 
-@pytest.mark.parametrize(("choice", "trunk"), [(0, "main"), (1, "winter")])
+@pytest.mark.parametrize(("choice", "trunk"), [pytest.param(0, "main", marks=long), (1, "winter")])
 async def test_each_offered_line_lands_what_it_said(team, repo, choice, trunk):
     standing = standing_pr(team, by="admin")
     fix = team.green_pr({"fix": "1"}, base="winter")
@@ -108,6 +108,7 @@ async def test_each_offered_line_lands_what_it_said(team, repo, choice, trunk):
     assert ("unreleased" in repo.files()) == (standing.state == "merged") == (trunk == "main")
 
 
+@long
 async def test_a_stack_for_a_version_branch_stops_at_that_branch(team, repo):
     standing = version_branch(team, repo)
     low = team.green_pr({"low": "1"}, base="2.x", by="admin")
@@ -142,6 +143,7 @@ async def test_a_branch_on_which_the_bot_pushed_a_squash_is_a_trunk(team, repo):
     assert "unreleased" not in repo.files()
 
 
+@long
 async def test_try_asks_too_and_names_what_it_tests(team, repo):
     standing_pr(team, "2.x")
     fix = team.green_pr({"fix": "1"}, base="2.x")
@@ -152,9 +154,8 @@ async def test_try_asks_too_and_names_what_it_tests(team, repo):
     assert "on top of `main`, together with #1 below it" in fix.replies("Try started")[0]
 
 
-@pytest.mark.parametrize(
-    ("branch", "fix_by"), [("2.x", None), pytest.param("winter", "admin", marks=long)]
-)
+@long
+@pytest.mark.parametrize(("branch", "fix_by"), [("2.x", None), ("winter", "admin")])
 async def test_a_branch_that_may_be_a_trunk_is_not_rebased(team, repo, branch, fix_by):
     standing = standing_pr(team, branch)
     if fix_by:
@@ -165,9 +166,8 @@ async def test_a_branch_that_may_be_a_trunk_is_not_rebased(team, repo, branch, f
     assert repo.tip(branch) == head
 
 
-@pytest.mark.parametrize(
-    "case", ["took PRs", *(pytest.param(it, marks=long) for it in ("another's fix", "version"))]
-)
+@long
+@pytest.mark.parametrize("case", ["took PRs", "another's fix", "version"])
 async def test_landing_the_standing_pr_leaves_its_branch_and_the_fixes_for_it(team, repo, case):
     team.configure(REQUIRE_TEST + "merge: {method: squash, land: push}")
     branch = "2.x" if case == "version" else "winter"
