@@ -183,7 +183,8 @@ def tally(checks: Sequence[Check], policy: CheckPolicy, left_out: Collection[Che
         missing=tuple(dict.fromkeys(absent)),
         required=required,
         seen=tuple(jobs),
-        lacks_a_success=needs_one and all(is_named(c, policy.not_ci) for c in (*passed, *red)),
+        lacks_a_success=needs_one
+        and all(c.is_from_another_event or is_named(c, policy.not_ci) for c in (*passed, *red)),
         changed_at=changed_at,
         settles_at=max(changed_at, policy.silent_since or 0) + QUIET_SECONDS if policy.quiet else 0,
         skipped=tuple(dict.fromkeys(skipped)),

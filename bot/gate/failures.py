@@ -77,10 +77,16 @@ def twins(check: Check, base: Sequence[Check], given: Circumstances) -> list[Che
     found = [
         other
         for other in (current(base) if given.on_candidate else base)
-        if (other.kind, other.conclusion, other.app_id) == ("run", "failure", check.app_id)
+        if (other.kind, other.conclusion) == ("run", "failure")
+        and _may_share_an_app(other, check)
         and job_of(other) == job
     ]
     return sorted(found, key=lambda other: (other.name != check.name, -other.id))
+
+
+def _may_share_an_app(on_base: Check, check: Check) -> bool:
+    """A private App's id is looked up where a rule asks for it, but never on the base."""
+    return on_base.app_id == check.app_id if on_base.app_id else on_base.app_slug == check.app_slug
 
 
 def classify(

@@ -59,3 +59,20 @@ async def test_a_run_by_hand_does_not_stand_in_for_the_prs_own(team, repo, githu
     finish(github, "workflow_dispatch")
     await bot.wait(120, steps=2)
     assert pr.state == "open"
+
+
+@pytest.mark.long
+async def test_a_job_that_a_review_started_is_not_the_one_success(team, repo, github, bot):
+    team.configure("")
+    thanks = ".github/workflows/thanks.yml"
+    repo.check(repo.commit("main", {thanks: WORKFLOWS[thanks]}))  # the CI is an outside one
+    github.ci.enable()
+    pr = repo.open_pr({"a.py": "1"})
+    pr.review()
+    finish(github, "pull_request_review")
+    await team.merge(pr)
+    await bot.wait(180, steps=3)
+    assert pr.state == "open"
+    repo.check(pr.head)
+    await bot.wait(180, steps=3)
+    assert pr.state == "merged"
