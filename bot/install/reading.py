@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from bot.facts import Rules
 from bot.gate.sources import unproven_sources
 from bot.github.client import RepositoryClient
-from bot.github.errors import Denied
+from bot.github.errors import Denied, Refused, Unavailable
 from bot.github.sources import with_apps
 from bot.github.trial_reading import read_everything, sample_pull
 from bot.install.findings import Finding
@@ -29,14 +29,17 @@ async def try_reading(
             yield Finding("ok", "queries", text)
             return
         pr = await read_everything(github, number)
+        checks = await with_apps(github, pr.head, pr.checks, rules.checks, rules, (), github.app_id)
     except Denied as denial:
         fix = "No merge can start until an admin has changed that."
         yield Finding("fault", "queries", f"PRs cannot be read: {denial}.", fix)
+        return
+    except (Unavailable, Refused) as error:
+        yield Finding("unknown", "queries", f"PRs cannot be read: {error}.", "Run doctor again.")
         return
     yield Finding("ok", "queries", f"The bot's queries work on #{number}.")
     if withheld := sorted(github.api.withheld - ALWAYS_MADE_UP_FOR):
         text = f"GitHub does not give the App these fields: {names(withheld)}."
         yield Finding("warning", "queries", text, "Nothing, as merges can do without them.")
-    checks = await with_apps(github, pr.head, pr.checks, rules.checks, rules, (), github.app_id)
     for reason in unproven_sources(checks, rules):
         yield Finding("fault", "checks", explain(reason, "merge"))

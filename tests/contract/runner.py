@@ -9,7 +9,7 @@ from rich.text import Text
 
 from bot.github.app import GitHubApp
 from tests.contract.assumptions import ASSUMPTIONS
-from tests.contract.scratch import Differs, Scratch, Skipped
+from tests.contract.scratch import Differs, Scratch, Skipped, expect
 from tests.contract.whole_merge import whole_merge
 
 TESTS = (*ASSUMPTIONS, whole_merge)
@@ -35,9 +35,13 @@ async def run(settings, repository, token, *, clock, pause, fork_pr=None, only=(
                     results.append(await _attempt(test, scratch))
                     heard(f"{results[-1].outcome}: {test.__name__}")
         finally:
-            if left := await scratch.clean_up():
-                results.append(Result("clean_up", "Nothing is left", "broke", ", ".join(left)))
+            results.append(await _attempt(clean_up, scratch))
         return results
+
+
+async def clean_up(scratch):
+    """The suite's branches and rules are gone"""
+    expect(await scratch.clean_up(), [], f"what is left of {scratch.prefix}")
 
 
 async def _attempt(test, scratch):

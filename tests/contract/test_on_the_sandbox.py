@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from bot.errors import UserError
-from bot.sandbox import guards, merging, model, pushes
+from bot.sandbox import ApiError, guards, merging, model, pushes
+from bot.sandbox.routes import rulesets
 from bot.settings import Settings
 from tests.contract.runner import TESTS, run
 
@@ -32,6 +33,7 @@ def contract(github, clock, internal_errors):
     async def outcomes(name="demo/app", by="admin", **options):
         timing = {"clock": clock, "pause": pause}
         results = await run(Settings(**env), name, github.tokens[by], **timing, **options)
+        assert (results[-1].name, results.pop().outcome) == ("clean_up", "agreed")
         return {it.name: it.outcome if it.outcome != "broke" else it.note for it in results}
 
     return outcomes
@@ -62,6 +64,29 @@ async def test_a_changed_answer_is_noticed(repo, contract, monkeypatch, test, ow
     monkeypatch.setattr(owner, name, changed)
     assert await contract(only=[test]) == {test: "differed"}
     assert list(repo.branches()) == ["main"]
+
+
+@long
+async def test_the_merge_needs_neither_the_apps_webhook_nor_rulesets(github, contract, monkeypatch):
+    def refuse(*_):
+        raise ApiError(403, "Upgrade to GitHub Pro or make this repository public.")
+
+    github.bot_env(1)
+    github.webhooks.drop()
+    monkeypatch.setattr(rulesets, "_save", refuse)
+    outcomes = await contract(only=["bypass_mode", "whole_merge"])
+    assert outcomes == {"bypass_mode": "skipped", "whole_merge": "agreed"}
+
+
+@long
+async def test_an_interrupted_run_cleans_up(github, repo, contract):
+    held = github.faults.hold("PUT .*/merge$")
+    running = asyncio.create_task(contract(only=["bypass_in_merges"]))
+    await held.reached()
+    running.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    assert (list(repo.branches()), repo.repo.rulesets, repo.repo.open_pulls) == (["main"], {}, [])
 
 
 async def test_it_writes_nothing_unless_it_is_safe(github, repo, contract):
@@ -95,4 +120,4 @@ async def test_the_command_needs_a_scratch_repository_and_prints_a_table(github,
     said, status = await command()
     assert ("--scratch" in said, status, github.requests) == (True, 2, [])
     said, status = await command("--scratch", "demo/app", "--only=permission", "--only=no_webhook")
-    assert ("1 agreed, 0 differed, 1 skipped" in said, status) == (True, 0), said
+    assert ("2 agreed, 0 differed, 1 skipped" in said, status) == (True, 0), said

@@ -1,9 +1,10 @@
 """The fields of `details.graphql`, each set to be merged into its node."""
 
 from collections import Counter
+from functools import partial
 from typing import Any
 
-from bot.sandbox import auth
+from bot.sandbox import auth, button
 from bot.sandbox.graph.checks import account
 from bot.sandbox.graph.paging import Info, connection, page
 from bot.sandbox.model import Account, Actor, Comment, Json, Label, Pull, Repo, Review, Team
@@ -11,6 +12,7 @@ from bot.sandbox.render import issues as render
 from bot.sandbox.render.repos import web
 from bot.sandbox.world import World, iso
 
+TEMPLATES = "pull_request_template.md", "PULL_REQUEST_TEMPLATE.md"
 THUMBS = {"+1": "THUMBS_UP", "-1": "THUMBS_DOWN"}
 
 
@@ -36,7 +38,13 @@ def repository(world: World, actor: Actor, it: Repo) -> Json:
             rows.sort(key=lambda row: row.name.lower())
         return page(info, rows[:: -1 if order.get("direction") == "DESC" else 1], label, **paging)
 
+    def templates(_: Info) -> list[Json]:
+        tip = it.tip(it.default_branch)
+        texts = {name: tip and it.git.text(tip, f".github/{name}") for name in TEMPLATES}
+        return [{"filename": name, "body": text} for name, text in texts.items() if text]
+
     return {
+        "pullRequestTemplates": templates,
         "owner": lambda _: account(it.owner),
         "url": web(world, it),
         "description": it.description,
@@ -58,7 +66,12 @@ def pull(world: World, actor: Actor, it: Pull) -> Json:
     def files() -> list[Json]:
         return render.pull_files(world, it)
 
+    def message(part: int, _: Info, mergeType: str = "MERGE") -> str:
+        return button.default_message(it, mergeType.lower())[part]
+
     return {
+        "viewerMergeHeadlineText": partial(message, 0),
+        "viewerMergeBodyText": partial(message, 1),
         "additions": lambda _: sum(file["additions"] for file in files()),
         "deletions": lambda _: sum(file["deletions"] for file in files()),
         "changedFiles": lambda _: len(files()),
