@@ -96,6 +96,7 @@ async def test_an_asynchronous_merge_uses_the_bypass_that_the_gate_counted_on(te
     await team.say(low, '@trunkline merge -f "the test is broken"', by="admin")
     await bot.wait(60, steps=6)
     assert (low.state, failures(low)) == ("merged", [])
+    assert high.pull.stack  # a refusal would have made the bot dissolve it
 
 
 @pytest.mark.parametrize("hidden", [False, pytest.param(True, marks=long)])
