@@ -45,6 +45,7 @@ async def test_copilots_pr_gains_nothing_by_sitting_on_a_stack(team, repo, githu
     assert NOT_ENOUGH in failure(high)
 
 
+@long
 async def test_a_commit_of_nobodys_needs_the_extra_approval(team, repo):
     pr = repo.open_pr({"a.py": "1"})
     repo.check(pr.commit({"a.py": "2"}, author=("x", "x@example.com")))
@@ -86,6 +87,7 @@ async def test_githubs_own_queue_under_classic_protection_is_refused_at_once(tea
     assert team.candidates() == []
 
 
+@long
 async def test_an_asynchronous_merge_uses_the_bypass_that_the_gate_counted_on(team, repo, bot):
     team.configure("checks: {required: [test]}\nmerge: {method: squash}")
     low = repo.open_pr({"a.py": "1"})
@@ -99,7 +101,8 @@ async def test_an_asynchronous_merge_uses_the_bypass_that_the_gate_counted_on(te
     assert high.pull.stack  # a refusal would have made the bot dissolve it
 
 
-@pytest.mark.parametrize("hidden", [False, pytest.param(True, marks=long)])
+@long
+@pytest.mark.parametrize("hidden", [False, True])
 async def test_an_organisations_ruleset_binds_like_any_other(team, repo, github, hidden):
     pr = repo.open_pr({"a.py": "1"})
     repo.check(pr.head)
@@ -113,6 +116,7 @@ async def test_an_organisations_ruleset_binds_like_any_other(team, repo, github,
     assert pr.state == "merged"
 
 
+@long
 async def test_an_app_made_from_the_manifest_hears_that_its_organisation_was_renamed(team, github):
     github.world.subscriptions = set(
         manifest("App", "", "", "https://bot.example")["default_events"]

@@ -43,6 +43,7 @@ async def test_a_run_by_hand_that_failed(team, repo, github, pr):
     assert (pr.state, failures(pr)) == ("merged", [])
 
 
+@pytest.mark.long
 async def test_a_dynamic_run_that_starts_during_the_wait(team, repo, github, bot, pr):
     await team.merge(pr)
     github.ci.start_dynamic(repo.repo, pr.branch, "Copilot code review")

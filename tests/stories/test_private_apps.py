@@ -34,6 +34,7 @@ async def test_one_private_apps_pass_does_not_hide_anothers_failure(team, repo, 
     assert "Checks failed" in failure(pr)
 
 
+@long
 async def test_a_check_that_is_pinned_to_a_private_app_counts_only_from_it(team, repo, github, bot):
     github.add_app("imitator", checks="write")
     pr = repo.open_pr({"a.py": "1"}, onto=repo.log()[-1].sha)
@@ -52,7 +53,8 @@ async def test_a_check_that_is_pinned_to_a_private_app_counts_only_from_it(team,
     assert pr.state == "merged"
 
 
-@pytest.mark.parametrize("permissions", [{}, pytest.param({"checks": "write"}, marks=long)])
+@long
+@pytest.mark.parametrize("permissions", [{}, {"checks": "write"}])
 async def test_a_status_that_classic_protection_pinned_to_a_private_app(
     team, repo, github, bot, permissions
 ):

@@ -11,6 +11,7 @@ def refused(github, status):
     return sum(request["status"] == status for request in github.requests)
 
 
+@long
 async def test_a_throttled_candidate_pr_is_opened_later(team, repo, github, bot):
     team.configure(REQUIRE_TEST + "queue: {trigger: pull_request}")
     github.faults.throttle(3600, "/pulls$")
@@ -33,6 +34,7 @@ async def test_throttled_comments_are_not_hammered_and_hold_up_no_merge(team, gi
     assert ["**Landed**" in reply for reply in pr.replies()] == [True]
 
 
+@long
 async def test_a_merge_waits_while_github_works_out_whether_it_can(team, repo, github, bot):
     team.configure(REQUIRE_TEST + "merge: {method: squash}")
     github.faults.mergeability_seconds = 120

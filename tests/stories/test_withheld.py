@@ -28,7 +28,9 @@ MAY_BE_HIDDEN = (
 )
 
 
-@pytest.mark.parametrize("how", ["forbidden", pytest.param("failing", marks=long), "absent"])
+@pytest.mark.parametrize(
+    "how", ["forbidden", *(pytest.param(it, marks=long) for it in ("failing", "absent"))]
+)
 async def test_fields_that_a_merge_does_not_need_stop_none(team, repo, github, bot, how):
     github.faults.spoil(how, *NOT_NEEDED, *(MAY_BE_HIDDEN if how == "forbidden" else ()))
     pr = team.green_pr({"a.py": "1"})
@@ -77,6 +79,7 @@ async def test_a_permission_for_a_rest_call_is_named_too(team, repo, github):
     assert "the App needs the permission Members: read" in failure(pr)
 
 
+@long
 async def test_a_permission_that_is_taken_away_ends_the_wait(team, repo, github, bot):
     pr = await team.queued_pr({"a.py": "1"})
     github.set_permissions(statuses=None)
