@@ -41,7 +41,7 @@ async def test_copilots_pr_gains_nothing_by_sitting_on_a_stack(team, repo, githu
     repo.check(high.head)
     low.review()
     high.review(by="maintainer")
-    await team.merge(high)
+    await team.merge(high, options="--stack")
     assert NOT_ENOUGH in failure(high)
 
 
