@@ -8,12 +8,14 @@ import operator
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
 from functools import cache, lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from lark import Lark, LarkError, Token, Tree
+if TYPE_CHECKING:  # every command of the CLI loads this module, and few parse anything
+    from lark import Lark, Token, Tree
+
+    Node = Tree[Token]
 
 Maybe = bool | None  # None where it cannot be known
-Node = Tree[Token]
 
 MAX_LENGTH, MAX_DEPTH = 21_000, 50  # GitHub refuses a condition past either
 STATUS_FUNCTIONS = ("always", "success", "failure", "cancelled")
@@ -103,11 +105,15 @@ def any_of(*answers: Maybe) -> Maybe:
 
 @cache
 def _parser() -> Lark:
+    from lark import Lark
+
     return Lark(_GRAMMAR, start="either", parser="lalr")
 
 
 @lru_cache(maxsize=4096)
 def _parse(text: str) -> Node | None:
+    from lark import LarkError
+
     if len(text) > MAX_LENGTH:
         return None
     try:
@@ -116,7 +122,7 @@ def _parse(text: str) -> Node | None:
         return None
     level = [tree]
     for _ in range(MAX_DEPTH):
-        level = [child for node in level for child in node.children if isinstance(child, Tree)]
+        level = [child for node in level for child in node.children if not isinstance(child, str)]
     return None if level else tree
 
 
@@ -125,8 +131,8 @@ class _Evaluator:
         self._context, self._status = context, status
 
     def value(self, node: Node) -> Any:
-        words = [str(child).lower() for child in node.children if isinstance(child, Token)]
-        values = [self.value(child) for child in node.children if isinstance(child, Tree)]
+        words = [str(child).lower() for child in node.children if isinstance(child, str)]
+        values = [self.value(child) for child in node.children if not isinstance(child, str)]
         match node.data:
             case "text":
                 return _unquoted(node)
