@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from staging import stage
 
 from tests.harness import Team
+from tests.workflows.project import TESTS, workflow
 
 
 def open_prs(team: Team, size: int) -> list:
@@ -35,7 +36,22 @@ def files(team: Team, size: int) -> list:
     return [team.green_pr({f"folder {n % 50}/file {n}": str(n) for n in range(size)})]
 
 
-SIZES = {open_prs: 5000, queued_prs: 500, checks: 2000, files: 3000}
+def jobs(team: Team, size: int) -> list:
+    """Half of them wait for another job, and all have a condition to evaluate."""
+    runs = {"if": "github.event.pull_request.user.login != 'nobody'"} | TESTS
+    given = {f"job-{n}": runs | {"needs": [f"job-{n - 1}"] * (n % 2)} for n in range(size)}
+    team.repo.commit("main", {".github/workflows/ci.yml": workflow(**given)}, by="admin")
+    team.bot.github.ci.enable(passes)
+    pr = team.green_pr({"a": "1"}, onto="main")
+    team.move_trunk()
+    return [pr]
+
+
+async def passes(job: object) -> tuple[str, str]:
+    return "success", ""
+
+
+SIZES = {open_prs: 5000, queued_prs: 500, checks: 2000, files: 3000, jobs: 400}
 
 
 def peak_memory() -> int:
