@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Literal
 
@@ -13,6 +14,7 @@ Method = Literal["merge", "squash", "rebase"]
 CheckState = Literal["pending", "held", "success", "skipped", "failure"]
 
 CANDIDATE_PREFIX = "trunkline/queue/"
+REHEARSAL_SECONDS = 86400
 OWN_CHECK = "Trunkline"
 ACTIONS = "github-actions"
 # A commit also has runs that reviews, schedules, people and GitHub itself started.
@@ -35,6 +37,14 @@ class App(Struct, frozen=True):
     def candidate_prefix(self) -> str:
         """Two Apps can serve one repository, and each deletes only its own candidates."""
         return f"{CANDIDATE_PREFIX}{self.id}-"
+
+    def rehearsal_prefix(self, now: float) -> str:
+        """Not that of its candidates, or a server would delete the branch while it is in use."""
+        return f"{CANDIDATE_PREFIX}rehearsal-{self.id}-{int(now)}-"
+
+    def is_abandoned_rehearsal(self, branch: str, now: float) -> bool:
+        began = re.match(rf"{CANDIDATE_PREFIX}rehearsal-{self.id}-(\d{{1,12}})-", branch)
+        return began is not None and now > int(began[1]) + REHEARSAL_SECONDS
 
     def is_user(self, user: User | None) -> bool:
         return user is not None and user.login.lower() == f"{self.slug}[bot]".lower()

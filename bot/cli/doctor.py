@@ -35,6 +35,7 @@ def doctor(
     """
     import asyncio
     import logging
+    import signal
 
     from bot.cli.terminal import report
     from bot.install.examine import examine
@@ -45,6 +46,8 @@ def doctor(
         raise typer.BadParameter("Name the repository to rehearse on.", param_hint="--rehearse")
     if rehearse:
         configure_logs(logging.ERROR)
+        for ending in signal.SIGTERM, signal.SIGHUP:  # clean up, as on Ctrl-C
+            signal.signal(ending, lambda *_: signal.raise_signal(signal.SIGINT))
         typer.echo("Rehearsing takes as long as a CI run. Ctrl-C ends it, and cleans up.", err=True)
     findings = asyncio.run(examine(repository, branch, rehearsing=rehearse))
     report(findings, _laid_out(findings), as_json=as_json)

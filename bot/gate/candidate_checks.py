@@ -15,6 +15,7 @@ from bot.gate.checks import (
     Tally,
     Wanted,
     current,
+    is_named,
     tally,
     without_cancelled_twins,
 )
@@ -29,7 +30,7 @@ def tally_candidate(
     latest, workflows = without_cancelled_twins(current(checks)), ci.workflows
     due, likely = _expected(ci, policy, trigger)
     starting = {workflow for workflow, _ in due}
-    wanted = tuple(filter(None, (_fitted(one, ci, starting) for one in policy.wanted)))
+    wanted = tuple(_fitted(one, ci, starting) for one in policy.wanted)
     is_firm = bool(due) or not all(one.may_be_absent for one in wanted)
     needs_none = bool(policy.done) or (not is_firm and is_filtered_out(ci, policy))
     fitted = replace(
@@ -46,11 +47,12 @@ def tally_candidate(
             results, settles_at=max(results.settles_at, since + QUIET_SECONDS)
         )
     causes = tuple(check for check in results.failed if workflows.role_of(check) != "summary")
-    over = not (results.pending or results.failed or unstarted)
+    over = not (results.pending or results.failed or results.missing or unstarted)
     return dataclasses.replace(
         results,
         failed=causes or results.failed,
-        skipped=results.skipped or (_skipped(latest, policy, ci, starting) if over else ()),
+        skipped=results.skipped
+        or (unrun(latest, _owed(policy, ci, trigger), workflows) if over else ()),
         missing=(*results.missing, *unstarted),
         unstarted=unstarted,
     )
@@ -64,6 +66,23 @@ def is_filtered_out(ci: CandidateCI, policy: CheckPolicy) -> bool:
         readable
         and any(map(ci.unfiltered.may_run, jobs))
         and not any(map(ci.fullest.may_run, jobs))
+    )
+
+
+def testers(policy: CheckPolicy, workflows: Workflows) -> list[Job]:
+    """The jobs that tested the PRs' code, and so must run on the tree that lands."""
+    ran = (job for job in workflows.jobs if job.id in policy.ran)
+    return [job for job in ran if job.role == "code" and counts(job, policy)]
+
+
+def unrun(checks: Sequence[Check], jobs: Sequence[Job], workflows: Workflows) -> tuple[Check, ...]:
+    """A skipped check for each of these jobs that none of the checks shows to have run."""
+    runs = (check for check in checks if check.kind == "run" and check.conclusion != "skipped")
+    ran = {job for check in runs for job in workflows.jobs_of(check)}
+    return tuple(
+        Check("run", job.name, "skipped", 0, conclusion="skipped", workflow=job.workflow)
+        for job in jobs
+        if job not in ran
     )
 
 
@@ -92,7 +111,7 @@ def _expected(
     return due, likely
 
 
-def _fitted(wanted: Wanted, ci: CandidateCI, starting: set[str]) -> Wanted | None:
+def _fitted(wanted: Wanted, ci: CandidateCI, starting: set[str]) -> Wanted:
     """What the PR ran shows only which checks to expect from outside Actions."""
     if wanted.must_succeed and not wanted.workflow:
         return wanted
@@ -112,7 +131,7 @@ def _fitted(wanted: Wanted, ci: CandidateCI, starting: set[str]) -> Wanted | Non
     return replace(
         wanted,
         may_be_absent=wanted.may_be_absent or wanted.workflow in starting or not could_start,
-        must_succeed=wanted.must_succeed and (not jobs or any(map(ci.fullest.may_run, jobs))),
+        must_succeed=wanted.must_succeed and not jobs,  # `unrun` sees to those
     )
 
 
@@ -121,7 +140,8 @@ def _left_out(latest: Sequence[Check], workflows: Workflows, policy: CheckPolicy
     left_out, suites = set(), defaultdict(list)
     for check in latest:
         jobs = workflows.jobs_of(check)
-        if jobs and all(job.role == "pr" or job.id in policy.done for job in jobs):
+        is_pr_only = check.kind == "run" and is_named(check, policy.not_ci)
+        if is_pr_only or (jobs and all(it.role == "pr" or it.id in policy.done for it in jobs)):
             left_out.add(check)
         if check.kind == "run" and check.state == "failure":
             suites[check.suite_id].append(check)
@@ -133,19 +153,11 @@ def _left_out(latest: Sequence[Check], workflows: Workflows, policy: CheckPolicy
     return left_out
 
 
-def _skipped(
-    latest: Sequence[Check], policy: CheckPolicy, ci: CandidateCI, starting: set[str]
-) -> tuple[Check, ...]:
-    """Jobs that tested a PR's code, and left its candidate alone for no cause that can be seen."""
-    ran = {
+def _owed(policy: CheckPolicy, ci: CandidateCI, trigger: str) -> list[Job]:
+    """The jobs that tested its PRs' code, less any that its trigger is known not to start."""
+    started = ci.forecast(trigger)
+    return [
         job
-        for check in latest
-        if check.kind == "run" and check.conclusion != "skipped"
-        for job in ci.workflows.jobs_of(check)
-    }
-    return tuple(
-        Check("run", job.name, "skipped", 0, conclusion="skipped", workflow=job.workflow)
-        for job in ci.workflows.jobs
-        if job.id in policy.ran and job.role == "code" and job.workflow in starting
-        if job not in ran and ci.fullest.may_run(job) and counts(job, policy)
-    )
+        for job in testers(policy, ci.workflows)
+        if started.may_report(job) or not ci.fullest.may_report(job)
+    ]

@@ -12,7 +12,7 @@ from bot.config.model import Config
 from bot.facts import OWN_CHECK, Access, Check, PullRequest, Rules
 from bot.gate.checks import CheckPolicy, Names, Tally, Wanted, current, is_named, tally
 from bot.gate.policy import Policy
-from bot.gate.triggers import PULL_EVENTS
+from bot.gate.triggers import PULL_EVENTS, stands_for
 from bot.patterns import matches_name
 from bot.workflows.model import Workflows
 
@@ -95,7 +95,9 @@ def for_candidate(
     exempt = pr_only(config)
     chosen = config.checks.queue
     listed = [Wanted(pattern, glob=True) for pattern in chosen] if chosen else own.wanted
-    wanted = _less_pr_only(listed, exempt)
+    wanted = [
+        one for one in _less_pr_only(listed, exempt) if not _is_exempt(one, exempt, workflows)
+    ]
     passed = [check for check in results.passed if not is_named(check, exempt)]
     if wanted:
         names = Names(passed)
@@ -117,7 +119,7 @@ def for_candidate(
         ignored=(*own.ignored, *exempt),
         quiet=not wanted,
         silent_since=None,
-        ran=frozenset(jobs[0].id for jobs in origins if len(jobs) == 1),
+        ran=frozenset(job.id for jobs in origins for job in jobs),
     )
 
 
@@ -142,6 +144,7 @@ def combined(policies: Iterable[CheckPolicy]) -> CheckPolicy:
         excused=first.excused.intersection(*(policy.excused for policy in others)),
         most_excuses=min(allowances, default=None),
         quiet=not wanted and not done,
+        not_ci=tuple(name for name in first.not_ci if all(name in p.not_ci for p in others)),
         ran=first.ran.union(*(policy.ran for policy in others)),
         done=done,
     )
@@ -157,6 +160,12 @@ def results_on_its_base(pr: PullRequest, policy: CheckPolicy) -> Tally | None:
 
 def pr_only(config: Config) -> tuple[str, ...]:
     return *PR_ONLY, *config.checks.pr_only, config.chores.template_check
+
+
+def _is_exempt(wanted: Wanted, exempt: tuple[str, ...], workflows: Workflows) -> bool:
+    """A rule names `job`, where the config may name `workflow / job`."""
+    jobs = [job for job in workflows.jobs if stands_for(wanted, job)]
+    return bool(jobs) and all(job.is_named(exempt) for job in jobs)
 
 
 def _firm(config: Config, rules: Rules) -> CheckPolicy:

@@ -222,8 +222,12 @@ class CandidateFailed(Reason, frozen=True):
 class InPlace(Struct, frozen=True):
     """Why no candidate can stand for a PR."""
 
-    cause: Literal["fails", "skips", "silent", "closes", "unsigned"]
+    cause: Literal["fails", "skips", "silent", "closes", "probe", "unsigned"]
     jobs: tuple[str, ...]
+    # What tested the PR before its update, and must do so again: job ids, and outside checks.
+    ran: frozenset[str] | None = None
+    outside: tuple[str, ...] = ()
+    head: str = ""  # before that update
 
 
 class TestingInPlace(Reason, frozen=True):
@@ -234,7 +238,7 @@ class TestingInPlace(Reason, frozen=True):
 class CannotTestInPlace(Reason, frozen=True):
     branch: str
     in_place: InPlace
-    obstacle: Literal["approval", "refused", "ghstack"]
+    obstacle: Literal["approval", "refused", "ghstack", "actor"]
 
 
 # The repository
@@ -244,6 +248,7 @@ class OnlyInMergeGroups(Reason, frozen=True):
     path: str
     jobs: tuple[str, ...]
     lacks_trigger: bool  # a push of a candidate does not start the workflow
+    has_push: bool  # though other pushes do
     has_condition: bool  # a job's `if:` looks at the event
 
 

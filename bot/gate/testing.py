@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -11,14 +12,16 @@ from msgspec import Struct, structs
 from bot.config.model import Config
 from bot.facts import Check, PullRequest
 from bot.gate import check_policy
-from bot.gate.checks import CheckPolicy, Names, Tally, is_named
+from bot.gate.candidate_checks import testers, unrun
+from bot.gate.checks import CheckPolicy, Names, Tally, Wanted, is_named, tally
 from bot.gate.reasons import InPlace, OnlyInMergeGroups, Reason
-from bot.gate.triggers import CandidateCI, Target, counts
+from bot.gate.triggers import CandidateCI, Target, counts, stands_for
 from bot.patterns import matches_name
 from bot.workflows.forecast import Forecast
 from bot.workflows.model import Job, Workflows
 
 OUTSIDE_PROOF_LASTS = 7 * 86400  # seconds; no file shows when a check outside Actions changes
+_READS_WORDS = re.compile(r"\.(?:title|body)\b", re.IGNORECASE)
 
 
 class Proof(Struct, frozen=True):
@@ -46,6 +49,7 @@ class Testing:
     candidate: CheckPolicy
     own_checks_suffice: bool
     in_place: InPlace | None
+    needs_a_person: bool = False  # the bot's update would not start the jobs either
 
 
 def standing(proofs: Mapping[str, Proof], workflows: Workflows, now: float) -> dict[str, Proof]:
@@ -60,6 +64,9 @@ def standing(proofs: Mapping[str, Proof], workflows: Workflows, now: float) -> d
 def own_policy(policy: CheckPolicy, ci: PullCI, pr: PullRequest) -> CheckPolicy:
     """A job that judges the PR is no sign that its code was tested."""
     workflows = ci.alone.workflows
+    if ci.in_place and ci.in_place.outside:
+        again = (Wanted(name) for name in ci.in_place.outside)
+        policy = structs.replace(policy, wanted=(*policy.wanted, *again))
     judging = {check for check in pr.checks if workflows.role_of(check) == "pr"}
     names = Names(pr.checks)
     tests_code = any(
@@ -81,31 +88,97 @@ def starts_nothing(ci: CandidateCI, pr: PullRequest, config: Config) -> bool:
     return not any(map(ci.of_pull(pr).may_report, jobs))
 
 
+def own_results(results: Tally, ci: PullCI, pr: PullRequest, asked: CheckPolicy) -> Tally:
+    """Once a PR is updated to be tested in place, all that tested it before must run again."""
+    if not ci.in_place or not ci.in_place.ran or not results.complete:
+        return results
+    workflows, updated = ci.alone.workflows, ci.alone.of_pull(pr, updated=True)
+    before = testers(structs.replace(asked, ran=ci.in_place.ran), workflows)
+    skipped = unrun(results.seen, [job for job in before if updated.may_run(job)], workflows)
+    started = {check.workflow for check in pr.checks}
+    missing = tuple(dict.fromkeys(c.workflow for c in skipped if c.workflow not in started))
+    return replace(results, missing=missing, skipped=() if missing else skipped)
+
+
 def choose_testing(
     ci: PullCI, config: Config, pr: PullRequest, asked: CheckPolicy, results: Tally, *, direct: bool
 ) -> Testing:
     """`results` are the PR's own. It is `direct` if its base is the trunk."""
-    alone = ci.alone
-    candidate = check_policy.for_candidate(config, asked, results, alone.workflows)
-    in_place = _in_place(ci, config, candidate, pr, results.passed)
-    own = alone.of_pull(pr)
-    counted = [job for job in alone.workflows.jobs if counts(job, candidate)]
-    only_queued = any(alone.fullest.may_run(job) and not own.may_run(job) for job in counted)
+    alone, workflows = ci.alone, ci.alone.workflows
+    candidate = check_policy.for_candidate(config, asked, results, workflows)
+    candidate, stranded = _less_out_of_reach(alone, pr, candidate)
+    in_place = _in_place(ci, config, candidate, pr, results.passed, stranded)
+    needs_a_person = bool(in_place and stranded)
     fresh = check_policy.results_on_its_base(pr, asked if in_place else candidate)
+    if in_place and in_place.head != pr.head and not pr.proposed_elsewhere:
+        fresh = tally(pr.checks, asked)  # the bot updates a PR only once the trunk is its base
     if not (direct and fresh and fresh.complete):
-        return Testing(candidate, False, in_place)
-    passed = Names(fresh.passed)
+        return Testing(candidate, False, in_place, needs_a_person)
+    updated = alone.of_pull(pr, updated=True)
+    done = {job for check in fresh.passed for job in workflows.jobs_of(check)}
+    done.update(filter(updated.may_run, workflows.jobs))
+    left = [job for job in workflows.jobs if job not in done and alone.fullest.may_run(job)]
+    has_more = any(job.role == "code" and counts(job, candidate) for job in left)
     if not in_place:
-        suffice = not candidate.quiet and all(map(passed.find, candidate.wanted))
-        return Testing(candidate, suffice and not only_queued, None)
-    # A candidate is left only with what the PR cannot run.
+        suffice = not candidate.quiet and all(map(Names(fresh.passed).find, candidate.wanted))
+        return Testing(candidate, suffice and not has_more, None)
+    # A candidate is left only with what the PR has not run.
     seen = Names(fresh.seen)
     rest = CheckPolicy(
         wanted=tuple(one for one in candidate.wanted if not seen.find(one)),
         ignored=(*candidate.ignored, *(c.label for c in fresh.seen if not c.workflow)),
-        done=frozenset(job.id for job in alone.workflows.jobs if own.may_run(job)),
+        done=frozenset(job.id for job in done),
     )
-    return Testing(rest, not (rest.wanted or only_queued), in_place)
+    return Testing(rest, not (rest.wanted or has_more), in_place, needs_a_person)
+
+
+def is_exempt(why: InPlace, config: Config) -> bool:
+    """Whether `checks.pr_only` has settled the doubt. It cannot stop a job from closing a PR."""
+    return why.cause not in ("closes", "unsigned") and all(
+        any(
+            matches_name(p, name)
+            for p in config.checks.pr_only
+            for name in (job, job.partition(" / ")[2])
+        )
+        for job in why.jobs
+    )
+
+
+def words_steer(ci: CandidateCI, pr: PullRequest) -> bool:
+    """Whether its title or text turns a step on or off, as it would for all in its candidate."""
+    steps = (step for job in ci.workflows.jobs if job.role != "pr" for step in job.step_conditions)
+    reading = [step for step in steps if _READS_WORDS.search(step.source)]
+    pull = ci.target.event("pull_request")
+    plain, own = (replace(pull, words=words) for words in (("", ""), (pr.title, pr.body)))
+    return any(step.holds(plain.context) != step.holds(own.context) for step in reading)
+
+
+def _less_out_of_reach(
+    ci: CandidateCI, pr: PullRequest, policy: CheckPolicy
+) -> tuple[CheckPolicy, list[Job]]:
+    """Waive the jobs that nothing the bot does can start. Also gives those that cannot be waived:
+    a required one that gets the code, or all of them if no other job would test the tree.
+    """
+    if not policy.ran:
+        return policy, []
+    own, updated = ci.of_pull(pr), ci.of_pull(pr, updated=True)
+    tested = testers(policy, ci.workflows)
+    unreached = [job for job in tested if not (ci.fullest.may_run(job) or updated.may_run(job))]
+    stranded = [job for job in unreached if own.may_run(job)]  # the trunk has retired the others
+    outside = any(one.must_succeed and not one.workflow for one in policy.wanted)
+    if outside or len(unreached) < len(tested):
+        required = [one for one in policy.wanted if not one.must_succeed]
+        stranded = [
+            job for job in stranded if job.signs.gets_code and _serves(job, required, ci.workflows)
+        ]
+    waived = {job.id for job in unreached if job not in stranded}
+    return structs.replace(policy, ran=policy.ran - waived), stranded
+
+
+def _serves(job: Job, required: list[Wanted], workflows: Workflows) -> bool:
+    """Whether it is required, or a required summary needs it."""
+    summaries = (it for it in workflows.jobs if it.role == "summary" and job in it.needs)
+    return any(stands_for(one, it) for it in (job, *summaries) for one in required)
 
 
 def lost_jobs(workflows: Workflows, target: Target, config: Config) -> list[Job]:
@@ -114,11 +187,13 @@ def lost_jobs(workflows: Workflows, target: Target, config: Config) -> list[Job]
         return []
     queued = replace(target.event("merge_group"), branch=f"gh-readonly-queue/{target.trunk}/pr-1")
     in_group, ci = Forecast(workflows, [queued], None), CandidateCI(workflows, target, None)
+    waived = *config.checks.optional, *check_policy.pr_only(config)
     on_a_pull = ci.of_pull(None)  # where candidates are skipped, the PR is tested in place
     return [
         job
         for job in workflows.jobs
-        if job.role == "code" and in_group.may_run(job) and not job.is_named(config.checks.optional)
+        if job.role == "code" and in_group.may_run(job) and not job.is_named(waived)
+        if job.signs.gets_code or not job.signs.relays  # some only stand in for a required check
         if not ci.fullest.may_run(job) and not on_a_pull.may_run(job)
     ]
 
@@ -138,6 +213,7 @@ def judge_workflows(workflows: Workflows, target: Target, config: Config) -> lis
                         flow is workflow and event.name == "push"
                         for flow, event in ci.fullest.starts
                     ),
+                    has_push="push" in workflow.triggers,
                     has_condition=any(
                         "merge_group" in condition.source or "event_name" in condition.source
                         for job in jobs
@@ -166,22 +242,47 @@ def skipped_on_candidates(ci: CandidateCI, pr: PullRequest | None) -> list[Job]:
 
 
 def _in_place(
-    ci: PullCI, config: Config, candidate: CheckPolicy, pr: PullRequest, passed: tuple[Check, ...]
+    ci: PullCI,
+    config: Config,
+    candidate: CheckPolicy,
+    pr: PullRequest,
+    passed: tuple[Check, ...],
+    stranded: list[Job],
 ) -> InPlace | None:
-    def is_exempt(job: str) -> bool:
-        names = job, job.partition(" / ")[2]
-        return any(matches_name(p, name) for p in config.checks.pr_only for name in names)
+    found = (
+        None if config.queue.verify == "pr" else _cause(ci, config, candidate, pr, passed, stranded)
+    )
+    if found is None or found.ran is not None:
+        return found
+    wanted = {one.name for one in candidate.wanted}.union(found.jobs)
+    outside = (check.name for check in passed if not check.workflow and check.name in wanted)
+    return structs.replace(
+        found, head=pr.head, ran=candidate.ran, outside=tuple(dict.fromkeys(outside))
+    )
 
-    if config.queue.verify == "pr":
-        return None
-    if ci.in_place and not (ci.in_place.jobs and all(map(is_exempt, ci.in_place.jobs))):
+
+def _cause(
+    ci: PullCI,
+    config: Config,
+    candidate: CheckPolicy,
+    pr: PullRequest,
+    passed: tuple[Check, ...],
+    stranded: list[Job],
+) -> InPlace | None:
+    if stranded:
+        return InPlace("skips", tuple(job.label for job in stranded))
+    if ci.in_place and not is_exempt(ci.in_place, config):
         return ci.in_place
     for job, proof in ci.proofs.items():
-        if proof.always and not is_exempt(job) and any(is_named(c, [job]) for c in passed):
-            return InPlace(proof.cause, (job,))
-    skipped = tuple(
-        job.label
-        for job in (skipped_on_candidates(ci.alone, pr) if candidate.ran else ())
-        if job.id in candidate.ran and counts(job, candidate)
+        known = InPlace(proof.cause, (job,))
+        if (
+            proof.always
+            and not is_exempt(known, config)
+            and any(is_named(c, [job]) for c in passed)
+        ):
+            return known
+    tested = testers(candidate, ci.alone.workflows)
+    skipped = (
+        [job for job in skipped_on_candidates(ci.alone, pr) if job in tested] if tested else []
     )
-    return InPlace("skips", skipped) if skipped else None
+    return InPlace("skips", tuple(job.label for job in skipped)) if skipped else None

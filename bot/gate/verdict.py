@@ -45,7 +45,14 @@ from bot.gate.route import Route, choose_route, missing_permissions
 from bot.gate.signatures import judge_signatures
 from bot.gate.sources import unproven_sources
 from bot.gate.stacks import Ghstack
-from bot.gate.testing import PullCI, choose_testing, judge_workflows, own_policy
+from bot.gate.testing import (
+    PullCI,
+    choose_testing,
+    judge_workflows,
+    own_policy,
+    own_results,
+    words_steer,
+)
 
 LABEL_PATIENCE = 300  # seconds
 UNAPPROVED = (TooFewApprovals, OwnersMissing, LastPushUnapproved, GitHubWantsReview)
@@ -96,6 +103,8 @@ class Terms(Struct, frozen=True):
     own_check_required: bool  # the bot's check run must pass before the landing
     in_place: InPlace | None = None
     labels: tuple[str, ...] = ()  # that its candidates may carry
+    alone: bool = False  # its words would steer the CI of any PR that shared its candidate
+    needs_a_person: bool = False  # to update it, as its tests do not start for the bot
 
     @property
     def updates_first(self) -> bool:
@@ -171,6 +180,8 @@ def judge(case: Case) -> Verdict:
     if case.awaits_reviews and not case.options.force:
         own = check_policy.left_to_candidate(config, rules, own)
     results = tally(pr.checks, own)
+    if not case.options.force:
+        results = own_results(results, case.ci, pr, asked)
     checks = judge_checks(results, config, case.checks_since, case.now)
     checks = _more_ci(case) if checks.ready else checks
 
@@ -178,13 +189,19 @@ def judge(case: Case) -> Verdict:
     direct = pr.base == case.trunk and not case.ghstack
     testing = choose_testing(case.ci, config, pr, asked, results, direct=direct)
     in_place = None if case.options.force else testing.in_place
-    refusals += _updating(case, route, in_place)
+    if in_place and (results.skipped or (testing.needs_a_person and not case.holds_trunk)):
+        skipped = tuple(check.label for check in results.skipped) or in_place.jobs
+        refusals.append(CannotTestInPlace(case.trunk, InPlace("skips", skipped), "actor"))
+    else:
+        refusals += _updating(case, route, in_place)
     terms = Terms(
         route,
         own,
         testing.candidate,
         own_checks_suffice=testing.own_checks_suffice,
         in_place=in_place,
+        alone=words_steer(case.ci.alone, pr),
+        needs_a_person=testing.needs_a_person,
         labels=case.ci.alone.labels.all,
         update_voids_approval=_update_voids_approval(case),
         merge_rule=case.policy.rule,

@@ -33,6 +33,7 @@ from bot.messages.text import listed
 from bot.settings import Settings, SettingsError, load_settings
 from bot.store.database import StoreError, open_database
 from bot.store.tables import Repo
+from bot.workflows.parse import parse_workflows
 
 MOST_REPOSITORIES = 10
 
@@ -144,7 +145,9 @@ async def _repository(
         if rehearsing and any(finding.level == "fault" for finding in findings):
             yield Finding("unknown", "rehearsal", "It was not run.", "Mend the faults above first.")
         elif rehearsing:
-            policy = candidate_policy(parse_config(layout.config), layout.rules)
+            policy = candidate_policy(
+                parse_config(layout.config), layout.rules, parse_workflows(layout.workflows)
+            )
             for finding in await rehearse(settings, known, layout.branch, policy):
                 yield finding
     except (Unavailable, Refused, GitError) as error:

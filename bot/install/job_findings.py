@@ -9,13 +9,14 @@ from bot.config.model import Config
 from bot.gate.check_policy import pr_only
 from bot.gate.checks import CheckPolicy
 from bot.gate.reasons import InPlace
-from bot.gate.testing import Proof, lost_jobs, skipped_on_candidates
-from bot.gate.triggers import CandidateCI, counts
+from bot.gate.testing import Proof, is_exempt, lost_jobs, skipped_on_candidates
+from bot.gate.triggers import PULL_EVENTS, CandidateCI, counts
 from bot.install.findings import Finding
 from bot.messages.reasons import names
 from bot.messages.testing import cause, exemption
+from bot.messages.text import code
 from bot.workflows.forecast import Forecast
-from bot.workflows.model import Effect, Job
+from bot.workflows.model import Effect, Job, Workflow
 
 EFFECTS: dict[Effect, str] = {
     "deploys": "may deploy, or publish a preview",
@@ -32,14 +33,20 @@ def judge_jobs(
     """`policy` is a candidate's, and `trigger` how its CI starts."""
     forecast, fates = ci.forecast(trigger), defaultdict(list)
     fate_of = _Fates(ci, config, policy, forecast)
-    for job in ci.workflows.jobs:
+    apart = [flow for flow in ci.workflows.readable if flow.jobs and not fate_of.concerns(flow)]
+    for job in (job for flow in ci.workflows.readable if flow not in apart for job in flow.jobs):
         fates[job.workflow, fate_of(job)].append(job.name)
     for (workflow, fate), jobs in fates.items():
         yield Finding("ok", "jobs", f"{workflow}: {names(jobs, len(jobs))}: {fate}.")
+    if apart:
+        listing = ", ".join(f"{code(flow.name)} ({_starters(flow)})" for flow in apart)
+        yield Finding(
+            "ok", "jobs", f"Never run for a merge, as no PR or candidate starts them: {listing}."
+        )
     for name, proof in proofs.items():
-        when = "are" if proof.always else "may be"
-        text = f"PRs {when} tested in place, one at a time: {cause(InPlace(proof.cause, (name,)))}."
-        yield Finding("warning", "in place", text, exemption((name,)))
+        if not is_exempt(why := InPlace(proof.cause, (name,)), config):
+            text = f"PRs {'are' if proof.always else 'may be'} tested in place: {cause(why)}."
+            yield Finding("warning", "in place", text, exemption(why))
     yield from _judge_effects(ci, forecast)
     yield from _judge_lost_work(ci, policy)
 
@@ -52,39 +59,50 @@ class _Fates:
         self._lost = lost_jobs(ci.workflows, ci.target, config)
         self._in_place = skipped_on_candidates(ci, None)
         self._on_pull = ci.of_pull(None)
-        self._events = {flow.name: ", ".join(flow.triggers) for flow in ci.workflows.readable}
+
+    def concerns(self, workflow: Workflow) -> bool:
+        forecasts = self._on_pull, self._forecast
+        return any(
+            job in self._lost or any(f.may_report(job) for f in forecasts) for job in workflow.jobs
+        ) or any(
+            "labeled" in on.types for event, on in workflow.triggers.items() if event in PULL_EVENTS
+        )
 
     def __call__(self, job: Job) -> str:
         on_pull, on_candidate = self._on_pull.may_run(job), self._forecast.may_run(job)
         if job in self._lost:
-            return "never run, as only `merge_group` starts it"
-        if job.role == "pr" and (on_pull or self._on_pull.may_report(job)):
-            return "judged on the PR, as it looks at the PR and never gets its code"
+            return "never run (started only by `merge_group`)"
+        if job.role == "pr":
+            return "judged on the PR (looks at the PR, and never gets its code)"
+        if on_pull and job.is_named(self._config.checks.pr_only):
+            return "judged on the PR (listed in `checks.pr_only`)"
         if on_pull and job.is_named(pr_only(self._config)):
-            return "judged on the PR, as `checks.pr_only` or a well-known name says"
+            return "judged on the PR (has the name of a well-known check of PRs)"
         if (on_pull or on_candidate) and not counts(job, self._policy):
-            return "not waited for, as the config makes it optional or unstable"
+            return "not waited for (optional or unstable in the config)"
         if job in self._in_place:
-            return "tested in place, on the PR once it is updated, as a candidate would skip it"
+            return "tested in place, on the updated PR (a candidate would skip some of the work)"
         if on_candidate:
-            return f"tested on candidates, as it {_why_tested(job)}"
-        if _is_steered_by_labels(job) and self._on_pull.may_report(job):
-            return "tested on candidates only if a label asks for it, as on the PR"
+            return f"tested on candidates ({_why_tested(job)})"
+        reports = self._on_pull.may_report(job) or self._forecast.may_report(job)
+        if _is_steered_by_labels(job) or not reports:
+            return "tested on candidates only with the label that asks for it on the PR"
         if on_pull:
-            return "judged on the PR, as nothing that the bot does can start it"
-        if self._on_pull.may_report(job) or self._forecast.may_report(job):
-            return "never run for a merge, as its `if:`, or a job that it needs, rules that out"
-        events = self._events[job.workflow]
-        return f"never run for a merge, as no PR or candidate fits its `on:` ({events})"
+            return "run on the PR alone (nothing that the bot does can start it)"
+        return "not run for a good merge (ruled out by `if:` or by `needs`)"
 
 
 def _why_tested(job: Job) -> str:
     if job.role == "summary":
         return "sums up other jobs, and counts unless only jobs that judge the PR failed"
-    why = "gets the code" if job.signs.gets_code else "may test the code"
-    return (
-        why
-        + ". It also reads the PR, so a PR that it keeps failing is tested in place" * job.reads_pr
+    why = "may get the code" if job.signs.gets_code else "nothing rules out a test of the code"
+    return why + "; also reads the PR, so two failures mean a test in place" * job.reads_pr
+
+
+def _starters(workflow: Workflow) -> str:
+    return ", ".join(
+        f"{event} for {' '.join(on.branches)}" if on.branches else event
+        for event, on in workflow.triggers.items()
     )
 
 
@@ -101,8 +119,9 @@ def _judge_effects(ci: CandidateCI, forecast: Forecast) -> Iterator[Finding]:
         if job not in started and _is_steered_by_labels(job) and forecast.may_report(job)
     ]
     fix = (
-        "If that is unwanted, add `!startsWith(github.head_ref || github.ref_name, "
-        "'trunkline/queue/')` to its `if:`, and list it under `checks.pr_only`."
+        "To keep a job that tests no code off candidates, list it under `checks.pr_only` and give "
+        "it `if: ${{ !startsWith(github.head_ref || github.ref_name, 'trunkline/queue/') }}`, "
+        "joined to any condition that it has by `&&`."
     )
     for effect, what in EFFECTS.items():
         for jobs, which in (started, "A candidate"), (labelled, "A candidate with certain labels"):
@@ -125,7 +144,8 @@ def _judge_lost_work(ci: CandidateCI, policy: CheckPolicy) -> Iterator[Finding]:
         yield Finding(
             "warning",
             "jobs",
-            f"Only certain people can start {names(by_people)}, so no merge waits for a new run.",
+            f"Only certain people can start {names(by_people)}. Where such a job is required, or "
+            "the only test, a PR that is behind is refused; any other is not run again.",
             f"If it tests code, let `{ci.target.bot}` through its `if:`.",
         )
     in_groups = [

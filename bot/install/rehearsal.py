@@ -9,6 +9,8 @@ from bot.facts import CANDIDATE_PREFIX, Check
 from bot.gate.checks import CheckPolicy, Tally, current
 from bot.gate.triggers import next_trigger
 from bot.gate.verdict import checks_deadline
+from bot.git.mirror import Mirror
+from bot.github.client import RepositoryClient
 from bot.install.findings import Finding
 from bot.messages.copies import Text
 from bot.messages.reasons import names
@@ -24,8 +26,6 @@ from bot.store.tables import Repo
 from bot.work import lookups
 from bot.workflows.model import Workflows
 
-# Not the server's prefix: it would take the branch for a stray of its own, and delete it.
-PREFIX = f"{CANDIDATE_PREFIX}rehearsal-"
 LONGEST_POLL = 15  # seconds
 WAYS = {"push": "a pushed branch", "draft": "a draft PR", "ready": "a PR that is ready for review"}
 
@@ -36,9 +36,12 @@ async def rehearse(
     async with dry_run(settings, repo) as work:
         line = await current_line(work, branch)
         tip = await work.mirror.commit(line.queue.tip)
-        likeness = Likeness([Text(tip.message.partition("\n")[0], "")], [tip])
+        likeness = Likeness([Text(tip.message.partition("\n")[0] + " (rehearsal)", "")], [tip])
         tree = await work.mirror.tree(tip.sha)
-        run = await candidates.prepare(line, [], policy, tree, likeness, prefix=PREFIX)
+        run = await candidates.prepare(
+            line, [], policy, tree, likeness, prefix=work.app.rehearsal_prefix(work.now())
+        )
+        ref, commit, mirror = run.ref or "", run.commit, work.mirror
         checks: Sequence[Check] = ()
         try:
             await candidates.publish(line, run)
@@ -47,7 +50,7 @@ async def rehearse(
                 return [Finding("fault", "rehearsal", "GitHub refused the candidate.", fix)]
             checks, results = followed
         finally:  # on Ctrl-C too
-            await _remove(line, run)
+            await _remove(work.github, mirror, ref, commit)
         workflows = await lookups.workflows(work, tip.sha)
         on_trunk = current(await lookups.checks(work, tip.sha))
         return list(_report(run.trigger, results, current(checks), on_trunk, workflows))
@@ -77,12 +80,12 @@ async def _follow(line: Line, run: Run) -> tuple[tuple[Check, ...], Tally] | Non
     return None
 
 
-async def _remove(line: Line, run: Run) -> None:
-    candidates.stop(line.work, run, "cancelled")
-    await candidates.retire_spent_runs(line)
-    for check in await line.work.github.read.checks(run.commit):
+async def _remove(github: RepositoryClient, mirror: Mirror, ref: str, commit: str) -> None:
+    """Without the database, which an interruption can leave unusable. The PR closes by itself."""
+    await mirror.delete_branches([ref])
+    for check in await github.read.checks(commit):
         if check.kind == "workflow" and not check.finished:
-            await line.work.github.cancel_workflow_run(check.id)
+            await github.cancel_workflow_run(check.id)
 
 
 def _report(
@@ -92,9 +95,10 @@ def _report(
     on_trunk: Sequence[Check],
     workflows: Workflows,
 ) -> Iterator[Finding]:
-    passed = names((check.label for check in results.passed), 50) or "nothing"
-    text = f"The unchanged trunk ran as {WAYS[trigger]}, which is now removed. Passed: {passed}."
-    yield Finding("ok", "rehearsal", text)
+    text = f"The unchanged trunk ran as {WAYS[trigger]}, which is now removed."
+    if results.passed:
+        text += f" Passed: {names((check.label for check in results.passed), 50)}."
+    yield Finding("ok" if results.passed else "warning", "rehearsal", text)
     red = {check.label for check in on_trunk if check.state == "failure"}
     if failed := [check.label for check in results.failed if check.label in red]:
         text = f"{names(failed)} failed, as on the trunk's own commit."

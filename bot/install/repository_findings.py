@@ -84,10 +84,10 @@ def judge_repository(layout: Layout, target: Target, known: Repo, now: float) ->
         )
 
 
-def candidate_policy(config: Config, rules: Rules) -> CheckPolicy:
+def candidate_policy(config: Config, rules: Rules, workflows: Workflows) -> CheckPolicy:
     """What is asked of a candidate whatever its PRs have run."""
     own = for_pull_request(config, rules, Merge(), unstable=config.failures.unstable)
-    return for_candidate(config, own, tally((), own), Workflows())
+    return for_candidate(config, own, tally((), own), workflows)
 
 
 def _worded(level: Level, check: str, reason: Reason) -> Finding:
@@ -138,10 +138,10 @@ def _judge_candidate_rules(kinds: Sequence[str]) -> Iterator[Finding]:
 def _judge_candidates(
     config: Config, layout: Layout, ci: CandidateCI, known: Repo, now: float
 ) -> Iterator[Finding]:
-    if unread := ci.workflows.unreadable:
-        text = f"Not valid as workflows, and so left out: {names(unread)}."
-        yield Finding("warning", "workflows", text, "Give each valid YAML with `on` and `jobs`.")
-    policy = candidate_policy(config, layout.rules)
+    for path, problem in ci.workflows.unreadable.items():
+        fix = "Mend it. If GitHub finds it invalid too, it fails on each PR and nothing merges."
+        yield Finding("warning", "workflows", f"{path} cannot be read: {problem}.", fix)
+    policy = candidate_policy(config, layout.rules, ci.workflows)
     learned = learned_trigger(known.learned_trigger, known.ready_needed_at, now)
     needed, trigger = (
         trigger_for(it, ci, policy, learned) for it in ("auto", config.queue.trigger)

@@ -89,7 +89,8 @@ def accept(work: Work, entry: Entry, verdict: Verdict) -> None:
     """Take up a verdict that refuses nothing."""
     entry.terms, entry.look_at = verdict.terms, verdict.look_at
     waits = verdict.waits
-    if verdict.terms and verdict.terms.candidate.excused:  # its failures would be blamed on others
+    # Its excused failures would be blamed on others.
+    if verdict.terms and (verdict.terms.candidate.excused or verdict.terms.alone):
         entry.alone = True
     if entry.updating_since is not None:
         waits, entry.look_at = (updating.reason(entry),), work.now() + updating.POLL

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import Literal
 
 from bot.facts import Check
 from bot.gate.candidate_checks import may_misjudge
@@ -87,11 +88,16 @@ def awaits_second_opinion(line: Line) -> bool:
 async def send_unless_trunk_fails(line: Line, entry: Entry, jobs: Sequence[str]) -> bool:
     if not jobs or not testable([entry]):
         return False
-    on_trunk = current(await lookups.checks(line.work, line.queue.tip))
-    if any(check.state == "failure" and check.label in jobs for check in on_trunk):
+    if any(check.state == "failure" for check in await on_trunk(line, jobs)):
         return False
     await send(line, [entry], InPlace("fails", tuple(jobs)))
     return True
+
+
+async def on_trunk(line: Line, jobs: Collection[str]) -> list[Check]:
+    """What these jobs made of the trunk's own commit."""
+    checks = await lookups.checks(line.work, line.queue.tip) if jobs else ()
+    return [check for check in current(checks) if check.label in jobs]
 
 
 async def after_closing(line: Line, run: Run, workflows: Workflows) -> bool:
@@ -128,7 +134,7 @@ async def learn(line: Line, entry: Entry, tree: str) -> None:
     """The PR has passed in place. If a candidate failed on the same tree, the job misjudged it."""
     work, why = line.work, entry.in_place
     candidates = [run for run in line.runs if run.ref]
-    if not why or why.cause not in ("fails", "silent"):
+    if not why or why.cause in ("skips", "closes"):
         return
     if not any(run.set_aside and run.tree == tree for run in candidates):
         return
@@ -141,7 +147,8 @@ async def learn(line: Line, entry: Entry, tree: str) -> None:
             digest = workflows.digest_of(check.workflow)
             # A job that mostly passes on candidates is worth a candidate first.
             always = passes < max(misses, 1)
-            await _keep(line, job, Proof(why.cause, check.workflow, digest, work.now(), always))
+            cause: Literal["fails", "silent"] = "silent" if why.cause == "silent" else "fails"
+            await _keep(line, job, Proof(cause, check.workflow, digest, work.now(), always))
 
 
 def _doubted(line: Line) -> list[Run]:

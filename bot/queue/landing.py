@@ -110,7 +110,9 @@ async def _last_look(
         await reconsider(line, entry, pr, since)
     unchanged = line.queue.tip == tip and await line.config_is_current()
     for entry, terms in zip(entries, before, strict=True):
-        unchanged &= entry.state == "queued" and terms_of(entry).route == terms.route
+        now = terms_of(entry)
+        unchanged &= entry.state == "queued" and now.route == terms.route
+        unchanged &= (now.updates_first, now.alone) == (terms.updates_first, terms.alone)
     if unchanged and run and run.ref:
         run.policy = combined([run.policy, *(terms_of(entry).candidate for entry in entries)])
         await judge_run(line, run, await stored_checks(work, run.commit))

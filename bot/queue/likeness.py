@@ -27,9 +27,9 @@ class Likeness:
 async def likeness_of(line: Line, entries: Sequence[Entry]) -> Likeness:
     """The words are those of the command: a candidate has secrets, and an author can edit."""
     work, last = line.work, entries[-MAX_DESCRIPTIONS:]
-    query = select(Entry.id, Entry.pinned_title, Entry.pinned_body)
+    query = select(Entry.id, Entry.title, Entry.pinned_title, Entry.pinned_body)
     rows = await work.db.execute(query.where(Entry.id.in_(entry.id for entry in last)))
-    words = {row.id: Text(row.pinned_title or "", row.pinned_body or "") for row in rows}
+    words = {row.id: Text(row.pinned_title or row.title, row.pinned_body or "") for row in rows}
     return Likeness(
         [words[entry.id] for entry in last],
         await own_commits(work, line.queue.tip, [entry.commit for entry in last]),

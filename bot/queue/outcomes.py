@@ -9,6 +9,7 @@ from sqlalchemy import select
 from bot.gate.reasons import Reason, StackBroken
 from bot.messages import merging
 from bot.messages.reasons import explain
+from bot.messages.testing import tested_in_place
 from bot.queue import check_run
 from bot.store.queries import may_yet_land
 from bot.store.queue_tables import ACTIVE, Entry, Run
@@ -22,7 +23,12 @@ async def show(work: Work, entry: Entry, body: str, *, urgent: bool) -> None:
 
 
 def heading(entry: Entry) -> merging.Heading:
-    return merging.Heading(entry.head, entry.branch, entry.commander.login, entry.stacked_on)
+    head = _commanded_head(entry)
+    return merging.Heading(head, entry.branch, entry.commander.login, entry.stacked_on)
+
+
+def _commanded_head(entry: Entry) -> str:
+    return (entry.in_place and entry.in_place.head) or entry.head
 
 
 def in_words(work: Work, entry: Entry, reasons: Sequence[Reason]) -> str:
@@ -53,7 +59,10 @@ async def land(work: Work, entry: Entry, onto: str, commit: str, move: int) -> N
     entry.landed_onto, entry.landed_as, entry.landed_move = onto, commit, move
     excused = entry.terms.own.excused if entry.terms else ()
     url = work.url(f"commit/{commit}")
-    await _end(work, entry, "landed", merging.landed(commit, url, entry.options.force, excused))
+    told = merging.landed(commit, url, entry.options.force, excused)
+    if entry.in_place and _commanded_head(entry) != entry.head:
+        told += f" {tested_in_place(entry.in_place)}"
+    await _end(work, entry, "landed", told)
     work.errand("after landing", entry.number, entry=entry.id)
 
 

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from bot.facts import Check
 from bot.gate.candidate_checks import may_misjudge
 from bot.gate.check_policy import combined
-from bot.gate.checks import current
 from bot.gate.reasons import InPlace
 from bot.gate.triggers import CandidateCI
 from bot.queue import candidates, in_place
@@ -63,9 +62,7 @@ async def finish(line: Line, run: Run, failed: tuple[Check, ...], seen: Candidat
         unrun = [check for check in _suspected(line) if check.label not in run.passed]
         return _conclude(line, run, await _red_on_trunk(line, unrun))
     jobs = {check.label for check in failed}
-    on_trunk = {
-        c.state for c in current(await lookups.checks(line.work, run.onto)) if c.label in jobs
-    }
+    on_trunk = {check.state for check in await in_place.on_trunk(line, jobs)}
     is_plain = run.trigger == "push" and not any(may_misjudge(c, seen.workflows) for c in failed)
     is_known = any(
         not other.set_aside and other.trunk_move == run.trunk_move and check.label in jobs
@@ -73,7 +70,12 @@ async def finish(line: Line, run: Run, failed: tuple[Check, ...], seen: Candidat
         for check in other.failed
     )
     is_proof = "failure" in on_trunk or is_known or (is_plain and "success" not in on_trunk)
-    run.set_aside = not is_proof and bool(in_place.testable(line.queued))
+    askable = in_place.testable(line.queued)
+    # With no PR that may be updated, it must do that the jobs have accepted the bot's PRs before.
+    accepts_bot = jobs <= {job for other in line.runs if other.entries for job in other.passed}
+    if accepts_bot and all(terms_of(entry).update_voids_approval for entry in askable):
+        askable = []
+    run.set_aside = not is_proof and bool(askable)
     _conclude(line, run, failed)
     if run.set_aside:
         await _ask_a_pull_request(line, failed)
@@ -92,14 +94,13 @@ async def _ask_a_pull_request(line: Line, failed: Sequence[Check]) -> bool:
     entries = _suspects(line, in_place.testable(line.queued))[:1]
     if entries:
         jobs = tuple(dict.fromkeys(check.label for check in failed))
-        await in_place.send(line, entries, InPlace("fails", jobs))
+        await in_place.send(line, entries, InPlace("probe", jobs))
     return bool(entries)
 
 
 async def _red_on_trunk(line: Line, suspected: Sequence[Check]) -> tuple[Check, ...]:
-    jobs = {check.label for check in suspected}
-    on_trunk = current(await lookups.checks(line.work, line.queue.tip)) if jobs else []
-    return tuple(check for check in on_trunk if check.state == "failure" and check.label in jobs)
+    found = await in_place.on_trunk(line, {check.label for check in suspected})
+    return tuple(check for check in found if check.state == "failure")
 
 
 def _open_failures(line: Line) -> list[Run]:

@@ -19,8 +19,8 @@ from bot.messages import merging, trying
 from bot.messages.reasons import explain
 from bot.queue import candidates, in_place, outcomes, probes
 from bot.queue.entries import API_LAG
-from bot.queue.line import Line
-from bot.store.queue_tables import Run
+from bot.queue.line import Line, terms_of
+from bot.store.queue_tables import Entry, Run
 from bot.store.tables import Repo
 from bot.work.excuses import find_excuses
 from bot.work.trouble import EXPLAIN_AFTER, PASSING, REPOSITORY_WIDE, next_attempt
@@ -100,8 +100,7 @@ async def judge_run(line: Line, run: Run, checks: tuple[Check, ...]) -> None:
     elif work.now() < (due := _next_look(line, run, results)):
         run.state, run.ended_at, run.look_at = "running", None, due
     elif results.skipped:
-        if not await _test_in_place(line, run, "skips", [check.label for check in results.skipped]):
-            await _finish(line, run, results.skipped)
+        await _after_skips(line, run, results.skipped)
     elif trigger := _escalation(line, run, results):
         await candidates.escalate(line, run, trigger)
     elif results.pending:
@@ -117,15 +116,34 @@ async def judge_run(line: Line, run: Run, checks: tuple[Check, ...]) -> None:
         await candidates.abandon(line, run, timed_out(results, on_candidate=True))
 
 
+async def _after_skips(line: Line, run: Run, skipped: tuple[Check, ...]) -> None:
+    """Jobs that tested a PR did not run. A candidate of its own, with its labels, may do better."""
+    jobs, entries = [check.label for check in skipped], line.unlanded(run)
+    concerned = await _tested_by(line, entries, jobs)
+    carried = set(run.pull.labels.all if run.pull else ())
+    if concerned and (len(entries) > 1 or carried != set(terms_of(entries[0]).labels)):
+        candidates.stop(line.work, run, "cancelled")
+        for entry in concerned if len(entries) > 1 else ():
+            entry.alone = True
+    elif not await _test_in_place(line, run, "skips", jobs):
+        await _finish(line, run, skipped)
+
+
+async def _tested_by(line: Line, entries: Sequence[Entry], jobs: Sequence[str]) -> list[Entry]:
+    """Those on whose heads one of these jobs or workflows has passed."""
+    patterns, found = [*jobs, *(f"{job} (*" for job in jobs)], []
+    for entry in entries:
+        own = await stored_checks(line.work, entry.head)
+        if any(check.state == "success" and is_named(check, patterns) for check in own):
+            found.append(entry)
+    return found
+
+
 async def _test_in_place(
     line: Line, run: Run, cause: Literal["skips", "silent"], jobs: Sequence[str]
 ) -> bool:
     """Give the run up for those of its PRs on which these jobs did run. False if there is none."""
-    entries = []
-    for entry in in_place.testable(line.unlanded(run)):
-        own = [c for c in await stored_checks(line.work, entry.head) if c.state == "success"]
-        if any(c.name in jobs or is_named(c, [*jobs, *(f"{j} (*)" for j in jobs)]) for c in own):
-            entries.append(entry)
+    entries = await _tested_by(line, in_place.testable(line.unlanded(run)), jobs)
     if entries:
         candidates.stop(line.work, run, "cancelled")
         run.set_aside = True

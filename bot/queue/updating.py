@@ -66,7 +66,12 @@ async def _take_turn(line: Line, entry: Entry | None) -> list[Entry]:
     await line.work.mirror.ensure(line.queue.tip, entry.head)
     if await line.work.mirror.is_ancestor(line.queue.tip, entry.head):
         return [entry]
-    if terms.update_voids_approval:
+    if terms.in_place and terms.needs_a_person:
+        await outcomes.fail(
+            line.work, entry, [CannotTestInPlace(line.branch, terms.in_place, "actor")]
+        )
+        line.work.wake_at(line.work.now())
+    elif terms.update_voids_approval:
         voided = voided_approval(line.branch, terms.route, terms.in_place)
         await outcomes.fail(line.work, entry, [voided])
         line.work.wake_at(line.work.now())

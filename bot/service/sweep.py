@@ -50,6 +50,7 @@ async def sweep(work: Work) -> None:
     await work.record()
     work.services.caught_up.add(repo.id)
     own = {ref for ref in found.candidates if ref.startswith(work.app.candidate_prefix)}
+    own |= {ref for ref in found.candidates if work.app.is_abandoned_rehearsal(ref, now)}
     if strays := own - {run.ref for run in runs}:
         with suppress(PushRefused):
             await work.mirror.delete_branches(strays)

@@ -89,10 +89,28 @@ class Condition:
 
     def holds(self, context: Mapping[str, Any], needs_ran: Maybe = True) -> Maybe:
         """Whether it holds in a run in which nothing fails. Keys of `context` are lower case."""
+        return _truth(self.value(context, needs_ran))
+
+    def value(self, context: Mapping[str, Any], needs_ran: Maybe = True) -> Any:
         if self._tree is None:
-            return None
+            return Unknown.ANY
         status = {"always": True, "success": needs_ran, "failure": False, "cancelled": False}
-        return _truth(_Evaluator(context, status).value(self._tree))
+        return _Evaluator(context, status).value(self._tree)
+
+
+def filled(template: str, context: Mapping[str, Any]) -> Any:
+    """The value of an input or an output: plain text, or one whole expression."""
+    if "${{" not in template:
+        return template
+    is_whole = template.lstrip().startswith("${{") and template.count("${{") == 1
+    return Condition(template).value(context) if is_whole else Unknown.ANY
+
+
+def as_output(value: Any) -> Any:
+    """Outputs are text, in which even `false` is true."""
+    if isinstance(value, str):
+        return value
+    return Unknown.ANY if isinstance(value, Unknown | list | dict) else _text(value)
 
 
 def all_of(*answers: Maybe) -> Maybe:

@@ -8,10 +8,11 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from bot.patterns import matches_filter
-from bot.workflows.expressions import Maybe, Partial, Unknown, all_of, any_of
-from bot.workflows.model import Job, Trigger, Workflow, Workflows
+from bot.workflows.expressions import Maybe, Partial, Unknown, all_of, any_of, as_output, filled
+from bot.workflows.model import Job, Node, Trigger, Workflow, Workflows
 
 MAX_FILTERED_FILES = 300  # path filters see no more
+MAX_PATH_PATTERNS = 500  # of one filter; with more, it is not known to pass or fail
 Files = tuple[str, ...] | None  # None for a change that passes every path filter, or may
 
 
@@ -30,6 +31,7 @@ class Event:
     from_fork: bool = False
     labels: tuple[str, ...] = ()
     label: str = ""  # that was just added
+    words: tuple[str, str] | None = None  # the PR's title and description
 
     @cached_property
     def context(self) -> Mapping[str, Any]:
@@ -59,6 +61,7 @@ class Event:
     def _pull_request(self) -> Partial:
         source = Partial() if self.from_fork else Partial(full_name=self.repository)
         return Partial(
+            zip(("title", "body"), self.words or (), strict=False),
             draft=self.draft,
             merged=False,
             state="open",
@@ -80,14 +83,14 @@ class Forecast:
             if (answer := _starts(workflow, event, files)) is not False
         }
         self._runs: dict[Job, Maybe] = {}
-        self._events: dict[Job, list[Event]] = {}
+        self._contexts: dict[Job, list[Mapping[str, Any]]] = {}
         self._started: set[Job] = set()
         for workflow, event in self.starts:
             self._started.update(workflow.jobs)
-            for job, runs in _jobs_run(workflow, event).items():
+            for job, (runs, context) in _jobs_run(workflow, event).items():
                 if runs is not False:
                     self._runs[job] = any_of(runs, self._runs.get(job, False))
-                    self._events.setdefault(job, []).append(event)
+                    self._contexts.setdefault(job, []).append(context)
 
     def may_report(self, job: Job) -> bool:
         """A job that is skipped reports too."""
@@ -102,8 +105,8 @@ class Forecast:
 
     def steps_run(self, job: Job) -> list[Maybe]:
         """For each step of the job that has a condition."""
-        events = self._events.get(job, ())
-        return [any_of(*(step.holds(e.context) for e in events)) for step in job.step_conditions]
+        contexts = self._contexts.get(job, ())
+        return [any_of(*map(step.holds, contexts)) for step in job.step_conditions]
 
 
 def _account(login: str | None) -> Any:
@@ -123,7 +126,7 @@ def _starts(workflow: Workflow, event: Event, files: Files) -> Maybe:
         return False
     if trigger.paths is None and not trigger.ignored_paths:
         return True
-    if files is None:
+    if files is None or len(trigger.paths or trigger.ignored_paths) > MAX_PATH_PATTERNS:
         return None
     return _passes_paths(trigger, files) and (len(files) <= MAX_FILTERED_FILES or None)
 
@@ -142,11 +145,33 @@ def _selects(patterns: tuple[str, ...], name: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _jobs_run(workflow: Workflow, event: Event) -> dict[Job, Maybe]:
-    runs: dict[Job, Maybe] = {}
-    for job in workflow.jobs:
-        needs_ran = all_of(*(runs[need] for need in job.needs))
-        answers = [condition.holds(event.context, needs_ran) for condition in job.conditions]
-        overrides = any(condition.checks_status for condition in job.conditions)
-        runs[job] = all_of(*answers, overrides or needs_ran)
-    return runs
+def _jobs_run(workflow: Workflow, event: Event) -> dict[Job, tuple[Maybe, Mapping[str, Any]]]:
+    """Whether each job runs, and the context of its steps."""
+    entered: dict[Node | None, Maybe] = {None: True}
+    inputs: dict[Node | None, Partial] = {None: Partial()}
+    contexts: dict[Node, Mapping[str, Any]] = {}
+
+    def results(need: Node) -> Partial:
+        outputs = need.outputs.items() if entered[need] else ()
+        return Partial(
+            outputs=Partial({n: as_output(filled(t, contexts[need])) for n, t in outputs})
+        )
+
+    for node in workflow.nodes:
+        needs = Partial({key: results(need) for key, need in node.needs.items()})
+        context = contexts[node] = {**event.context, "inputs": inputs[node.caller], "needs": needs}
+        # A call has succeeded if any of its jobs has.
+        needs_ran = all_of(
+            *(any_of(*(entered[job.node] for job in need.jobs)) for need in node.needs.values())
+        )
+        holds = node.condition.holds(context, needs_ran)
+        entered[node] = all_of(
+            entered[node.caller], holds, node.condition.checks_status or needs_ran
+        )
+        inputs[node] = Partial(
+            {
+                n: it if isinstance(it, bool) else filled(it, context)
+                for n, it in node.inputs.items()
+            }
+        )
+    return {job: (entered[job.node], contexts[job.node]) for job in workflow.jobs}

@@ -37,9 +37,22 @@ class Signs:
     reaches_out: bool = False  # it names a commit or calls a service, which may test the code
     reads_words: bool = False  # the PR's title, text, labels or author
     reads_pr: bool = False  # anything in which a candidate may differ from its PR
-    only_actions: bool = False  # no script of its own does any work
+    names_words: bool = False  # each of its actions has an input named after one of those
+    runs_unseen: bool = False  # an action that is handed none of those may fetch the code itself
     relays: bool = False  # it reads other jobs' results, or does nothing
     effects: frozenset[Effect] = frozenset()
+
+
+@dataclass(eq=False)
+class Node:
+    """One entry under `jobs`: a job, or a call of a workflow whose entries it holds."""
+
+    condition: Condition
+    needs: Mapping[str, Node]
+    caller: Node | None
+    inputs: Mapping[str, str | bool] = field(default_factory=dict)  # that a call hands on
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    jobs: list[Job] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -50,6 +63,7 @@ class Job:
     workflow: str
     name: str  # as a pattern for the names of its checks
     matrix: bool
+    node: Node
     conditions: tuple[Condition, ...]  # its callers', then its own
     step_conditions: tuple[Condition, ...]
     needs: tuple[Job, ...]
@@ -80,6 +94,7 @@ class Workflow:
     digest: str  # of its file and those that it calls
     triggers: Mapping[str, Trigger]
     jobs: tuple[Job, ...]  # each after those that it needs
+    nodes: tuple[Node, ...]  # likewise, and after its caller
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +102,7 @@ class Workflows:
     """Those of one commit."""
 
     readable: tuple[Workflow, ...] = ()
-    unreadable: tuple[str, ...] = ()
+    unreadable: Mapping[str, str] = field(default_factory=dict)  # by path, the cause
     _found: dict[tuple[str, str], list[Job]] = field(default_factory=dict, repr=False)
 
     @cached_property

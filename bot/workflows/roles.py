@@ -8,7 +8,7 @@ from bot.workflows.model import Job, Role, Trigger
 
 # With these a job can be handed the proposed code, or another tree to test.
 _CODE_EVENTS = {"push", "pull_request", "merge_group"}
-_ON_WORDS = {"edited", "unlabeled"}
+_ON_WORDS = {"edited", "labeled", "unlabeled"}
 
 
 def assign_roles(jobs: Sequence[Job], triggers: Mapping[str, Trigger]) -> None:
@@ -35,14 +35,14 @@ def _role(job: Job, triggers: Mapping[str, Trigger]) -> Role:
     if any(need.role != "pr" for need in job.needs):
         return "code"
     if "pull_request_target" in triggers and _CODE_EVENTS.isdisjoint(triggers):
-        return "code" if signs.gets_pr_code else "pr"
+        return "code" if signs.gets_pr_code or signs.reaches_out else "pr"
     if signs.gets_code or signs.reaches_out:
         return "code"
     if all(event.startswith("pull_request_review") for event in triggers):
         return "pr"
     on_pull = triggers.get("pull_request")
-    follows_words = on_pull and "push" not in triggers and not _ON_WORDS.isdisjoint(on_pull.types)
-    return "pr" if signs.reads_words or (follows_words and signs.only_actions) else "code"
+    follows_words = on_pull and not _ON_WORDS.isdisjoint(on_pull.types) and signs.names_words
+    return "pr" if follows_words or (signs.reads_words and not signs.runs_unseen) else "code"
 
 
 def _is_summary(job: Job) -> bool:

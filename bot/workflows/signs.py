@@ -13,9 +13,11 @@ Document = dict[str, Any]
 _PR = r"\b(?:pull_request|pr)(?:\.|\[')"
 _WORDS = re.compile(
     rf"{_PR}(?:title|body|labels|user|author_association|milestone|assignees|requested_reviewers)"
-    r"|\bevent\.(?:label|sender)\b|\bgithub[._]actor\b|\bdata\.(?:title|body|labels|user)\b"
+    r"|\bevent\.label\b|\bdata\.(?:title|body|labels|user)\b"
     r"|--json[ =][\w,]{0,200}(?:title|body|labels|author)"
 )
+_ACTOR = re.compile(r"\bevent\.sender\b|\bgithub[._](?:triggering_)?actor\b")
+_NAMED_AFTER_WORDS = re.compile(r"label|title|body|description|subject")
 _IDENTITY = re.compile(
     rf"{_PR}(?:number|commits|html_url|url|node_id|head\.(?:ref|label))|\bevent\.number\b"
     r"|\bgithub[._]head_ref\b|github_event_path|\bcontext\.(?:issue|payload)\b|\bgh pr\b"
@@ -37,6 +39,8 @@ _STANDARD_RUNNER = re.compile(r"(?:ubuntu|windows|macos)-(?:latest|slim|[\d.]+)(
 _EFFECTS: dict[Effect, re.Pattern[str]] = {
     "deploys": re.compile(
         r"\b(?:deploy|publish)\b(?![^\n]{0,200}--dry-run)|vercel|netlify|wrangler|gh-pages"
+        r"|\b(?:docker push|s3 (?:sync|cp)|(?:terraform|tofu|kubectl) apply|pulumi up)\b"
+        r"|\b(?:helm upgrade|twine upload|gh release|semantic-release)\b"
     ),
     "rents machines": re.compile(r"\bec2\b|aws-credentials|azure/login|google-github-actions/auth"),
     "closes PRs": re.compile(
@@ -66,17 +70,23 @@ def signs_of(job: Document, workflow: Document, inputs: tuple[Any, ...]) -> Sign
     gets_code = gets_pr_code or bool(_CODE.search(used))
     reaches_out = bool(_ELSEWHERE.search(used))
     only_fails = not (work or actions) and re.search(r"\bexit [1-9]|^false$", own, re.MULTILINE)
-    reads_words = bool(_WORDS.search(_joined([tests, job.get("if"), used]) if only_fails else used))
+    read = _joined([tests, job.get("if"), used]) if only_fails else used
+    reads_words = bool(_WORDS.search(read) or _ACTOR.search(read))
+    # GitHub's own actions fetch nothing unasked.
+    others = [
+        s for s in steps if not "".join(texts(s.get("uses", "actions/"))).startswith("actions/")
+    ]
     anywhere = _joined([used, tests, shared])
     return Signs(
         gets_code=gets_code,
         gets_pr_code=gets_pr_code or bool((gets_code or reaches_out) and _IDENTITY.search(used)),
         reaches_out=reaches_out,
         reads_words=reads_words,
-        reads_pr=bool(_WORDS.search(anywhere) or _IDENTITY.search(anywhere))
+        reads_pr=any(sign.search(anywhere) for sign in (_WORDS, _ACTOR, _IDENTITY))
         or "pull-requests" in mapping(job.get("permissions"))
         or bool(actions and not gets_code),
-        only_actions=not work,
+        names_words=bool(others) and all(map(_has_input_for_words, others)),
+        runs_unseen=not all(_WORDS.search(_joined([s.get("with"), s.get("env")])) for s in others),
         relays=bool(_RESULTS.search(f"{used} {tests}")) or not (work or actions),
         effects=_effects(job, _joined([actions, scripts, inline])),
     )
@@ -98,12 +108,17 @@ def texts(value: object) -> tuple[str, ...]:
 
 def _effects(job: Document, steps: str) -> frozenset[Effect]:
     effects = {effect for effect, sign in _EFFECTS.items() if sign.search(steps)}
-    if "environment" in job:
+    pushes = (mapping(step.get("with")).get("push", "false") for step in steps_of(job))
+    if "environment" in job or any(push != "false" for push in pushes):
         effects.add("deploys")
     runners = (name for name in _strings(job.get("runs-on")) if "${{" not in name)
     if not all(_STANDARD_RUNNER.fullmatch(name.lower()) for name in runners):
         effects.add("uses special runners")
     return frozenset(effects)
+
+
+def _has_input_for_words(step: Document) -> bool:
+    return any(_NAMED_AFTER_WORDS.search(name.lower()) for name in mapping(step.get("with")))
 
 
 def _is_idle(script: str) -> bool:

@@ -44,11 +44,11 @@ async def test_each_job_has_its_fate_and_side_effects_are_named(project):
     )
     said = await doctor(project)
 
-    assert_says(said, "`test`", "tested on candidates, as it gets the code")
-    assert_says(said, "`title`: judged on the PR, as it looks at the PR")
+    assert_says(said, "`test`", "tested on candidates (may get the code)")
+    assert_says(said, "`title`: judged on the PR (looks at the PR")
     assert_says(said, "`human`: tested in place")
-    assert_says(said, "`release`: never run for a merge, as its `if:`")
-    assert_says(said, "`fuzz`: never run", "(schedule)")
+    assert_says(said, "`release`: not run for a good merge")
+    assert_says(said, "Never run for a merge", "`Nightly` (schedule)")
     assert_says(said, "warning: A candidate can start `CI / preview`, which may deploy")
     assert_says(said, "warning: A candidate can start `CI / gpu`")
 
@@ -109,3 +109,14 @@ async def test_a_rehearsal_outlasts_the_servers_sweep_and_cleans_up_when_interru
     await asyncio.wait([rehearsal])
     assert not repo.branches(CANDIDATE_PREFIX) and not github.ci.running
     assert [pull.state for pull in project.candidate_pulls] == ["closed"]
+
+
+@pytest.mark.long
+async def test_the_server_removes_a_rehearsal_that_was_killed(project, repo, github, bot):
+    project.set_up(["test"], ci=workflow(test=TESTS))
+    left = f"{CANDIDATE_PREFIX}rehearsal-{github.world.app.id}-{int(project.clock())}-abc"
+    repo.push(left, repo.sha())
+    await bot.wait(25 * 3600)
+    await project.land(await project.propose("a"))
+
+    assert left not in repo.branches()

@@ -162,7 +162,7 @@ async def test_tests_that_skip_the_bots_prs_run_in_place(project, job, required)
 
 async def test_a_job_that_only_one_person_can_start_holds_nothing_up(project):
     greet = TESTS | {"if": "github.actor == 'maintainer'"}
-    project.set_up(["test", "greet"], ci=workflow(test=TESTS, greet=greet))
+    project.set_up(ci=workflow(test=TESTS, greet=greet))
     pr = await project.propose("a")
     await project.land(pr)
 

@@ -29,7 +29,14 @@ def roles(on, **jobs):
     [
         ("pull_request", reading("title"), "pr"),
         ("pull_request", reading("user.type"), "pr"),
-        (ON_EDITS, ACTION, "pr"),
+        (ON_EDITS, {"steps": [{"uses": "acme/lint@v1", "with": {"title-regex": "x"}}]}, "pr"),
+        (ON_EDITS, ACTION, "code"),
+        ("pull_request", reading("title", *ACTION["steps"]), "code"),
+        (
+            TARGET,
+            {"steps": [{"uses": "acme/farm@v1", "with": {"key": "${{ secrets.KEY }}"}}]},
+            "code",
+        ),
         (TARGET, ACTION, "pr"),
         ("pull_request", {"if": "github.actor == 'x'", "steps": [{"run": "exit 1"}]}, "pr"),
         ("pull_request", TESTS, "code"),
