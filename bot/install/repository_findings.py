@@ -13,7 +13,7 @@ from bot.config.model import CONFIG_PATH, Config
 from bot.facts import CANDIDATE_PREFIX, Rules
 from bot.gate.check_policy import for_candidate, for_pull_request
 from bot.gate.checks import CheckPolicy, tally
-from bot.gate.reasons import InvalidConfig, Reason, RepositoryFault, UpdateVoidsApproval
+from bot.gate.reasons import InPlace, InvalidConfig, Reason, RepositoryFault, UpdateVoidsApproval
 from bot.gate.route import choose_route
 from bot.gate.testing import judge_workflows, standing
 from bot.gate.triggers import CandidateCI, Target, learned_trigger, trigger_for
@@ -23,6 +23,7 @@ from bot.install.concurrency import shared_groups
 from bot.install.findings import Finding, Level
 from bot.install.job_findings import judge_jobs
 from bot.messages.reasons import explain, names
+from bot.messages.testing import cause
 from bot.store.tables import Repo
 from bot.workflows.model import Workflow, Workflows
 from bot.workflows.parse import parse_workflows
@@ -77,6 +78,9 @@ def judge_repository(layout: Layout, target: Target, known: Repo, now: float) ->
         yield Finding("warning", "trigger", text, fix)
     elif config.queue.verify == "pr":
         yield Finding("ok", "trigger", "PRs land on their own checks, with no candidate.")
+    elif layout.rules.signatures_bind_app and "required_signatures" in layout.candidate_rules:
+        text = f"PRs are tested in place, one at a time: {cause(InPlace('unsigned', ()))}."
+        yield Finding("warning", "trigger", text, f"Exclude `{CANDIDATE_PREFIX}*` from that rule.")
     else:
         yield from _judge_candidate_rules(layout.candidate_rules)
         yield from _judge_candidates(

@@ -133,6 +133,11 @@ WARNINGS = {
         "trigger",
         "need a PR to start",
     ),
+    "signed everywhere": (
+        lambda s: s.repo.ruleset({"type": "required_signatures"}, branch="~ALL"),
+        "trigger",
+        "tested in place",
+    ),
     "server down": (lambda s: setattr(s, "status", 0), "deliveries", "reached no server"),
     "no check": (lambda s: s.commit({CONFIG: None}), "checks", "quiet minute"),
     "strict": (lambda s: s.repo.ruleset(required_checks("test", strict=True)), "trigger", "one at"),

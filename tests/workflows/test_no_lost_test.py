@@ -181,7 +181,7 @@ async def test_one_prs_title_switches_no_step_off_for_another(project, github):
     await finish(project)
 
     assert_landed(docs)
-    assert "test` fails" in failure(code)
+    assert "test`](" in failure(code)
 
 
 async def test_an_outside_check_that_sent_a_pr_in_place_is_awaited_there(project, repo):
