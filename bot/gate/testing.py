@@ -14,10 +14,9 @@ from bot.facts import Check, PullRequest
 from bot.gate import check_policy
 from bot.gate.candidate_checks import testers, unrun
 from bot.gate.checks import CheckPolicy, Names, Tally, Wanted, is_named, tally
-from bot.gate.reasons import InPlace, OnlyInMergeGroups, Reason
-from bot.gate.triggers import CandidateCI, Target, counts, stands_for
+from bot.gate.reasons import InPlace
+from bot.gate.triggers import CandidateCI, counts, stands_for
 from bot.patterns import matches_name
-from bot.workflows.forecast import Forecast
 from bot.workflows.model import Job, Workflows
 
 OUTSIDE_PROOF_LASTS = 7 * 86400  # seconds; no file shows when a check outside Actions changes
@@ -107,7 +106,8 @@ def choose_testing(
     alone, workflows = ci.alone, ci.alone.workflows
     candidate = check_policy.for_candidate(config, asked, results, workflows)
     candidate, stranded = _less_out_of_reach(alone, pr, candidate)
-    in_place = _in_place(ci, config, candidate, pr, results.passed, stranded)
+    why = _why_in_place(ci, config, candidate, pr, results.passed, stranded)
+    in_place = why and _with_what_ran(why, pr, candidate, results)
     needs_a_person = bool(in_place and stranded)
     fresh = check_policy.results_on_its_base(pr, asked if in_place else candidate)
     if in_place and in_place.head != pr.head and not pr.proposed_elsewhere:
@@ -181,49 +181,6 @@ def _serves(job: Job, required: list[Wanted], workflows: Workflows) -> bool:
     return any(stands_for(one, it) for it in (job, *summaries) for one in required)
 
 
-def lost_jobs(workflows: Workflows, target: Target, config: Config) -> list[Job]:
-    """Jobs that would test code in GitHub's own queue, and that no candidate can start."""
-    if not any("merge_group" in workflow.triggers for workflow in workflows.readable):
-        return []
-    queued = replace(target.event("merge_group"), branch=f"gh-readonly-queue/{target.trunk}/pr-1")
-    in_group, ci = Forecast(workflows, [queued], None), CandidateCI(workflows, target, None)
-    waived = *config.checks.optional, *check_policy.pr_only(config)
-    on_a_pull = ci.of_pull(None)  # where candidates are skipped, the PR is tested in place
-    return [
-        job
-        for job in workflows.jobs
-        if job.role == "code" and in_group.may_run(job) and not job.is_named(waived)
-        if job.signs.gets_code or not job.signs.relays  # some only stand in for a required check
-        if not ci.fullest.may_run(job) and not on_a_pull.may_run(job)
-    ]
-
-
-def judge_workflows(workflows: Workflows, target: Target, config: Config) -> list[Reason]:
-    if config.queue.verify == "pr" or not (lost := lost_jobs(workflows, target, config)):
-        return []
-    ci = CandidateCI(workflows, target, None)
-    reasons: list[Reason] = []
-    for workflow in workflows.readable:
-        if jobs := [job for job in workflow.jobs if job in lost]:
-            reasons.append(
-                OnlyInMergeGroups(
-                    workflow.path,
-                    tuple(job.label for job in jobs),
-                    lacks_trigger=not any(
-                        flow is workflow and event.name == "push"
-                        for flow, event in ci.fullest.starts
-                    ),
-                    has_push="push" in workflow.triggers,
-                    has_condition=any(
-                        "merge_group" in condition.source or "event_name" in condition.source
-                        for job in jobs
-                        for condition in job.conditions
-                    ),
-                )
-            )
-    return reasons
-
-
 def skipped_on_candidates(ci: CandidateCI, pr: PullRequest | None) -> list[Job]:
     """Jobs that test code when the bot updates a PR, and do less or nothing on a candidate."""
     updated = ci.of_pull(pr, updated=True)
@@ -241,27 +198,20 @@ def skipped_on_candidates(ci: CandidateCI, pr: PullRequest | None) -> list[Job]:
     ]
 
 
-def _in_place(
-    ci: PullCI,
-    config: Config,
-    candidate: CheckPolicy,
-    pr: PullRequest,
-    passed: tuple[Check, ...],
-    stranded: list[Job],
-) -> InPlace | None:
-    found = (
-        None if config.queue.verify == "pr" else _cause(ci, config, candidate, pr, passed, stranded)
-    )
-    if found is None or found.ran is not None:
-        return found
-    wanted = {one.name for one in candidate.wanted}.union(found.jobs)
-    outside = (check.name for check in passed if not check.workflow and check.name in wanted)
+def _with_what_ran(
+    why: InPlace, pr: PullRequest, candidate: CheckPolicy, results: Tally
+) -> InPlace:
+    """Note what has tested the PR, unless that was done before its update."""
+    if why.ran is not None:
+        return why
+    wanted = {one.name for one in candidate.wanted}.union(why.jobs)
+    outside = (c.name for c in results.passed if not c.workflow and c.name in wanted)
     return structs.replace(
-        found, head=pr.head, ran=candidate.ran, outside=tuple(dict.fromkeys(outside))
+        why, head=pr.head, ran=candidate.ran, outside=tuple(dict.fromkeys(outside))
     )
 
 
-def _cause(
+def _why_in_place(
     ci: PullCI,
     config: Config,
     candidate: CheckPolicy,
@@ -269,6 +219,8 @@ def _cause(
     passed: tuple[Check, ...],
     stranded: list[Job],
 ) -> InPlace | None:
+    if config.queue.verify == "pr":
+        return None
     if stranded:
         return InPlace("skips", tuple(job.label for job in stranded))
     if ci.in_place and not is_exempt(ci.in_place, config):

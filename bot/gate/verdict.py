@@ -13,6 +13,7 @@ from bot.config.model import Config
 from bot.facts import CANDIDATE_PREFIX, OWN_CHECK, Access, Check, PullRequest, Rules, User
 from bot.gate import check_policy
 from bot.gate.checks import QUIET_SECONDS, CheckPolicy, Tally, tally
+from bot.gate.merge_groups import judge_merge_groups
 from bot.gate.policy import Policy
 from bot.gate.reasons import (
     AwaitingApproval,
@@ -48,7 +49,6 @@ from bot.gate.stacks import Ghstack
 from bot.gate.testing import (
     PullCI,
     choose_testing,
-    judge_workflows,
     own_policy,
     own_results,
     words_steer,
@@ -171,7 +171,7 @@ def judge(case: Case) -> Verdict:
         asked = check_policy.forced(asked, rules, case.policy, case.access)
     else:
         asked = own_policy(asked, case.ci, pr)
-        refusals += judge_workflows(case.ci.alone.workflows, case.ci.alone.target, config)
+        refusals += judge_merge_groups(case.ci.alone.workflows, case.ci.alone.target, config)
     own = (
         check_policy.with_excuses(asked, tally(pr.checks, asked).failed, case.excused)
         if case.excused

@@ -13,9 +13,10 @@ from bot.config.model import CONFIG_PATH, Config
 from bot.facts import CANDIDATE_PREFIX, Rules
 from bot.gate.check_policy import for_candidate, for_pull_request
 from bot.gate.checks import CheckPolicy, tally
+from bot.gate.merge_groups import judge_merge_groups
 from bot.gate.reasons import InPlace, InvalidConfig, Reason, RepositoryFault, UpdateVoidsApproval
 from bot.gate.route import choose_route
-from bot.gate.testing import judge_workflows, standing
+from bot.gate.testing import standing
 from bot.gate.triggers import CandidateCI, Target, learned_trigger, trigger_for
 from bot.gate.verdict import update_voids_approval
 from bot.github.inspection import Layout
@@ -65,7 +66,7 @@ def judge_repository(layout: Layout, target: Target, known: Repo, now: float) ->
         yield Finding("ok", "landing", text)
     yield _judge_checks(config, layout)
     workflows = parse_workflows(layout.workflows)
-    for reason in judge_workflows(workflows, target, config):
+    for reason in judge_merge_groups(workflows, target, config):
         yield _worded("fault", "workflows", reason)
     if route.update_first and update_voids_approval(
         layout.rules, has_owners=layout.rules.code_owners
