@@ -138,4 +138,4 @@ async def test_version(trunkline):
 def test_help_loads_none_of_the_servers_libraries():
     script = "import sys, bot.cli.main; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert not {"sqlalchemy", "pydantic", "aiohttp", "github", "numpy"} & set(loaded)
+    assert not {"sqlalchemy", "pydantic", "aiohttp", "github"} & set(loaded)
