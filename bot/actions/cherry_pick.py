@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlalchemy import select
 
 from bot.actions.call import Call, who_gave
-from bot.actions.landings import Found, author_of, newest_landing
+from bot.actions.landings import Found, author_of, credited, newest_landing
 from bot.actions.proposals import Purpose, committer_for, opened, propose
 from bot.actions.reverted import LOOK_EVERY, look_again
 from bot.commands.model import CherryPick
@@ -134,8 +134,9 @@ async def _copy(work: Work, request: Request, found: Found, tip: str) -> str | C
     """Plain commits are copied one by one; a merge becomes a single commit."""
     mirror, landed, committer = work.mirror, found.landed, committer_for(work, request)
     if landed.shape in ("merge", "tangle"):
-        message = copies.picked_commit((await mirror.commit(landed.after)).message, landed.after)
         author = await author_of(mirror, landed)
+        message = await credited(work, (await mirror.commit(landed.after)).message, landed, author)
+        message = copies.picked_commit(message, landed.after)
         return await replay(mirror, tip, landed.before, landed.after, message, author, committer)
     for commit in await mirror.commits(landed.before, landed.after):
         message = copies.picked_commit(commit.message, commit.sha)

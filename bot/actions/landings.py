@@ -15,6 +15,7 @@ from bot.git.mirror import Mirror
 from bot.git.model import Commit, Identity
 from bot.github.errors import NotFound
 from bot.github.fixups import commits_of, is_a_merge_result
+from bot.messages.commits import with_credits
 from bot.queue.advance import current_line
 from bot.store.fixup_tables import Proposal, Reversal
 from bot.store.queries import latest_entry
@@ -89,6 +90,16 @@ async def author_of(mirror: Mirror, landed: Landed) -> Identity:
     """A merge commit is by whoever merged, so the author of the PR's head is taken instead."""
     commit = (await mirror.parents(landed.after))[1] if landed.shape == "merge" else landed.after
     return (await mirror.commit(commit)).author
+
+
+async def credited(work: Work, message: str, landed: Landed, author: Identity) -> str:
+    """The message of one commit that copies a landing, with all who wrote that or signed it off."""
+    written = [
+        (commit.author.name, commit.author.email, commit.message)
+        for commit in await work.mirror.commits(landed.before, landed.after)
+        if len(commit.parents) < 2 and commit.author.name != work.committer.name
+    ]
+    return with_credits(message, written, author.email)
 
 
 async def _pull_or_none(work: Work, number: int) -> PullRequest | None:

@@ -26,6 +26,7 @@ from bot.messages import merging, repeats
 from bot.queue import outcomes
 from bot.queue.advance import current_line, standing_hold
 from bot.queue.announce import announce
+from bot.queue.authorship import pinned_words
 from bot.queue.entries import accept, reconsider
 from bot.queue.joining import FRONT, Draft, draft_stack
 from bot.queue.line import Line
@@ -34,6 +35,7 @@ from bot.queue.stack_finding import find_stack
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.work import lookups
+from bot.work.context import Work
 from bot.work.pulls import read_pull
 
 # A new head is merged, and checked, afresh.
@@ -80,9 +82,11 @@ async def _judge(call: Call, options: Merge, sha: str | None) -> Judged | None:
     if closed := judge_state(call.pr):
         await _refuse(call, options, closed)
         return None
-    if earlier and options.stack is None:  # that question has been answered
+    wanted = options.stack
+    if earlier and wanted is None:  # that question has been answered
         options = structs.replace(options, stack=earlier.options.stack)
-    stack = await find_stack(work, call.pr, options.stack)
+        wanted = earlier.branch != call.pr.base
+    stack = await find_stack(work, call.pr, wanted)
     if faults := await stack_faults(work, request, stack):
         await _refuse(call, options, faults)
         return None
@@ -99,10 +103,7 @@ async def _judge(call: Call, options: Merge, sha: str | None) -> Judged | None:
 async def _join(call: Call, options: Merge, sha: str | None) -> None:
     if (judged := await _judge(call, options, sha)) is None:
         return
-    draft, earlier = judged.draft, judged.known[-1]
-    if draft.refusals and earlier and options.green and not judged.unpinned:
-        await outcomes.fail(call.work, earlier, draft.refusals)  # the stricter wish stands
-        return await call.answer("refused", detail=earlier.reason)
+    draft = judged.draft
     if reasons := [*judged.unpinned, *draft.refusals]:
         return await _refuse(call, options, reasons)
     for entry in draft.entries:
@@ -128,8 +129,11 @@ async def _refuse(call: Call, options: Merge, reasons: Sequence[Reason]) -> None
 
 
 async def _admit(call: Call, judged: Judged) -> None:
-    """An entry that is there already keeps its place. The latest command on a PR sets its terms."""
-    work, line, draft = call.work, judged.line, judged.draft
+    """An entry that is there already keeps its place.
+
+    The latest command on a PR sets its terms, and those of the PRs that it took along.
+    """
+    work, line, draft, earlier = call.work, judged.line, judged.draft, judged.known[-1]
     hold = await standing_hold(line)
     joined: list[Entry] = []
     reply = None
@@ -140,8 +144,9 @@ async def _admit(call: Call, judged: Judged) -> None:
             work.errand("merge labels", entry.number)
         if known and known.state in ACTIVE:
             known.labelled_at = entry.labelled_at or known.labelled_at
-            if entry.number == call.pr.number:
-                reply = _renew(known, entry)
+            if earlier and known.request_id == earlier.request_id:
+                told = await _renew(work, known, entry)
+                reply = told if known is earlier else None
                 accept(work, known, verdict)
             joined.append(known)
             continue
@@ -155,7 +160,7 @@ async def _admit(call: Call, judged: Judged) -> None:
     await announce(line, hold, only=joined)
 
 
-def _renew(known: Entry, entry: Entry) -> str:
+async def _renew(work: Work, known: Entry, entry: Entry) -> str:
     """Give an entry the terms of a repeated command. The reply says what that changed."""
 
     def terms() -> repeats.Terms:
@@ -165,6 +170,11 @@ def _renew(known: Entry, entry: Entry) -> str:
     kept = 0 if known.options.force else known.priority  # the front goes with `-f`
     known.options, known.commander = entry.options, entry.commander
     known.ignored, known.priority = entry.ignored, entry.priority or kept
+    words = entry.pinned_title, entry.pinned_body
+    reworded = await pinned_words(work, known) != words
+    known.pinned_title, known.pinned_body = words
+    if reworded and before == terms():
+        return merging.reworded(known.head)
     return repeats.repeated(known.head, before, terms())
 
 

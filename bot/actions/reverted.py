@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from bot.actions.call import Call, who_gave
-from bot.actions.landings import author_of, landing_of
+from bot.actions.landings import author_of, credited, landing_of
 from bot.actions.proposals import Purpose, committer_for, opened, propose
 from bot.commands.model import Revert
 from bot.facts import PullRequest, User
@@ -187,13 +187,14 @@ async def _reland(
     if (tip := await mirror.fetch_branch(base)) is None:
         return why.NoSuchBranch(base)
     await mirror.ensure(landed.after)
+    author = await author_of(mirror, landed)
     commit = await replay(
         mirror,
         tip,
         landed.before,
         landed.after,
-        copies.reland_commit(pr, row.reverted_as),
-        await author_of(mirror, landed),
+        await credited(work, copies.reland_commit(pr, row.reverted_as), landed, author),
+        author,
         committer_for(work, purpose.request),
     )
     if isinstance(commit, Conflict):

@@ -16,11 +16,17 @@ Ghstack = Literal["classic", "direct"]
 MOST_ENTRIES = 100
 LONG_LIVED = (
     *("main", "master", "trunk", "dev", "develop", "development", "next"),
-    *("staging", "stable", "production", "release", "release[/-]*", "releases/*"),
+    *("staging", "stable", "production", "prod", "preprod", "qa", "uat", "integration"),
+    *("release", "release/*", "release-[0-9]*", "release-v[0-9]*", "releases/*"),
+    *("alpha", "beta", "canary", "nightly", "unstable", "gh-pages"),
 )
-_SERIES = r"(?:stable|maint|maintenance|support|lts|series|branch|rel|release|version|dev)"
+_SERIES = (
+    r"(?:stable|maint|maintenance|support|lts|series|branch|rel|release|version|dev|develop"
+    r"|main|master|next|legacy|hotfix|alpha|beta|rc|preview)"
+)
 _VERSION = re.compile(
-    rf"(?:{_SERIES}[-_/]?)?v?\d+(?:[._](?:\d+|x))*(?:[-_/.]{_SERIES})?|(?:stable|support|lts)/.+",
+    rf"(?:{_SERIES}[-_/]?)?v?\d+(?:[._](?:\d+|x))*(?:[-_/.]{_SERIES})?"
+    r"|(?:stable|support|lts)/.+|release-.+",
     re.IGNORECASE,
 )
 _GHSTACK_HEAD = re.compile(r"(gh/[^/]+/\d+)/head")

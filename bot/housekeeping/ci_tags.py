@@ -1,7 +1,8 @@
 """Keeps the tag `ciflow/x/NUMBER` on the head of a PR that has the label `ciflow/x`.
 
 A tag's workflows run with the repository's secrets, so only a writer's own push, or a commit that
-a writer approved or told the bot to merge, is tagged.
+a writer approved or told the bot to merge, is tagged. A push alone vouches only for the labels
+that a writer chose.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from bot.patterns import matches_name
 from bot.queue.provenance import trace_head
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
+from bot.work.labels import chosen_labels
 from bot.work.outbox import say
 
 
@@ -26,40 +28,47 @@ async def keep_tags(job: Round) -> None:
     labels = [name for name in topic.labels if name.lower().startswith(CI_LABEL_PREFIX)]
     labels = labels if job.open_pull else []
     unknown = [name for name in labels if not any(matches_name(each, name) for each in known)]
-    wanted = [f"{name}/{topic.number}" for name in labels if name not in unknown]
-    is_held = (
-        bool(wanted)
-        and pull.head not in job.memory.tags.values()
-        and not await _is_vouched_for(job, pull)
-    )
+    tags = {name: f"{name}/{topic.number}" for name in labels if name not in unknown}
+    untagged = [name for name, tag in tags.items() if job.memory.tags.get(tag) != pull.head]
+    held = await _held(job, pull, untagged) if untagged else []
+    wanted = [tag for name, tag in tags.items() if name not in held]
     if unknown:
         warning = messages.unknown_ci_labels(unknown, known)
         await say(job.work, topic.number, f"ci labels {topic.number}", warning, urgent=False)
-    if is_held:
+    if held:
         key = f"ci tags held {topic.number}"
         await say(job.work, topic.number, key, messages.CI_TAGS_HELD, urgent=False)
-    goals = dict.fromkeys(job.memory.tags) | dict.fromkeys([] if is_held else wanted, pull.head)
+    goals = dict.fromkeys(job.memory.tags) | dict.fromkeys(wanted, pull.head)
     for tag, commit in goals.items():
         if commit is None or commit != job.memory.tags.get(tag):
             await _move(job, tag, commit)
 
 
-async def _is_vouched_for(job: Round, pull: Proposal) -> bool:
+async def _held(job: Round, pull: Proposal, labels: list[str]) -> list[str]:
+    """Those of the labels whose tags must wait for a writer's word."""
     work = job.work
     entry = await latest_entry(work.db, work.repo.id, job.topic.number)
     if entry and entry.state in ACTIVE and entry.head == pull.head:
-        return True  # the gate takes only a commit that a writer named, pushed or approved
-    # Anybody can open a PR from one of the repository's branches, and a bot may have made that.
-    if pull.head_repository and await job.by_a_writer():
-        if not pull.from_fork:
-            return True
-        pushes = await work.github.pushes(pull.head_repository, pull.head_branch)
-        if pushes and (pushes[0].commit, pushes[0].pusher) == (pull.head, job.topic.author):
-            return True
-    elif job.news.opened and not job.news.reviewed:
-        return False
+        return []  # the gate takes only a commit that a writer named, pushed or approved
+    if pull.head in job.memory.tags.values() or await _is_writers_push(job, pull):
+        labels = [name for name in labels if not job.was_earned(name)]
+        chosen = await chosen_labels(work, job.topic, labels, work.visit.began, if_unlisted=True)
+        labels = [name for name in labels if name not in chosen]
+    if not labels or (job.news.opened and not job.news.reviewed):
+        return labels
     pr = await work.github.read.pull_request(job.topic.number)
-    return pr.head == pull.head and bool((await trace_head(work, pr, work.visit.began)).approvals)
+    is_approved = pr.head == pull.head and (await trace_head(work, pr, work.visit.began)).approvals
+    return [] if is_approved else labels
+
+
+async def _is_writers_push(job: Round, pull: Proposal) -> bool:
+    # Anybody can open a PR from one of the repository's branches, and a bot may have made that.
+    if not pull.head_repository or not await job.by_a_writer():
+        return False
+    if not pull.from_fork:
+        return True
+    pushes = await job.work.github.pushes(pull.head_repository, pull.head_branch)
+    return bool(pushes) and (pushes[0].commit, pushes[0].pusher) == (pull.head, job.topic.author)
 
 
 async def _move(job: Round, tag: str, commit: str | None) -> None:

@@ -14,6 +14,7 @@ from bot.housekeeping.label_command import give_labels
 from bot.housekeeping.news import News, add_event, subject_of
 from bot.housekeeping.rounds import do_chores
 from bot.housekeeping.setup import note_source
+from bot.queue.authorship import note_editor
 from bot.store.tables import Errand
 from bot.work.blocks import MERGE_TAGS
 from bot.work.context import ErrandHandler, Listener, Work
@@ -40,6 +41,15 @@ async def listen(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
         await note_source(work, default_branch, moved=moved)
     if by_number:
         await _plan_rounds(work, by_number)
+
+
+async def note_editors(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
+    """A reading of a PR does not say who last changed its words."""
+    for name, event in heard:
+        pull, editor = event.pull_request, event.sender and event.sender.user
+        is_edit = (name, event.action) == ("pull_request", "edited")
+        if is_edit and pull and editor and not editor.is_bot:
+            await note_editor(work, pull.number, editor)
 
 
 async def _plan_rounds(work: Work, by_number: dict[int, list[Event]]) -> None:
@@ -70,7 +80,7 @@ async def _tag_for_merge(work: Work, errand: Errand) -> None:
     await _plan_rounds(work, {errand.number: []})
 
 
-LISTENERS: tuple[Listener, ...] = (listen,)
+LISTENERS: tuple[Listener, ...] = (listen, note_editors)
 ERRANDS: dict[str, ErrandHandler] = {
     ROUND: do_chores,
     RETRY: retry_workflow,

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from bot.config.chores import CI_LABEL_PREFIX
 from bot.github.errors import Refused
 from bot.github.labels import add_labels, defined_labels
 from bot.housekeeping.setup import load_setup, note_source
 from bot.messages import chores as messages
 from bot.store.tables import Errand
+from bot.work.blocks import MERGE_TAGS
 from bot.work.context import Work
 from bot.work.labels import note_chosen
 from bot.work.outbox import say
@@ -32,6 +34,10 @@ async def give_labels(work: Work, errand: Errand) -> None:
             await add_labels(work.github, errand.number, allowed)
         except Refused as error:
             allowed, refusal = [], str(error)
+    if any(name.lower().startswith(CI_LABEL_PREFIX) for name in allowed):
+        # A label that was on already sends no webhook.
+        work.errand(MERGE_TAGS, errand.number, lane="chores", branch=details["branch"])
+        work.wake_at(work.now())
     if unknown or protected or refusal:
         body = messages.labels_not_added(allowed, unknown, protected, refusal, defined.values())
         await say(work, errand.number, f"labels {details['request']}", body, urgent=False)

@@ -57,13 +57,18 @@ async def _earned(job: Round, pull: Proposal) -> list[str]:
 
 
 async def _implied(job: Round, labels: Sequence[str], seen: frozenset[str]) -> list[str]:
-    """On an outsider's PR, a label that permits follows only from those that a writer chose."""
+    """A label that permits follows only from those that a writer chose."""
     work, rules = job.work, job.setup.implications
     implied = label_rules.implied_labels(rules, labels, seen)
     permitting = folded(filter(job.setup.permitting.covers, implied))
-    if not permitting or not job.topic.pull or await _is_writers(job):
+    if not permitting or not job.topic.pull:
         return implied
-    chosen = await chosen_labels(work, job.topic, ["*"], work.visit.began)
+    is_writers = await _is_writers(job)
+    chosen = [name for name in labels if is_writers and job.was_earned(name)]
+    if len(chosen) < len(labels):
+        chosen += await chosen_labels(
+            work, job.topic, ["*"], work.visit.began, if_unlisted=is_writers
+        )
     granted = folded(label_rules.implied_labels(rules, chosen, seen))
     await note_chosen(work, job.topic.number, granted & permitting)
     return label_rules.implied_labels(rules, labels, seen | (permitting - granted))

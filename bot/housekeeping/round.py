@@ -37,6 +37,10 @@ class Round:
     def by_a_person(self) -> bool:
         return self.topic.author is not None and not self.topic.author.is_bot
 
+    def was_earned(self, label: str) -> bool:
+        """Whether a rule gave the label, or is about to."""
+        return label not in self.topic.labels or label.lower() in self.memory.labels_given
+
     async def remember(self, **changes: Any) -> None:
         """Also serves as the `record` before an outside write."""
         self.row.memory = replace(self.memory, **changes)

@@ -6,13 +6,12 @@ from string import Template
 
 from bot.facts import MessageSettings, Method
 from bot.messages.description import clean_description, inert, one_line, printable, without_skips
-from bot.messages.trailers import key_of, split_trailers, with_trailers
+from bot.messages.trailers import is_credit, key_of, outside_fences, split_trailers, with_trailers
 
 Person = tuple[str, str]
 
-_CO_AUTHOR = re.compile(
-    r"^ {0,3}co-authored-by:([^<>\n]*)<([^<>\s]+)>[ \t\r]*$\n?", re.IGNORECASE | re.MULTILINE
-)
+_CO_AUTHOR = re.compile(r" {0,3}co-authored-by:([^<>]*)<([^<>\s]+)>\s*", re.IGNORECASE)
+_VOUCHING = re.compile(r"^([\w-]+[ -]by)[ \t]*:", re.IGNORECASE | re.MULTILINE)
 _TRAILER = re.compile(r"(?:[\w-]+|Pull Request resolved|Approved by|ghstack dependencies): \S")
 
 
@@ -52,10 +51,11 @@ def commit_message(
     """
     layout = Template(template.replace("\r\n", "\n"))
     description = clean_description(body or "")
-    people = [*co_authors, *_CO_AUTHOR.findall(description)]
-    credits = [f"Co-authored-by: {inert(name)} <{email}>" for name, email in _distinct(people)]
+    rest, named = _split_co_authors(description)
+    credits = _credits([*co_authors, *named])
     if "co_authors" in layout.get_identifiers():
-        description = _CO_AUTHOR.sub("", description)
+        description = rest
+    description = _unvouched(description, template)
     messages = [printable(message).strip() for message in commits]
     subject, _, details = next(iter(messages), "").partition("\n")
     values = {
@@ -77,6 +77,30 @@ def commit_message(
     if squashed is not None:
         message = with_trailers(message, [*_inherited(squashed, template), *credits])
     return message
+
+
+def with_credits(message: str, commits: Sequence[tuple[str, str, str]], author_email: str) -> str:
+    """End it with the sign-offs and writers of these (name, email, message) commits."""
+    signed = filter(is_credit, _inherited([text for _, _, text in commits], ""))
+    return with_trailers(message, [*signed, *_credits(co_authors_of(commits, author_email))])
+
+
+def _credits(people: Iterable[Person]) -> list[str]:
+    return [f"Co-authored-by: {inert(name)} <{email}>" for name, email in _distinct(people)]
+
+
+def _split_co_authors(text: str) -> tuple[str, list[Person]]:
+    """The text without the lines that name co-authors, and those people."""
+    lines = text.split("\n")
+    found = list(map(_CO_AUTHOR.fullmatch, outside_fences(lines)))
+    rest = (line for line, match in zip(lines, found, strict=True) if not match)
+    return "\n".join(rest), [(match[1], match[2]) for match in found if match]
+
+
+def _unvouched(text: str, template: str) -> str:
+    """Quote the lines that would pass for the template's own `Reviewed-by:` or the like."""
+    keys = set(_VOUCHING.findall(template.lower())) - {"signed-off-by", "co-authored-by"}
+    return _VOUCHING.sub(lambda found: "> " * (found[1].lower() in keys) + found[0], text)
 
 
 def _inherited(messages: Sequence[str], template: str) -> list[str]:
@@ -105,7 +129,7 @@ def co_authors_of(commits: Sequence[tuple[str, str, str]], author_email: str) ->
     """All who wrote these (name, email, message) commits, but for the main author."""
     people: list[Person] = []
     for name, email, message in commits:
-        people += [(name, email), *_CO_AUTHOR.findall(printable(message))]
+        people += [(name, email), *_split_co_authors(printable(message))[1]]
     return [person for person in _distinct(people) if person[1].lower() != author_email.lower()]
 
 

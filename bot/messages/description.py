@@ -22,14 +22,14 @@ _REPAIRS: dict[int, str | None] = {
     **dict.fromkeys([*range(0x202A, 0x202F), *range(0x2066, 0x206A)]),  # these reorder text
     **dict.fromkeys([0x0B, 0x0C, 0x85, 0x2028, 0x2029], " "),
     **dict.fromkeys(range(0xD800, 0xE000), "\N{REPLACEMENT CHARACTER}"),
-    **{0xDC00 + byte: chr(byte) for byte in range(0xA0, 0x100)},
+    **{0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)},
 }
 _SKIP_MARKER = re.compile(r"\[(skip ci|ci skip|no ci|skip actions|actions skip)\]", re.IGNORECASE)
 _SKIP_TRAILER = re.compile(r"^([ \t]*skip)-(checks[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 
 
 def printable(text: str) -> str:
-    """Drop control characters and terminal escapes. As in git, a stray byte is read as Latin-1."""
+    """Drop control characters and terminal escapes. A stray byte is read as Windows-1252."""
     return _ESCAPE.sub("", re.sub(r"\r\n?", "\n", text)).translate(_REPAIRS)
 
 

@@ -125,6 +125,13 @@ def earlier_goes_on(head: str, handle: str) -> str:
     return f"\n\nThe earlier merge of {short(head)} goes on as it was. `@{handle} cancel` stops it."
 
 
+def reworded(head: str) -> str:
+    return (
+        f"{short(head)} is already being merged, and keeps its place. "
+        "It lands with its title and description as they now read."
+    )
+
+
 def rebase_stays(head: str) -> str:
     return f"\n\nI had rebased the branch by then, and it stays at {short(head)}."
 

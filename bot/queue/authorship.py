@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from msgspec import structs
+from sqlalchemy import select
 
-from bot.facts import MessageSettings, PullRequest
+from bot.facts import MessageSettings, PullRequest, User
 from bot.gate.reviews import reviewers, standing
 from bot.git.build import Change
 from bot.git.model import Commit, Identity
@@ -16,10 +17,41 @@ from bot.queue.line import Line, terms_of
 from bot.queue.trial import as_change
 from bot.store.queue_tables import Entry
 from bot.work.context import Work
+from bot.work.labels import is_writers_pull
+from bot.work.pulls import sight, sightings
+
+EDITOR = "editor"
+
+
+async def note_editor(work: Work, number: int, editor: User) -> None:
+    (await sight(work, number, EDITOR, str(editor.id), work.now())).at = work.now()
+
+
+async def pinned_words(work: Work, entry: Entry) -> tuple[str | None, str | None]:
+    """The title and the description at the latest command."""
+    query = select(Entry.pinned_title, Entry.pinned_body).where(Entry.id == entry.id)
+    title, body = (await work.db.execute(query)).one()
+    return title, body
+
+
+async def with_agreed_words(work: Work, entry: Entry, pr: PullRequest) -> PullRequest:
+    """The PR, less what an author who cannot write has made it say since the command."""
+    title, body = await pinned_words(work, entry)
+    if title is None or body is None or (title, body) == (pr.title, pr.body):
+        return pr
+    if await is_writers_pull(work, pr.author, work.visit.began):
+        return pr
+    edits = await sightings(work, pr.number, EDITOR)
+    editors = {int(key) for key, edit in edits.items() if edit.at >= entry.commanded_at}
+    # GitHub lets only its author and writers edit a PR.
+    if editors and not (pr.author and pr.author.id in editors):
+        return pr
+    return structs.replace(pr, title=title, body=body)
 
 
 async def change_of(line: Line, entry: Entry, pr: PullRequest) -> Change:
     work, settings = line.work, line.config.merge
+    pr = await with_agreed_words(work, entry, pr)
     route = terms_of(entry).route
     squash = route.method == "squash"
     known = [line.queue.tip, *filter(None, [entry.after])]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 
 from sqlalchemy import select
@@ -9,16 +10,28 @@ from sqlalchemy import select
 from bot.facts import BranchUse, PullRequest
 from bot.gate import stacks
 from bot.gate.reasons import Doubt
+from bot.github.errors import Refused
 from bot.github.stacks import ClosedPull, last_closed_pull
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.work import lookups
 from bot.work.context import Work
 
+ANY_BRANCH = "trunkline-any-branch"  # GitHub gives the rulesets of a branch that does not exist
+
 
 async def is_long_lived(work: Work, branch: str, default_branch: str) -> bool:
+    """By its name, its place in the workflows, or protection that not every branch has."""
     if stacks.is_long_lived(branch, default_branch, protected=False):
         return True
-    return (await lookups.rules(work, branch, work.visit.began)).protected
+    workflows = await lookups.workflows(work, await lookups.default_tip(work))
+    triggers = (trigger for flow in workflows.readable for trigger in flow.triggers.values())
+    if any(branch in (trigger.branches or ()) for trigger in triggers):
+        return True
+    rules = await lookups.rules(work, branch, work.visit.began)
+    if rules.protected and not (rules.approvals or rules.checks or rules.unreadable):
+        with suppress(Refused):
+            return rules != await lookups.rules(work, ANY_BRANCH, work.visit.began)
+    return rules.protected
 
 
 async def has_taken_pulls(work: Work, branch: str) -> bool:
@@ -32,7 +45,12 @@ async def has_taken_pulls(work: Work, branch: str) -> bool:
 
 
 async def is_trunk(work: Work, branch: str, default_branch: str) -> bool:
-    return await is_long_lived(work, branch, default_branch) or await has_taken_pulls(work, branch)
+    """Any protection counts here, as the App's bypass is not for rewriting or deleting."""
+    return (
+        await is_long_lived(work, branch, default_branch)
+        or (await lookups.rules(work, branch, work.visit.began)).protected
+        or await has_taken_pulls(work, branch)
+    )
 
 
 async def may_be_shared(work: Work, pr: PullRequest) -> bool:

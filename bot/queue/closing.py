@@ -9,6 +9,7 @@ from bot.github import closing
 from bot.github.errors import Refused
 from bot.messages import merging
 from bot.messages.description import resolved_issues
+from bot.queue.authorship import with_agreed_words
 from bot.store.queue_tables import Entry
 from bot.store.tables import Errand, Sighting
 from bot.work.context import Work
@@ -22,6 +23,7 @@ MOST_ISSUES = 100
 
 async def note_resolved(work: Work, entry: Entry, pr: PullRequest) -> None:
     """Call just before landing: the author can still edit the description afterwards."""
+    pr = await with_agreed_words(work, entry, pr)
     named = resolved_issues(pr.body, work.services.settings.web_url, work.repo.full_name)
     noted = await sight(work, entry.number, RESOLVES, str(entry.id), work.now())
     noted.value = " ".join(f"{home}#{number}" for home, number in named[:MOST_ISSUES])

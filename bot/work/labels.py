@@ -16,12 +16,18 @@ CHOICE = "label choice"
 
 
 async def chosen_labels(
-    work: Work, pr: PullRequest | Topic, patterns: Sequence[str], since: int
+    work: Work,
+    pr: PullRequest | Topic,
+    patterns: Sequence[str],
+    since: int,
+    *,
+    if_unlisted: bool = False,
 ) -> tuple[str, ...]:
     """The PR's labels that fit a pattern and that a writer chose. If none fits, nothing is read.
 
     A writer chooses a label by putting it on, by asking the bot for it, or by opening a PR to
     which a bot's rule gives it. GitHub's answers are no older than the memo's mark `since`.
+    `if_unlisted` is the answer for a label that the PR's timeline does not show yet.
     """
     fitting = [name for name in pr.labels if any(matches_name(p, name) for p in patterns)]
     if not fitting:
@@ -35,9 +41,11 @@ async def chosen_labels(
         event, choice = events.get(name), choices.get(name)
         if choice and (not event or work.app.is_user(event.actor) or choice.at >= event.at):
             return True
-        if event and event.actor and event.actor.is_bot:
+        if event is None:
+            return if_unlisted
+        if event.actor and event.actor.is_bot:
             return await is_writers_pull(work, pr.author, since)
-        return event is not None and await _is_writer(work, event.actor, since)
+        return await _is_writer(work, event.actor, since)
 
     return tuple([name for name in fitting if await is_chosen(name.lower())])
 

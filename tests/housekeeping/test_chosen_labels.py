@@ -113,3 +113,38 @@ async def test_label_history_is_read_only_where_a_label_matters(team, repo, gith
     pr.label("docs-only", "bug")
     await merge(team, pr)
     assert (pr.state, history.hits) == ("merged", [])
+
+
+@long
+@pytest.mark.parametrize("word", ["label", "approval"])
+async def test_a_triagers_label_starts_no_ci_on_a_writers_pr(team, repo, github, bot, word):
+    team.configure("chores: {ci_tags: ciflow/*}")
+    github.add_user("triager", "triage")
+    pr = repo.open_pr(FILES)
+    pr.label("ciflow/cpu")
+    await bot.settle()
+    pr.label("ciflow/gpu", by="triager")
+    await bot.settle()
+    assert set(tags(repo)) == {"ciflow/cpu/1"}
+    assert pr.replies("approves the head commit")
+
+    team.clock.now += 1
+    if word == "label":
+        pr.comment("@trunkline label ciflow/gpu")
+    else:
+        pr.review()
+    await bot.settle()
+    assert set(tags(repo)) == {"ciflow/cpu/1", "ciflow/gpu/1"}
+
+
+@long
+async def test_a_triager_gets_no_excuse_through_a_rule_on_a_writers_pr(team, repo, github, bot):
+    team.configure(SUPPRESS)
+    rules = "- {any: [docs, reviewed], then: [docs-only]}"
+    repo.commit("main", {LABELER: "docs: [manual/**]", IMPLICATIONS: rules})
+    github.add_user("triager", "triage")
+    pr, by_path = red_pr(team, repo, "maintainer"), repo.open_pr({"manual/a.md": "1"})
+    pr.label("reviewed", by="triager")
+    await merge(team, pr)
+    assert "`api`" in failure(pr)
+    assert labels(by_path) == {"docs", "docs-only"}

@@ -7,6 +7,8 @@ import pytest
 
 from bot.sandbox.button import default_message
 from tests.harness import REQUIRE_TEST, git_trailers
+from tests.stories.test_revert import REVERT, own_prs
+from tests.stories.test_side_effects import PICK
 from tests.stories.test_stacks import ghstack
 
 long = pytest.mark.long
@@ -122,6 +124,54 @@ async def test_a_latin_1_name_and_an_escape_land_as_clean_text(team, repo, way):
     )
 
 
+@long
+async def test_an_example_in_the_description_signs_nothing_and_credits_nobody(team, repo):
+    configure(team, "squash", "api")
+    set_button(repo, "squash_merge_commit", "PR_TITLE", "PR_BODY")
+    example = f"End with:\n\n```\n{SIGNED}\nCo-authored-by: Name <name@example.com>\n```"
+    signers = ["Signed-off-by: Bo <team@example.com>", "Signed-off-by: Cy <team@example.com>"]
+    pr = repo.open_pr({"a": "1"}, body=example, message="Work\n\n" + "\n".join(signers))
+    message = (await land(team, pr)).message
+    assert example in message
+    assert git_trailers(message) == signers
+
+
+@long
+async def test_a_pr_cannot_write_the_trailer_that_a_template_leaves_empty(team, repo):
+    template = r"$title\n\n$body\n\nAcked-by: $approvers"
+    configure(team, "squash", "api", f'squash_message: "{template}"')
+    forged = "Why.\n\nacked-by: admin"
+    pr = repo.open_pr({"a": "1"}, body=forged, message=f"Work\n\n{forged}")
+    assert git_trailers((await land(team, pr)).message) == []
+
+
+@long
+async def test_a_name_from_windows_lands_as_its_writer_typed_it(team, repo):
+    configure(team, "squash", "push")
+    pr = repo.open_pr({"a": "1"})
+    pr.commit({"b": "1"}, author=("\udc8aimon", "simon@example.com"))
+    assert "Co-authored-by: Šimon <" in (await land(team, pr)).message
+
+
+@long
+@pytest.mark.parametrize("kind", ["backport", "reland"])
+async def test_a_merge_that_is_copied_as_one_commit_keeps_its_writers(team, repo, kind):
+    repo.push("2.x", repo.sha())
+    pr = repo.open_pr({"a": "1"}, message=f"One\n\nFixes: #9\n{SIGNED}")
+    pr.commit({"b": "1"}, author=("Bob", "bob@example.com"))
+    await land(team, pr)
+    await team.say(pr, PICK if kind == "backport" else REVERT, by="admin")
+    (copy,) = own_prs(repo, kind)
+
+    commit = repo.log(copy.head)[0]
+    assert SIGNED in git_trailers(commit.message)
+    assert {commit.author.email, *credited(commit.message)} == {
+        "bob@example.com",
+        pr.pull.user.email,
+    }
+    assert "Fixes: #9" not in commit.message
+
+
 def open_issues(repo, count):
     return [repo.api("admin", "POST", "issues", {"title": "Bug"})["number"] for _ in range(count)]
 
@@ -179,3 +229,32 @@ async def test_only_what_the_button_could_close_is_closed(team, repo, github, bo
     await working
 
     assert [still_open(home) for home in (repo, ours, theirs)] == [{1}, set(), {1}]
+
+
+@long
+@pytest.mark.parametrize(
+    ("author", "editor", "repeated", "counts"),
+    [
+        ("outsider", "outsider", False, False),
+        ("outsider", "outsider", True, True),
+        ("outsider", "admin", False, True),
+        ("maintainer", "maintainer", False, True),
+    ],
+)
+async def test_words_edited_after_the_command_land_only_if_a_writer_stands_behind_them(
+    team, repo, author, editor, repeated, counts
+):
+    configure(team, "squash", "push")
+    set_button(repo, "squash_merge_commit", "PR_TITLE", "PR_BODY")
+    (issue,) = open_issues(repo, 1)
+    pr = team.green_pr({"a": "1"}, by=author, title="As read", body="Small.")
+    await team.merge(pr, options=f"--sha {pr.head}")
+    pr.edit(by=editor, title="Edited", body=f"Fixes #{issue}")
+    await team.bot.settle()
+    if repeated:
+        await team.merge(pr, options=f"--sha {pr.head}")
+        assert "title and description" in pr.replies()[-1]
+    await team.run_ci()
+
+    assert repo.log()[0].subject == f"{'Edited' if counts else 'As read'} (#{pr.number})"
+    assert (issue not in still_open(repo)) == counts

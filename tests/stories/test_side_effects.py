@@ -140,3 +140,36 @@ async def test_a_flood_of_cancels_is_capped_and_a_real_one_still_works(team, rep
     await team.run_ci()
     assert pr.replies("Merge cancelled")
     assert pr.state == "open"
+
+
+@long
+async def test_a_refused_merge_g_leaves_the_earlier_merge_alone(team, repo):
+    pr = await team.queued_pr({"a": "1"})
+    repo.status(pr.head, "failure", "codecov/patch")
+    await team.merge(pr, options="-g")
+    assert "`codecov/patch`" in failure(pr)
+    assert "The earlier merge of" in failure(pr)
+    await team.run_ci()
+    assert pr.state == "merged"
+
+
+@long
+@pytest.mark.parametrize("has_own_command", [False, True])
+async def test_a_repeated_merge_sets_the_terms_of_the_prs_that_it_took_along(
+    team, repo, has_own_command
+):
+    team.configure(REQUIRE_TEST + "labels: {blocking_issue: [sev]}")
+    repo.api("admin", "POST", "issues", {"title": "Outage", "labels": ["sev"]})
+    low = team.green_pr({"low": "1"})
+    high = team.green_pr({"high": "1"}, base=low.branch)
+    repo.check(low.head, "failure", name="lint")
+    team.clock.now += 1
+    await team.merge(*[low] * has_own_command, high, options="-i")
+    repo.check(low.head, name="lint")
+    await team.merge(high)
+    team.clock.now += 1
+    repo.check(low.head, "failure", name="lint")
+    repo.api("admin", "PATCH", "issues/1", {"state": "closed"})
+    await team.bot.wait(120)
+    await team.run_ci()
+    assert ("low" in repo.files()) == has_own_command

@@ -204,8 +204,46 @@ async def test_what_is_left_of_a_squashed_chain_cannot_keep_a_file_that_it_delet
         assert "Lower work" not in repo.log()[0].message
 
 
+@long
+@pytest.mark.parametrize("branch", ["winter", "beta", "gh-pages"])
+async def test_a_branch_that_ci_or_custom_treats_as_a_trunk_is_one(team, repo, branch):
+    workflow = "on: {push: {branches: [main, winter, 'change-*']}}\njobs: {deploy: {}}"
+    repo.commit("main", {".github/workflows/deploy.yml": workflow})
+    standing_pr(team, branch)
+    fix = team.green_pr({"fix": "1"}, base=branch)
+    low = team.green_pr({"low": "1"})
+    high = team.green_pr({"high": "1"}, base=low.branch)
+    await team.merge(fix, high)
+    assert f"into `{branch}`." in progress(fix)
+    assert "into `main`, together with" in progress(high)
+
+
+@long
+@pytest.mark.parametrize("covered", ["~ALL", "refs/heads/change-*"])
+async def test_a_rule_makes_a_trunk_unless_it_is_for_every_branch(team, repo, covered):
+    repo.ruleset({"type": "non_fast_forward"}, branch=covered, bypass="always")
+    low = team.green_pr({"low": "1"})
+    high = team.green_pr({"high": "1"}, base=low.branch)
+    await team.merge(high)
+    await team.run_ci()
+    assert {"low", "high"} <= set(repo.files("main" if covered == "~ALL" else low.branch))
+    assert ("low" in repo.files()) == (covered == "~ALL")
+
+
+@long
+async def test_a_repeated_merge_is_not_asked_what_the_first_one_answered(team, repo):
+    version_branch(team, repo)
+    low = team.green_pr({"low": "1"}, base="2.x", by="admin")
+    high = repo.open_pr({"high": "1"}, base=low.branch)
+    repo.check(low.head, None)
+    await team.merge(high, options="--stack")
+    await team.merge(low, high)
+    assert all(pr.replies("already being merged") for pr in (low, high))
+
+
 def test_names_that_are_a_reason_to_ask():
     versions = "2.x v3 1.4-stable 3.12 stable-2.9 support/old maint-5.36 7.0.X REL_16 branch-3.5"
+    versions += " v2-dev 2.0-beta v5-next hotfix/1.2 3.x-legacy 1.x-main release-notes"
     assert all(map(names_a_version, versions.split()))
     topics = "123 123-fix-it fix-2.x dependabot/npm/left-pad-1.3.0 patch-1 dev/ada/cache"
     assert not any(map(names_a_version, topics.split()))
