@@ -20,6 +20,7 @@ from bot.git.model import Conflict
 from bot.messages import fixups, merging
 from bot.queue.branches import may_be_shared
 from bot.queue.provenance import pin
+from bot.queue.rewrites import fork_points, left_the_trunk
 from bot.store.fixup_tables import Rebasing
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
@@ -123,6 +124,9 @@ async def _against_the_push(call: Call, onto: str, tip: str, trunk: str) -> list
         reasons.append(why.ForkClosed())
     if not pr.from_fork and await may_be_shared(work, pr):
         reasons.append(why.SharedBranch(pr.head_branch))
+    if onto == pr.base and pr.base_tip:  # as copies, nothing would know them for the trunk's
+        points = await fork_points(work, pr.head, pr.base_tip, pr.base_rewrites, call.request.at)
+        reasons += await left_the_trunk(work, pr.head, points, onto, tip)
     if await _needs_its_signatures(work, pr, trunk):
         reasons.append(why.RebaseDropsSignatures())
     if isinstance(call.request.command, Merge):

@@ -19,7 +19,8 @@ from bot.queue import candidates
 from bot.queue.likeness import Likeness, own_commits
 from bot.queue.line import load_line
 from bot.queue.provenance import pin_stack, stack_faults
-from bot.queue.stack_finding import find_stack
+from bot.queue.rewrites import fork_points, left_the_trunk
+from bot.queue.stack_finding import Stack, find_stack
 from bot.queue.trial import NOBODY, build
 from bot.queue.trunk import follow_trunk
 from bot.store.queue_tables import Run
@@ -49,6 +50,7 @@ async def try_run(call: Call, options: Try) -> None:
         return await call.refuse([*unfit, *filter(None, [loaded.fault])], command, "Try")
     tip = pr.base_tip or pr.default_branch.tip
     workflows = await lookups.workflows(work, tip)
+    points = await _fork_points(call, stack)
     replaced = await drop_tries(work, pr.number)
     ahead = [run.tell for run in await _running_tries(work) if run.tell]
     ahead += [errand.number for errand in await _waiting_tries(work)]
@@ -59,6 +61,7 @@ async def try_run(call: Call, options: Try) -> None:
         request=request.id,
         branch=stack.trunk,
         head=pr.head,
+        fork_points=points,
         layers=[(layer.pr.number, layer.commit, layer.after) for layer in stack.layers],
         words=(pr.title, pr.body),
         labels=await labels_to_pass_on(work, pr, workflows, tip),
@@ -67,6 +70,15 @@ async def try_run(call: Call, options: Try) -> None:
     )
     started = trying.started(pr.head, stack.trunk, stack.beneath, ahead, deadline)
     await call.answer("started", started + trying.REPLACES * replaced)
+
+
+async def _fork_points(call: Call, stack: Stack) -> list[str]:
+    bottom, top = stack.layers[0].pr, stack.layers[-1].commit
+    if bottom.base == stack.trunk and bottom.base_tip:
+        tip, rewrites = bottom.base_tip, bottom.base_rewrites
+    else:
+        tip, rewrites = bottom.default_branch.tip, ()
+    return await fork_points(call.work, top, tip, rewrites, call.request.at)
 
 
 async def drop_tries(work: Work, number: int) -> bool:
@@ -109,6 +121,9 @@ async def _start(work: Work, errand: Errand) -> None:
     branch, head, layers = (errand.details[key] for key in ("branch", "head", "layers"))
     line = await load_line(work, branch)
     await follow_trunk(line)
+    points = errand.details.get("fork_points", ())
+    if lost := await left_the_trunk(work, layers[-1][1], points, branch, line.queue.tip):
+        return await _fail(work, errand, lost[0])
     changes = [Change(n, commit, "Trial", NOBODY, "squash", after) for n, commit, after in layers]
     built = await build(work, line.queue.tip, changes)
     if isinstance(built, Conflict):

@@ -23,19 +23,26 @@ FORK_POINTS = "fork points"
 MOST_NAMED = 10
 
 
+async def fork_points(
+    work: Work, head: str, tip: str, rewrites: Sequence[Rewrite], since: float
+) -> list[str]:
+    """Those of a command given at `since`. The trunk may have been rewritten in the meantime."""
+    await work.mirror.ensure(tip, head)
+    points = list(await work.mirror.merge_bases(tip, head))
+    for rewrite in rewrites:
+        if rewrite.at >= since:
+            old = rewrite.old_tip and await work.github.merge_base(rewrite.old_tip, head)
+            points.append(old or head)  # unknown, so any commit may have been the trunk's
+    return points
+
+
 async def pin_fork_points(
     work: Work, entry: Entry, tip: str, rewrites: Sequence[Rewrite], since: float
 ) -> None:
-    """The first call for a head stands. The trunk may have been rewritten since the command."""
-    if await _pinned(work, entry) is not None:
-        return
-    await work.mirror.ensure(tip, entry.head)
-    points = list(await work.mirror.merge_bases(tip, entry.head))
-    for rewrite in rewrites:
-        if rewrite.at >= since:
-            old = rewrite.old_tip and await work.github.merge_base(rewrite.old_tip, entry.head)
-            points.append(old or entry.head)  # unknown, so any commit may have been the trunk's
-    await sight(work, entry.number, FORK_POINTS, _key(entry), work.now(), value=" ".join(points))
+    """The first call for a head stands."""
+    if await _pinned(work, entry) is None:
+        points = " ".join(await fork_points(work, entry.head, tip, rewrites, since))
+        await sight(work, entry.number, FORK_POINTS, _key(entry), work.now(), value=points)
 
 
 async def brought_back(work: Work, entry: Entry, tip: str) -> list[Reason]:
@@ -46,12 +53,20 @@ async def brought_back(work: Work, entry: Entry, tip: str) -> list[Reason]:
     is_gone = lower and lower.landed_as and not await mirror.holds(tip, lower.landed_as)
     if lower and is_gone and await mirror.holds(entry.head, lower.head):
         points.append(lower.head)  # it landed since the command, and was taken off again
-    shared = await mirror.merge_bases(tip, entry.head)
+    return await left_the_trunk(work, entry.head, points, entry.branch, tip)
+
+
+async def left_the_trunk(
+    work: Work, head: str, points: Sequence[str], branch: str, tip: str
+) -> list[Reason]:
+    """The commits up to the head's fork points that the trunk no longer holds."""
+    await work.mirror.ensure(tip, head)
+    shared = await work.mirror.merge_bases(tip, head)
     if not (moved := [point for point in points if point not in shared]):
         return []
-    commits = await mirror.log(*moved, "--not", tip)
+    commits = await work.mirror.log(*moved, "--not", tip)
     named = tuple((it.sha, it.message.partition("\n")[0]) for it in commits[:MOST_NAMED])
-    return [TrunkRewritten(entry.branch, named, len(commits))] if commits else []
+    return [TrunkRewritten(branch, named, len(commits))] if commits else []
 
 
 async def stop_outdated(line: Line, old_tip: str) -> None:

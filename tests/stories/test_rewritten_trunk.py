@@ -135,3 +135,33 @@ async def test_a_rewrite_that_slips_under_the_merge_api_is_owned_up_to(team, rep
     fault.release()
     await working
     assert pr.replies("may have brought back what was removed")
+
+
+@long
+async def test_a_rebase_does_not_pass_them_off_as_the_prs_own(team, repo, bot, clean):
+    leaked = leak(repo)
+    pr = team.green_pr({"a": "1"}, onto="main")
+    head = pr.head
+    for command in "rebase", "merge":
+        team.clock.now += 6
+        pr.comment(f"@trunkline {command}")
+    rewrite(team, repo, clean)
+    await bot.settle()
+
+    assert leaked[:7] in pr.replies("Rebase failed")[0]
+    assert leaked[:7] in failure(pr)
+    assert pr.head == head
+
+
+@long
+async def test_a_try_that_waits_does_not_push_them_again(team, repo, bot, clean):
+    leaked = leak(repo)
+    sound, pr = team.green_pr({"a": "1"}, onto=clean), team.green_pr({"b": "1"}, onto="main")
+    for each in sound, pr:
+        await team.say(each, "@trunkline try")
+    team.report()
+    rewrite(team, repo, clean)
+    await bot.wait(120, steps=4)
+
+    assert leaked[:7] in pr.replies("Try failed")[0]
+    assert not team.candidates()
