@@ -29,6 +29,7 @@ from bot.work import lookups
 from bot.work.ci import labels_to_pass_on
 from bot.work.context import Work
 from bot.work.outbox import say
+from bot.work.watch import identify
 
 ERRAND = "try"
 NEXT_LOOK = 10  # seconds, while another try has the slot
@@ -131,7 +132,8 @@ async def _start(work: Work, errand: Errand) -> None:
         return await _fail(work, errand, Conflicts(branch, built.files, pr))
     rules = await lookups.rules(work, branch, work.visit.began)
     own = check_policy.for_pull_request(line.config, rules, Merge())
-    results = tally(await work.github.read.checks(head), own)
+    checks = await identify(work, head, await work.github.read.checks(head), own)
+    results = tally(checks, own)
     tip = line.queue.tip
     policy = check_policy.for_candidate(
         line.config, own, results, await lookups.workflows(work, tip)

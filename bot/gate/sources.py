@@ -38,6 +38,12 @@ def presumed_app(
     return min(possible.difference(unenforced), default=None) if possible else ANOTHER_APP
 
 
+def also_reported(status: Check, heads: Iterable[Sequence[Check]]) -> bool:
+    """Whether the same App posted it on each of these PRs. GitHub checks no candidate's source."""
+    source = status.name.casefold(), status.app_slug
+    return all(any((it.name.casefold(), it.app_slug) == source for it in head) for head in heads)
+
+
 def unproven_sources(checks: Sequence[Check], rules: Rules) -> list[Reason]:
     known = {(check.name.casefold(), check.app_id) for check in checks}
     return [

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from bot.facts import App, Check, RequiredCheck, Rules
 from bot.gate.checks import Wanted
-from bot.gate.sources import app_among, lacks_app, pins_on, presumed_app
+from bot.gate.sources import also_reported, app_among, lacks_app, pins_on, presumed_app
 from bot.github.client import RepositoryClient
 
 
@@ -20,8 +20,12 @@ async def with_apps(
     rules: Rules | None,
     seen: Sequence[Check],
     app_id: Callable[[str], Awaitable[int | None]],
+    heads: Sequence[Sequence[Check]] = (),
 ) -> tuple[Check, ...]:
-    """Asks for the commit's suites only if neither the checks `seen` before nor `app_id` tell."""
+    """Asks for the commit's suites only if neither the checks `seen` before nor `app_id` tell.
+
+    For a candidate, `heads` has the checks of each PR that it would land.
+    """
     suites = {it.suite_id: App(it.app_id, it.app_slug) for it in seen if it.suite_id and it.app_id}
     bypassed = [it for it in rules.checks if not it.binds_app] if rules else []
     has_asked, ids = False, {}
@@ -34,7 +38,7 @@ async def with_apps(
         if found is None and not has_asked:
             suites, has_asked = await github.suite_apps(commit), True
             found = app_among(check, suites)
-        if found is None and check.kind == "status":
+        if found is None and check.kind == "status" and also_reported(check, heads):
             found = presumed_app(pins, suites, pins_on(check, bypassed))
         ids[check] = found
     return tuple(replace(it, app_id=ids[it]) if it in ids else it for it in checks)

@@ -11,6 +11,7 @@ from bot.facts import Check, Rules
 from bot.gate.checks import CheckPolicy
 from bot.gate.sources import lacks_app, pins_on
 from bot.github.sources import with_apps
+from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.tables import CommitChecks
 from bot.work.context import Work
 
@@ -50,4 +51,15 @@ async def identify(
         return await work.services.memo.recall(("app", slug), partial(work.github.app_id, slug))
 
     seen = await stored_checks(work, commit)
-    return await with_apps(work.github, commit, checks, policy.wanted, rules, seen, app_id)
+    heads = [await stored_checks(work, head) for head in await _heads_in(work, commit)]
+    return await with_apps(work.github, commit, checks, policy.wanted, rules, seen, app_id, heads)
+
+
+async def _heads_in(work: Work, candidate: str) -> Sequence[str]:
+    """Those of the PRs that wait for this commit, if it is a candidate."""
+    runs = select(Run.entries).where(
+        ~Run.retired, Run.repo_id == work.repo.id, Run.commit == candidate, Run.ref.is_not(None)
+    )
+    ids = [entry_id for entries in await work.db.scalars(runs) for entry_id in entries]
+    waiting = select(Entry.head).where(Entry.id.in_(ids), Entry.state.in_(ACTIVE))
+    return (await work.db.scalars(waiting)).all()

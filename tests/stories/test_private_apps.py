@@ -89,3 +89,35 @@ async def test_a_bypass_is_not_used_on_the_word_of_an_unknown_app(team, repo, gi
     repo.status(pr.head, by="jenkins[bot]")
     await team.merge(pr)
     assert "the private App `jenkins`" in failure(pr)
+
+
+@long
+async def test_a_candidates_status_counts_only_from_the_app_that_reported_on_the_pr(
+    team, repo, github, bot
+):
+    jenkins = github.add_app("jenkins", statuses="write")
+    github.add_app("imitator", statuses="write")
+    pr = repo.open_pr({"a.py": "1"}, onto=repo.log()[-1].sha)
+    repo.ruleset(pinned(jenkins.id))
+    repo.status(pr.head, by="jenkins[bot]")
+    await team.merge(pr)
+    (candidate,) = team.candidates()
+    repo.status(candidate, by="imitator[bot]")
+    await bot.wait(10, steps=2)
+    assert pr.state == "open"
+    repo.status(candidate, by="jenkins[bot]")
+    await bot.wait(10, steps=2)
+    assert pr.state == "merged"
+
+
+@long
+async def test_a_try_does_not_pass_when_a_private_apps_required_job_is_skipped(
+    team, repo, github, bot
+):
+    pr = team.green_pr({"a.py": "1"})
+    team.configure("")
+    repo.ruleset(pinned(github.world.ci_app.id))
+    await team.say(pr, "@trunkline try")
+    repo.check(*team.candidates(), "skipped")
+    await bot.wait(600, steps=5)
+    assert (len(pr.replies("Try failed")), pr.replies("Try passed")) == (1, []), pr.replies()
