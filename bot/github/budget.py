@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 from bot.facts import Clock
-from bot.github.errors import Unavailable
+from bot.github.errors import Postponed, Unavailable
 from bot.github.transport import Reply
 
 SECONDARY_WAIT = 60  # seconds, doubled at each refusal in a row
@@ -84,15 +84,15 @@ class Budget:
     def check_throttle(self, kind: str) -> None:
         until, _ = self._throttles.get(kind, (0, 0))
         if self._clock() < until:
-            raise Unavailable(THROTTLED, until)
+            raise Postponed(THROTTLED, until)
 
-    def throttled(self, kind: str) -> Unavailable:
+    def throttled(self, kind: str) -> Postponed:
         """Note that one kind of write is refused as too quick. Reads and other writes go on."""
         now, (until, wait) = self._clock(), self._throttles.get(kind, (0, 0))
         if now >= until:
             wait = min(2 * wait, LONGEST_WAIT) if wait and now < until + wait else SECONDARY_WAIT
             self._throttles[kind] = (until := now + wait), wait
-        return Unavailable(THROTTLED, until)
+        return Postponed(THROTTLED, until)
 
     async def spend_write(self, *, urgent: bool) -> None:
         self.check_write(urgent=urgent)

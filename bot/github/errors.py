@@ -11,6 +11,10 @@ class Unavailable(Exception):
         self.retry_at = retry_at
 
 
+class Postponed(Unavailable):
+    """GitHub did nothing, but may when it is asked again."""
+
+
 class Moved(Unavailable):
     """The repository is no longer under the name that the bot knows."""
 

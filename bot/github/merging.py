@@ -6,7 +6,7 @@ import asyncio
 
 from bot.facts import Method
 from bot.github.api import Api
-from bot.github.errors import Refused, Unavailable
+from bot.github.errors import Postponed, Refused, Unavailable
 from bot.github.stacks import unstack
 
 POLL_SECONDS = (0, 0.5, 1, 2, 4, 8)
@@ -32,7 +32,7 @@ async def merge(
         stack = pull.get("stack")
         is_undecided = pull["state"] == "open" and pull["mergeable"] is None
         if is_undecided and "not mergeable" in refusal.message.lower():
-            raise Unavailable("GitHub is still working out whether the PR can merge") from refusal
+            raise Postponed("GitHub is still working out whether the PR can merge") from refusal
         # Higher up, it would land the PRs below as well, and `sha` guards none of those.
         if not stack or stack["base"]["ref"] != pull["base"]["ref"]:
             raise

@@ -11,7 +11,7 @@ from bot.gate.check_policy import combined
 from bot.gate.reasons import Conflicts, GitHubRefused
 from bot.git.build import Built, Change
 from bot.git.errors import LeaseLost, PushRefused
-from bot.github.errors import Refused
+from bot.github.errors import Postponed, Refused
 from bot.queue import candidates, check_run, outcomes, stacking
 from bot.queue.authorship import change_of
 from bot.queue.closing import note_resolved
@@ -169,6 +169,14 @@ async def _merge(line: Line, entry: Entry, change: Change, preview: str, *, test
             change.message,
             keep_stack=stacking.may_keep_stack(line, entry),
         )
+    except Postponed as delay:
+        await work.db.delete(landing)
+        if delay.retry_at:  # a limit on the App is no fault of this PR's
+            entry.unanswered = 0
+        elif entry.unanswered >= MOST_UNANSWERED:
+            await candidates.blame(line, [entry], GitHubRefused("merge the PR", str(delay)))
+        await work.db.commit()
+        raise
     except Refused as refusal:
         await follow_trunk(line)  # an earlier attempt may have merged it
         if entry.state == "queued":

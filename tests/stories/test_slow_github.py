@@ -1,8 +1,10 @@
 """Refusals that pass, though they are worded like those that last."""
 
+import math
+
 import pytest
 
-from tests.harness import REQUIRE_TEST, failures, progress
+from tests.harness import REQUIRE_TEST, failure, failures, progress
 
 long = pytest.mark.long
 
@@ -57,6 +59,45 @@ async def test_a_cancel_in_that_wait_holds(team, repo, github, bot):
     await team.say(pr, "@trunkline cancel")
     await bot.wait(600, steps=6)
     assert (pr.state, len(pr.replies("Merge cancelled")), len(pr.replies())) == ("open", 1, 2)
+
+
+@long
+async def test_a_merge_that_github_never_decides_on_fails_for_that_reason(team, github, bot):
+    team.configure(REQUIRE_TEST + "merge: {method: squash}")
+    github.faults.mergeability_seconds = math.inf
+    pr = await team.queued_pr({"a.py": "1"})
+    await team.run_ci()
+    await bot.wait(1500, steps=50)
+    assert "still working out whether" in failure(pr)
+
+
+@long
+async def test_a_merge_by_hand_in_that_wait_is_not_taken_for_the_bots(team, repo, github, bot):
+    team.configure(REQUIRE_TEST + "merge: {method: squash}")
+    github.faults.mergeability_seconds = 120
+    pr = await team.queued_pr({"a.py": "1"})
+    await team.run_ci()
+    await team.say(pr, "@trunkline cancel")
+    github.faults.mergeability_seconds = 0
+    repo.api("admin", "PUT", f"pulls/{pr.number}/merge", {"merge_method": "squash"})
+    await team.queued_pr({"b.py": "1"})
+    await bot.wait(600, steps=3)
+    assert (pr.state, len(pr.replies())) == ("merged", 2), pr.replies()
+
+
+@long
+async def test_a_throttled_merge_is_no_server_error(team, github, bot):
+    team.configure(REQUIRE_TEST + "merge: {method: squash}")
+    throttle = github.faults.fail(
+        "PUT .*/merge$", 422, times=math.inf, message="was submitted too quickly"
+    )
+    pr = await team.queued_pr({"a.py": "1"})
+    await team.run_ci()
+    await bot.wait(3000, steps=50)
+    assert (failures(pr), len(throttle.hits) < 10) == ([], True)
+    throttle.release()
+    await bot.wait(1000, steps=2)
+    assert pr.state == "merged"
 
 
 @long
