@@ -54,6 +54,8 @@ def judge_reviews(
     reasons: list[Reason] = []
     if objectors := reviewers(standing(pr, "CHANGES_REQUESTED")):
         reasons.append(ChangesRequested(tuple(user.login for user in objectors)))
+    elif _has_hidden_objector(pr):
+        reasons.append(GitHubRefused("show me who requested changes", "no data"))
     if pr.blocked_twins:
         reasons.append(TwinBlocked(pr.blocked_twins))
     if len(approvers) < rules.approvals:
@@ -76,6 +78,12 @@ def judge_reviews(
     elif rules.resolved_threads and pr.unresolved_threads:
         reasons.append(UnresolvedThreads(pr.unresolved_threads))
     return reasons
+
+
+def _has_hidden_objector(pr: PullRequest) -> bool:
+    """Without the author, only GitHub can tell whether a later review replaced theirs."""
+    hidden = (review for review in pr.reviews if review.by_writer and not review.author)
+    return not pr.approved_by_github and any(it.state == "CHANGES_REQUESTED" for it in hidden)
 
 
 def _github_wants_more(pr: PullRequest, rules: Rules, approvals: int, trunk: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from datetime import datetime
@@ -41,7 +42,7 @@ class Api(ABC):
         self.transport = transport
         self.budget = budget
         self.withheld: set[str] = set()  # spare fields that some answer has lacked
-        self.is_enterprise_server = False  # known from the first answer
+        self.enterprise_version: tuple[int, ...] = ()  # known from the first answer
         # By operation, the spare fields that this server is too old for.
         self._undefined: TTLCache[str, set[str]] = TTLCache(100, UPGRADE_NOTICED_AFTER)
         self._cached = LRUCache[str, Reply](CACHED_CHARACTERS, lambda reply: len(reply.text) + 1000)
@@ -126,7 +127,8 @@ class Api(ABC):
         if is_rate_limited(reply):
             raise self.budget.limited(resource, reply)
         self.budget.answered(resource, reply)
-        self.is_enterprise_server |= "x-github-enterprise-version" in reply.headers
+        if version := reply.headers.get("x-github-enterprise-version"):
+            self.enterprise_version = tuple(map(int, re.findall(r"\d+", version)))
         if is_throttled(reply):
             raise Throttled(reply.message)
         if reply.status == 403 and is_denial(reply.message):

@@ -83,7 +83,7 @@ class RepositoryClient:
         try:
             found = await self.api.get(f"/repos/{repository}/activity", ref=ref, per_page=100)
         except Refused as refusal:
-            is_absent = refusal.status == 404 and self.api.is_enterprise_server
+            is_absent = refusal.status == 404 and self.api.enterprise_version
             if repository == self._full_name and not is_absent:
                 raise
             return []

@@ -23,6 +23,7 @@ HARMLESS = {
     "copilot_code_review",
 }
 LINEAR = "required_linear_history"
+RULESETS_SINCE = (3, 11)  # of Enterprise Server
 # Of the rules that the bot judges: the settings that it honours, or that cannot bear on a merge.
 _REVIEWS = {"required_approving_review_count", "require_last_push_approval"}
 KNOWN_PARAMETERS = {
@@ -86,7 +87,8 @@ async def active_rules(api: Api, base: str, branch: str) -> list[Json]:
         return await api.pages(f"{base}/rules/branches/{quote(branch, safe='')}")
     except Refused as refusal:
         is_unpaid = refusal.status == 403 and "upgrade" in refusal.message.lower()
-        if is_unpaid or (refusal.status == 404 and api.is_enterprise_server):
+        is_too_old = refusal.status == 404 and () < api.enterprise_version < RULESETS_SINCE
+        if is_unpaid or is_too_old:
             return []
         raise
 

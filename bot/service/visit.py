@@ -6,6 +6,9 @@ from functools import partial
 
 from sqlalchemy import select, union
 
+from bot.gate.reasons import GitHubRefused
+from bot.github.errors import Denied
+from bot.queue import outcomes
 from bot.queue.advance import advance, note_stall
 from bot.queue.candidates import retire_spent_runs
 from bot.service import deliveries
@@ -14,22 +17,32 @@ from bot.service.followups import run_errands, send_notes
 from bot.service.steps import attempt, describe, within
 from bot.service.sweep import sweep
 from bot.store.inbox import nudge
+from bot.store.queries import active_entries
 from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.tables import NO_REPOSITORY
 from bot.work.context import Visit, Work, backoff
 from bot.work.trouble import retry_time
 from bot.work.watch import hinted_commits
 
+MOST_DENIALS = 5  # visits in a row, about half a minute: one odd answer must not empty a queue
+
 
 async def tend(visit: Visit) -> None:
     await _take_deliveries(visit)
     if not await within(visit, _is_served):
         return
-    troubles = [await attempt(visit, _sweep_if_due), *await take_commands(visit)]
-    if visit.repo_id not in visit.services.caught_up and not troubles[0]:
-        troubles.append(await attempt(visit, _sweep_if_due))  # a command may have made it busy
+    unswept = await attempt(visit, _sweep_if_due)
+    troubles = [unswept, *await take_commands(visit)]
+    if visit.repo_id not in visit.services.caught_up and not unswept:
+        unswept = await attempt(visit, _sweep_if_due)  # a command may have made it busy
+        troubles.append(unswept)
+    if isinstance(unswept, Denied):
+        await attempt(visit, partial(_stop_merges, unswept))
     if visit.repo_id in visit.services.caught_up:
         troubles += await _advance_queues(visit)
+    elif unswept:
+        for branch in await within(visit, _busy_branches):
+            await attempt(visit, partial(note_stall, branch, describe(unswept)))
     await send_notes(visit)
     await run_errands(visit)
     await within(visit, partial(_leave, [trouble for trouble in troubles if trouble]))
@@ -53,6 +66,14 @@ async def _sweep_if_due(work: Work) -> None:
     busy = (overdue or repo.id not in services.caught_up) and await _busy_branches(work)
     if repo.sweep_wanted or repo.lost_name or busy:
         await sweep(work)
+
+
+async def _stop_merges(denial: Denied, work: Work) -> None:
+    if work.repo.failures >= MOST_DENIALS:
+        reason = GitHubRefused("let me read the repository", str(denial))
+        for entry in await active_entries(work.db, work.repo.id):
+            if entry.state in ACTIVE:  # a stack stops together
+                await outcomes.fail(work, entry, [reason])
 
 
 async def _advance_queues(visit: Visit) -> list[Exception | None]:

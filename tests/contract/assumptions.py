@@ -237,7 +237,7 @@ async def bypass_in_async_merges(s):
 
     for bypass, outcome in (False, "failed"), (True, "merged"):
         reply = await s.send("PUT", path, {"sha": pull.head, "bypass_rules": bypass}, "app")
-        if reply.status == 404 and s.api.is_enterprise_server:
+        if reply.status == 404 and s.api.enterprise_version:
             raise Skipped("this server has no asynchronous merge")
         expect(reply.status, 202)
         result = partial(status, reply.json()["details"]["uuid"])
@@ -338,4 +338,4 @@ async def manifest_conversion(s):
     """A manifest's code is looked up without credentials, in private mode too"""
     reply = await s.github.transport.send("POST", "/app-manifests/no-such-code/conversions", {})
     expect(reply.status, 404, "the answer to an unknown code")
-    return not s.api.is_enterprise_server and "this is no Enterprise Server"
+    return not s.api.enterprise_version and "this is no Enterprise Server"

@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from tests.harness import failure, failures, reviews
+from tests.harness import failure, failures, progress, required_checks, reviews
 
 long = pytest.mark.long
 NOT_NEEDED = (
@@ -109,9 +109,12 @@ async def test_an_enterprise_server_without_rulesets_or_an_activity_log(team, gi
 
 
 @long
-async def test_elsewhere_rules_that_cannot_be_found_let_nothing_in(team, github, bot):
+@pytest.mark.parametrize("version", [None, "3.11.0", "3.19.1"])
+async def test_elsewhere_rules_that_cannot_be_found_let_nothing_in(team, repo, github, version):
+    github.world.enterprise_version = version
     github.faults.fail("GET .*/rules/branches", 404, times=math.inf)
     pr = team.green_pr({"a.py": "1"})
+    repo.ruleset(reviews(0), required_checks("audit"), bypass="always")
     await team.merge(pr)
     await team.run_ci()
     assert pr.state == "open"
@@ -137,3 +140,38 @@ async def test_githubs_word_on_code_owners_needs_no_sight_of_teams(team, repo, g
     pr.review()
     await team.merge(pr)
     assert pr.state == "merged", pr.replies()
+
+
+@long
+async def test_an_objection_stands_though_its_author_is_hidden(team, github):
+    pr = team.green_pr({"a.py": "1"})
+    pr.review("REQUEST_CHANGES")
+    github.faults.spoil("forbidden", "PullRequestReview.author")
+    await team.merge(pr)
+    await team.run_ci()
+    assert "requested changes" in failure(pr).lower()
+
+
+@long
+@pytest.mark.parametrize("restarts", [False, True])
+@pytest.mark.parametrize("permission", ["contents", "pull_requests"])
+async def test_a_queue_that_the_app_may_no_longer_read_is_told_why(
+    team, github, bot, permission, restarts
+):
+    pr = await team.queued_pr({"a.py": "1"})
+    github.set_permissions(**{permission: None})
+    if restarts:
+        await bot.restart()
+    await bot.wait(300, steps=10)
+    assert "the App needs the permission" in failure(pr)
+
+
+@long
+async def test_a_queue_that_cannot_catch_up_after_a_restart_says_so_and_gives_up(team, github, bot):
+    pr = await team.queued_pr({"a.py": "1"})
+    github.faults.spoil("failing", "Repository.pullRequests")
+    await bot.restart()
+    await bot.wait(180, steps=3)
+    assert "could not answer a query" in progress(pr)
+    await bot.wait(7 * 86400, steps=2)
+    assert "could not answer a query" in failure(pr)
