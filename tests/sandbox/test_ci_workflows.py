@@ -265,6 +265,8 @@ async def test_reusable_workflows_nest_and_pass_values_both_ways(ci, repo):
     [
         ("jobs: {a: {needs: b}, b: {needs: a}}", "cycle"),
         ("jobs: {a: {needs: missing}}", "missing"),
+        ("jobs: {a: {}, a: {}}", "`a` is already defined"),
+        ("env: {no_proxy: a, NO_PROXY: a}, jobs: {a: {}}", "`no_proxy` is already defined"),
         ("jobs: {a: {uses: ./.github/workflows/gone.yml}}", "not a reusable workflow"),
         ("jobs: {a: {uses: ./.github/workflows/ci.yml}}", "levels deep"),
         ("concurrency: '${{ matrix.a }}', jobs: {a: }", "`matrix` is not available"),

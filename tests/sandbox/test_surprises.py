@@ -51,6 +51,15 @@ async def test_only_a_jobs_log_says_what_it_tested(github, repo):
     assert logs["push", "usual"].endswith(f"Z {pr.head}\nDone")
 
 
+async def test_a_job_that_logs_its_own_checkout_has_it_once(github, repo):
+    repo.commit("main", {".github/workflows/ci.yml": CHECKOUT})
+    github.ci.enable()
+    repo.open_pr({"a": "1"})
+    job = next(it for it in github.ci.running if it.name == "usual")
+    job.finish("success", own := f"[command]/usr/bin/git log -1 --format=%H\n{job.commit}\n")
+    assert job.check.log == own
+
+
 async def test_an_asynchronous_merge_bypasses_only_when_asked(repo, app):
     pr = repo.open_pr({"a": "1"})
     repo.ruleset(reviews(), bypass="always")

@@ -6,6 +6,12 @@ from bot.sandbox.model import HEADS
 from bot.sandbox.world import iso
 
 GIT = "[command]/usr/bin/git"
+SHOW_COMMIT = f"{GIT} log -1 --format=%H"
+
+
+def before(opening: str, own: str) -> str:
+    """A job that tells of its own checkout has no other."""
+    return own if SHOW_COMMIT in own else opening + own
 
 
 def log(job: Job) -> str:
@@ -43,6 +49,6 @@ def _lines(job: Job, action: str, inputs: dict[str, str] | None) -> list[str]:
         f"{GIT} checkout --progress --force {target}",
         said,
         "##[endgroup]",
-        f"{GIT} log -1 --format=%H",
+        SHOW_COMMIT,
         sha,
     ]

@@ -238,7 +238,7 @@ class Runner:
             events.run(self._world, run, "in_progress")
         self.jobs.append(job)
         opening = checkout.log(job)
-        self._endings[job] = lambda conclusion, log: ending(conclusion, opening + log)
+        self._endings[job] = lambda result, log: ending(result, checkout.before(opening, log))
         if self.work:
             self._tasks[job] = asyncio.create_task(self._do(job, self.work))
 

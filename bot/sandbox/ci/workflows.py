@@ -1,6 +1,7 @@
 """Reads workflow files, and decides which of them an event starts."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -35,6 +36,13 @@ class _Loader(yaml.CBaseLoader):
     def construct_scalar(self, node: Any) -> Any:
         typed = not node.style and (node.value in WORDS or re.fullmatch(values.NUMBER, node.value))
         return _Unquoted(node.value) if typed else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        """GitHub refuses a key that is given twice, in whatever letter case."""
+        keys = Counter(str(key.value).lower() for key, _ in node.value)
+        if repeated := [key for key, count in keys.items() if count > 1]:
+            raise yaml.YAMLError(f"`{repeated[0]}` is already defined")
+        return super().construct_mapping(node, deep)
 
 
 @dataclass(frozen=True)
