@@ -21,7 +21,7 @@ def main(
         str, typer.Option(metavar="OWNER/REPO", help="A repository whose contents do not matter.")
     ],
     fork_pr: Annotated[
-        int | None, typer.Option(min=1, help="An open PR from a fork of it. It is only read.")
+        int | None, typer.Option(min=1, help="An open PR from a fork of it. Put no command on it.")
     ] = None,
     only: Annotated[list[str] | None, typer.Option(help="Run just this test.")] = None,
 ):

@@ -1,6 +1,7 @@
 """The one repository that the contract suite may touch, and the undoing of what it does there."""
 
 import base64
+import re
 import secrets
 from dataclasses import dataclass
 from urllib.parse import quote
@@ -10,6 +11,7 @@ from bot.facts import App
 from bot.github import inspection
 
 PATIENCE = 45  # seconds for which GitHub may lag behind a write
+ABSENT = "upgrade|does not exist"  # how GitHub refuses to delete what is not there
 
 
 class Differs(Exception):
@@ -67,6 +69,21 @@ class Scratch:
         if not (tip := await self.tip(self.repository["default_branch"])):
             raise UserError(f"{self.name} is empty. Give it a first commit, such as a README.")
         self._start = tip
+        await self._check_unused()
+
+    async def _check_unused(self):
+        """The suite's bot would take the commands on any open PR, and delete any candidate."""
+        if candidates := await self.branches(self.app.candidate_prefix):
+            raise UserError(
+                f"{self.name} has the candidate {min(candidates).removeprefix('heads/')}, so a bot "
+                "may be serving it. If an earlier run left that branch, delete it."
+            )
+        for pull in await self.call("GET", "pulls?state=open&per_page=100"):
+            if pull["number"] != self.fork_pr:
+                raise UserError(
+                    f"{self.name} has the open PR #{pull['number']}, which the suite's bot would "
+                    "serve too. Close it, or use a repository that is not in use."
+                )
 
     async def _request(self, verb, url, body=None, by="person", **headers):
         token = (
@@ -180,4 +197,4 @@ class Scratch:
             paths += [f"git/refs/{ref}" for ref in await self.branches(prefix)]
         replies = {path: await self.send("DELETE", path) for path in paths}
         left = [path for path, reply in replies.items() if reply.status not in (204, 404)]
-        return [path for path in left if "upgrade" not in replies[path].message.lower()]
+        return [path for path in left if not re.search(ABSENT, replies[path].message.lower())]

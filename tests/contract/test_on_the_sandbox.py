@@ -102,6 +102,18 @@ async def test_it_writes_nothing_unless_it_is_safe(github, repo, contract):
 
 
 @long
+async def test_it_keeps_off_a_repository_that_is_in_use(github, repo, contract):
+    pr = repo.open_pr({"a.py": "1"})
+    with pytest.raises(UserError, match="has the open PR #1"):
+        await contract(only=["permission"])
+    pr.edit(state="closed")
+    repo.push(candidate := f"trunkline/queue/{github.installation().app.id}-live", pr.head)
+    with pytest.raises(UserError, match=f"has the candidate {candidate}"):
+        await contract(only=["permission"])
+    assert candidate in repo.branches()
+
+
+@long
 async def test_the_command_needs_a_scratch_repository_and_prints_a_table(github, clock, tmp_path):
     async def command(*arguments):
         own = {
