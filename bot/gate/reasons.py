@@ -134,7 +134,7 @@ class BadStack(Reason, frozen=True):
     ]
 
 
-Doubt = Literal["authors", "writers", "other pulls", "proposed before", "version"]
+Doubt = Literal["authors", "writers", "other pulls", "proposed before", "version", "old"]
 
 
 class MaybeStack(Reason, frozen=True):

@@ -14,6 +14,7 @@ from bot.gate.reviews import standing
 Ghstack = Literal["classic", "direct"]
 
 MOST_ENTRIES = 100
+OLD = 14 * 86_400  # seconds
 LONG_LIVED = (
     *("main", "master", "trunk", "dev", "develop", "development", "next"),
     *("staging", "stable", "production", "prod", "preprod", "qa", "uat", "integration"),
@@ -52,6 +53,7 @@ def doubts(
     pushers: Collection[User | None],
     other_writers: Collection[str],
     proposed_before: bool,
+    begun_at: float,
 ) -> tuple[Doubt, ...]:
     """The signs of a stack that two chained PRs lack. `use` and the rest are the lower branch's."""
     lacking: dict[Doubt, bool] = {
@@ -60,6 +62,7 @@ def doubts(
         "other pulls": any(number != upper.number for number in use.numbers),
         "proposed before": proposed_before,
         "version": names_a_version(lower.head_branch),
+        "old": upper.opened_at - begun_at > OLD,
     }
     return tuple(doubt for doubt, is_lacking in lacking.items() if is_lacking)
 

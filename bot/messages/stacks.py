@@ -15,6 +15,7 @@ DOUBTS = {
     "other pulls": "other PRs have been opened against it",
     "proposed before": "it has outlived an earlier PR",
     "version": "it is named like a version",
+    "old": "it was over two weeks old when work began on top of it",
 }
 
 

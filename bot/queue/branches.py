@@ -73,6 +73,7 @@ async def doubts(work: Work, upper: PullRequest, lower: PullRequest) -> tuple[Do
         pushers={push.pusher for push in pushes if not work.app.is_user(push.pusher)},
         other_writers=await _writers(work, lower) - await _writers(work, upper),
         proposed_before=closed is not None and closed.number != lower.number,
+        begun_at=min([lower.opened_at, *(push.at for push in pushes)]),
     )
 
 

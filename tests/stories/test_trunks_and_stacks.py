@@ -67,6 +67,11 @@ def merged_before(team, repo):
     team.green_pr({"later": "1"}, branch="winter", onto="winter")
 
 
+def begun_long_ago(team, repo):
+    standing_pr(team)
+    team.clock.now += 15 * 86_400
+
+
 def named_like_a_version(team, repo):
     standing_pr(team, "v2.1")
 
@@ -76,6 +81,7 @@ def named_like_a_version(team, repo):
     [
         (by_another, "different authors"),
         pytest.param(named_like_a_version, "named like a version", marks=long),
+        pytest.param(begun_long_ago, "two weeks old", marks=long),
         pytest.param(with_a_second_fix, "other PRs", marks=long),
         pytest.param(with_a_fix_that_was_pushed_and_closed, "other PRs", marks=long),
         pytest.param(pushed_to_by_another, "others have worked on it", marks=long),
