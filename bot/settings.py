@@ -56,6 +56,10 @@ class Settings(BaseSettings):
     dashboard_token: SecretStr | None = Field(
         None, description="Shows private repositories on the dashboard and in the metrics."
     )
+    dashboard_public: bool = Field(
+        False,
+        description="On an Enterprise Server, shows its public repositories without the token.",
+    )
     sweep_seconds: float = Field(
         60, gt=0, allow_inf_nan=False, description="How often to look for missed events."
     )

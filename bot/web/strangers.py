@@ -4,17 +4,25 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from bot.github.errors import Unavailable
 from bot.github.inspection import is_open_to_anyone
+from bot.settings import Settings
 from bot.store import reports
 from bot.store.reports import Scope
 from bot.work.context import Services
 
 PUBLIC, NOTHING = Scope(private=False), Scope(private=False, public=False)
 GITHUB_COM = "https://api.github.com"
+SANDBOX_HOST = "127.0.0.1"
 TRUSTED_SECONDS = 60
 PATIENCE = 5
+
+
+def may_show_strangers(settings: Settings) -> bool:
+    """Only a firewall may guard an Enterprise Server, and the bot cannot see one from inside."""
+    return settings.dashboard_public or urlsplit(settings.web_url).hostname == SANDBOX_HOST
 
 
 class Strangers:
@@ -28,6 +36,8 @@ class Strangers:
         services = self._services
         if services.settings.api_url == GITHUB_COM:
             return PUBLIC
+        if not may_show_strangers(services.settings):
+            return NOTHING
         if services.clock() >= self._until:
             async with services.database.session() as db:
                 names = await reports.names(db, PUBLIC)

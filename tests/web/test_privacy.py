@@ -139,3 +139,19 @@ async def test_a_rush_of_strangers_shares_copies_and_the_excess_is_refused(team,
     )
     assert {reply.status for reply in strangers} == {200, 503}
     assert member.status == probe.status == 200
+
+
+@pytest.mark.parametrize("opened", [False, True])
+async def test_an_enterprise_servers_repositories_are_shown_only_if_asked_for(
+    team, bot, ask, opened
+):
+    await team.queued_pr({"a": "1"}, title="Buy the rival")
+    bot.server.services.settings = bot.settings.model_copy(
+        update={
+            "web_url": "https://github.example",
+            "api_url": bot.settings.api_url,
+            "dashboard_public": opened,
+        }
+    )
+
+    assert ("Buy the rival" in (await ask("/")).text) is opened
