@@ -116,14 +116,16 @@ async def _refuse(call: Call, options: Merge, reasons: Sequence[Reason]) -> None
     """The reply also tells what stands all the same: an earlier merge, or this command's rebase."""
     work = call.work
     is_question = any(isinstance(reason, MaybeStack | BaseIsTrunk) for reason in reasons)
-    command = (merging.merge_line_in_full if is_question else merging.merge_line)(
-        work.handle, options
-    )
+    rebased = await rebase.rebased_already(call)
+    again = options if is_question else structs.replace(options, sha=None)  # it may name another
+    if rebased:
+        again = structs.replace(again, rebase=False, rebase_onto=None)
+    command = merging.merge_line_in_full(work.handle, again)
     body = merging.failed(list(dict.fromkeys(reasons)), command)
     entry = await latest_entry(work.db, work.repo.id, call.pr.number)
     if entry and entry.state in ACTIVE and entry.head == call.pr.head:
         body += merging.earlier_goes_on(entry.head, work.handle)
-    if await rebase.rebased_already(call):
+    if rebased:
         body += merging.rebase_stays(call.pr.head)
     await call.answer("refused", body, detail=body.partition("\n")[2])
 

@@ -218,6 +218,11 @@ def _of_pull_request(reason: why.Reason, command: str) -> str | None:
             )
         case why.BadStack(fault):
             return STACK_FAULTS[fault]
+        case why.InStack(number, why.HeadUnproven(head, cause)):  # `--sha` names only the top
+            return (
+                f"On #{number}, lower in the stack: The head, {short(head)}, {UNPROVEN[cause]}. "
+                "If it is the commit that you mean, have it approved, or merge that PR first."
+            )
         case why.InStack(number, inner):
             return f"On #{number}, lower in the stack: {explain(inner, command)}"
         case why.StackBroken(number, cause):

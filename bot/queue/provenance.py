@@ -9,12 +9,13 @@ from msgspec import structs
 from sqlalchemy import select
 
 from bot.commands.model import Merge, Rebase
-from bot.facts import PullRequest, Push, Review
+from bot.facts import PullRequest, Push, Review, User
 from bot.gate.pin import Arrival, Order, approvals_of_head, find_arrival, judge_pin
 from bot.gate.reasons import InStack, Reason, UnseenBeneath
 from bot.gate.reviews import reviewers, standing
 from bot.queue.stack_finding import Stack
 from bot.store.fixup_tables import Proposal, Rebasing
+from bot.store.queue_tables import Entry
 from bot.store.tables import Request
 from bot.work import lookups
 from bot.work.context import Work
@@ -41,9 +42,10 @@ async def trace_head(work: Work, pr: PullRequest, since: int) -> Provenance:
     heads = await sightings(work, pr.number, "head")
     seen = heads.get(pr.head)
     arrival = find_arrival(pr, pushes, Push(seen.at, seen.actor, pr.head) if seen else None)
-    if arrival and work.app.is_user(arrival.pusher):  # a rebase or update counts as its commander's
+    if arrival and work.app.is_user(arrival.pusher):  # its push counts as its commander's
         own = (await sightings(work, pr.number, "own push")).get(pr.head)
-        arrival = replace(arrival, pusher=own.actor) if own else arrival
+        commander = own.actor if own else await _lander(work, pr)
+        arrival = replace(arrival, pusher=commander) if commander else arrival
     if arrival and arrival.pusher and not arrival.pusher.is_bot:
         by_writer = await lookups.access(work, arrival.pusher, since) != "none"
         arrival = replace(arrival, by_writer=by_writer)
@@ -53,6 +55,17 @@ async def trace_head(work: Work, pr: PullRequest, since: int) -> Provenance:
     return Provenance(
         arrival, approvals, pushes, frozenset({*heads, *(push.commit for push in pushes)})
     )
+
+
+async def _lander(work: Work, pr: PullRequest) -> User | None:
+    """Who had the bot land the head, where the PR's branch is itself a trunk."""
+    landed = select(Entry.commander).where(
+        Entry.state == "landed",
+        Entry.repo_id == work.repo.id,
+        Entry.branch == pr.head_branch,
+        Entry.landed_as == pr.head,
+    )
+    return None if pr.from_fork else await work.db.scalar(landed.limit(1))
 
 
 async def without_own_approvals(work: Work, pr: PullRequest) -> PullRequest:

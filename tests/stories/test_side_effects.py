@@ -173,3 +173,12 @@ async def test_a_repeated_merge_sets_the_terms_of_the_prs_that_it_took_along(
     await team.bot.wait(120)
     await team.run_ci()
     assert ("low" in repo.files()) == has_own_command
+
+
+@pytest.mark.long
+async def test_a_refused_merge_with_a_rebase_is_offered_again_with_it(team, repo):
+    pr = team.green_pr({"a.py": "1"})
+    repo.ruleset(reviews())
+    await team.merge(pr, options="-r")
+
+    assert "comment `@trunkline merge -r`" in failure(pr)

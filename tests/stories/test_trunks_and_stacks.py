@@ -253,3 +253,29 @@ def test_names_that_are_a_reason_to_ask():
     assert all(map(names_a_version, versions.split()))
     topics = "123 123-fix-it fix-2.x dependabot/npm/left-pad-1.3.0 patch-1 dev/ada/cache"
     assert not any(map(names_a_version, topics.split()))
+
+
+@long
+async def test_a_standing_pr_can_be_merged_after_the_bot_has_landed_a_fix_on_its_branch(team, repo):
+    standing = version_branch(team, repo)
+    await team.merge(team.green_pr({"fix": "1"}, base="2.x"))
+    await team.run_ci()
+    repo.check(standing.head)
+    await team.merge(standing)
+    await team.run_ci()
+
+    assert (standing.state, failures(standing)) == ("merged", [])
+
+
+@long
+async def test_a_fresh_push_lower_in_a_stack_is_offered_no_line_that_cannot_work(team, repo):
+    lower = standing_pr(team)
+    upper = team.green_pr({"fix": "1"}, base="winter")
+    repo.check(lower.commit({"more": "1"}, by="admin"))
+    team.clock.now += 2
+    upper.comment("@trunkline merge --stack")
+    await team.bot.settle()
+    assert "just before the command" in failure(upper) and "--sha" not in failure(upper)
+
+    await team.merge(upper, options="--stack")
+    assert upper.replies("Merge started")
