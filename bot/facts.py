@@ -210,6 +210,7 @@ class PullRequest(Struct, frozen=True):
     base_rewrites: tuple[Rewrite, ...] = ()
     held_by_github: bool = False  # GitHub says that its reviews do not meet its base's rules
     merge_queue: bool = False  # its base requires GitHub's own
+    unattributed: bool = False  # a commit of it may be by no account
 
 
 class RequiredCheck(Struct, frozen=True):
@@ -232,6 +233,7 @@ class Rules(Struct, frozen=True):
     protected: bool = False
     approvals: int = 0
     code_owners: bool = False
+    extra_approval_bypassed: bool = False  # the one that unattributed commits need
     owners_bypassed: bool = False  # GitHub would let the App through without the code owners
     dismiss_stale: bool = False
     last_push_approval: bool = False

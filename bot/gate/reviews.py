@@ -92,4 +92,5 @@ def _github_wants_more(pr: PullRequest, rules: Rules, approvals: int, trunk: str
         return pr.held_by_github
     # It has none for a PR up a stack. On Copilot's, any one approval may be the requester's.
     by_copilot = pr.author is not None and pr.author.login.lower() in COPILOT
-    return by_copilot and approvals == rules.approvals > 0
+    needs_extra = by_copilot or (rules.extra_approval_bypassed and pr.unattributed)
+    return needs_extra and approvals == rules.approvals > 0

@@ -23,6 +23,7 @@ HARMLESS = {
     "copilot_code_review",
 }
 LINEAR = "required_linear_history"
+EXTRA_APPROVAL = "require_extra_approval_for_unattributed_changes"
 RULESETS_SINCE = (3, 11)  # of Enterprise Server
 # Of the rules that the bot judges: the settings that it honours, or that cannot bear on a merge.
 _REVIEWS = {"required_approving_review_count", "require_last_push_approval"}
@@ -40,7 +41,7 @@ KNOWN_PARAMETERS = {
         "dismiss_stale_reviews_on_push",
         "dismissal_restriction",
         "require_code_owner_review",
-        "require_extra_approval_for_unattributed_changes",  # on by default; see gate/reviews.py
+        EXTRA_APPROVAL,  # on by default; see gate/reviews.py
         "required_review_thread_resolution",
         "required_reviewers",
     },
@@ -192,6 +193,8 @@ def _with_rule(rules: Rules, rule: Json, bypasses: Mapping[int, str]) -> Rules:
                 ),
                 owners_bypassed=rules.owners_bypassed
                 or (bypass != "never" and bool(given.get("require_code_owner_review"))),
+                extra_approval_bypassed=rules.extra_approval_bypassed
+                or (bypass != "never" and bool(given.get(EXTRA_APPROVAL))),
                 forbidden_methods=rules.forbidden_methods | (METHOD_FLAGS.keys() - set(allowed)),
                 resolved_threads=rules.resolved_threads
                 or bool(given.get("required_review_thread_resolution")),

@@ -179,6 +179,7 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
             **{name: repository[key] for name, key in MESSAGE_FIELDS.items() if repository.get(key)}
         ),
         author_emails=_author_emails(node),
+        unattributed=_may_be_unattributed(node),
         base_rewrites=tuple(
             Rewrite(epoch(n["createdAt"]), n["beforeCommit"] and n["beforeCommit"]["oid"])
             for n in nodes(node, "baseRewrites")
@@ -189,6 +190,12 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
 def _unresolved(threads: Json | None) -> int | None:
     listed = threads["nodes"] if threads else None
     return None if listed is None else sum(not (it and it["isResolved"]) for it in listed)
+
+
+def _may_be_unattributed(pull: Json) -> bool:
+    authors = [it["commit"]["author"] for it in spare_nodes(pull, "written")]
+    is_whole = 0 < len(authors) < 100  # the query asks for one page
+    return not (is_whole and all(author and author["user"] for author in authors))
 
 
 def _author_emails(pull: Json) -> frozenset[str]:

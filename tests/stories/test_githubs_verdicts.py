@@ -58,6 +58,22 @@ async def test_a_commit_of_nobodys_needs_the_extra_approval(team, repo):
     assert pr.state == "merged"
 
 
+@long
+async def test_a_commit_of_nobodys_gains_nothing_by_sitting_on_a_stack(team, repo):
+    low = team.green_pr({"a.py": "1"})
+    high = repo.open_pr({"b.py": "1"}, base=low.branch)
+    repo.check(high.commit({"b.py": "2"}, author=("x", "x@example.com")))
+    repo.ruleset(reviews(require_extra_approval_for_unattributed_changes=True), bypass="always")
+    low.review()
+    high.review()
+    await team.merge(high, options="--stack")
+    assert NOT_ENOUGH in failure(high)
+    high.review(by="admin")
+    await team.merge(high, options="--stack")
+    await team.run_ci()
+    assert "b.py" in repo.files("main")
+
+
 @pytest.mark.parametrize(
     ("value", "bypass", "lands"),
     [
