@@ -156,7 +156,9 @@ def judge(case: Case) -> Verdict:
         pr, rules, route.method, case.commander, case.unsigned, own_pr=case.own_pr
     )
     refusals += missing_permissions(case.app_permissions, case.files)
-    refusals += unproven_sources(pr.checks, rules) + _rights(case) + _mergeability(case)
+    if not (case.options.force and case.access == "admin" and not rules.checks_bind_app):
+        refusals += unproven_sources(pr.checks, rules)
+    refusals += _rights(case) + _mergeability(case)
     reviews = judge_reviews(
         pr, rules, case.owners, case.memberships, case.last_push_approved, case.trunk
     )

@@ -121,3 +121,13 @@ async def test_a_try_does_not_pass_when_a_private_apps_required_job_is_skipped(
     repo.check(*team.candidates(), "skipped")
     await bot.wait(600, steps=5)
     assert (len(pr.replies("Try failed")), pr.replies("Try passed")) == (1, []), pr.replies()
+
+
+@long
+async def test_an_admin_can_force_past_a_status_from_an_unknown_app(team, repo, github):
+    jenkins = github.add_app("jenkins", statuses="write")
+    pr = repo.open_pr({"a.py": "1"})
+    repo.ruleset(pinned(jenkins.id), bypass="always")
+    repo.status(pr.head, "failure", by="jenkins[bot]")
+    await team.say(pr, '@trunkline merge -f "the test is broken"', by="admin")
+    assert pr.state == "merged", pr.replies()
