@@ -20,7 +20,7 @@ CI_FILES = {
 GUIDE = """\
 The sandbox is at {url}. Its tokens and settings are in {facts}.
 
-Start the bot in a second terminal:
+Start the bot in a second terminal, and wait until it logs "listening":
 
     . {bot} && trunkline serve
 
