@@ -53,6 +53,7 @@ async def test_each_job_has_its_fate_and_side_effects_are_named(project):
     assert_says(said, "warning: A candidate can start `CI / gpu`")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("fault", ["merge group", "stale approvals"])
 async def test_doctor_faults_what_merge_refuses_in_the_same_words(project, repo, fault):
     full = workflow("merge_group", suite=TESTS) if fault == "merge group" else None

@@ -172,6 +172,7 @@ async def test_silence_is_no_pass_where_something_could_have_started(project, re
     assert "a first successful check" in progress(pr)
 
 
+@pytest.mark.long
 async def test_a_pr_that_breaks_a_path_filtered_job_is_ejected_at_once(project):
     project.set_up(["test"], ci=workflow(IN_SOURCE, test=TESTS))
     pr = await project.propose("clash-1.py", "src/a.py")

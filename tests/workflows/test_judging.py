@@ -47,6 +47,7 @@ async def test_it_still_counts_on_the_pr_and_is_no_sign_of_ci(project):
     assert "a first successful check" in progress(untested)
 
 
+@pytest.mark.long
 async def test_a_summary_counts_unless_it_fails_only_through_such_a_job(project):
     summary = SUMMARY | {"needs": ["test", "rules"]}
     project.set_up(["summary"], ci=workflow(test=TESTS, rules=reading("body"), summary=summary))
@@ -81,6 +82,7 @@ async def test_pr_only_adds_to_the_well_known_checks(project, repo):
     assert not project.was_updated(pr)
 
 
+@pytest.mark.long
 async def test_a_job_that_does_both_is_tested_in_place_until_its_workflow_changes(project, bot):
     project.set_up(["lint"], ci=workflow(lint=BOTH))
     project.fails["lint"] = misjudges
@@ -160,6 +162,7 @@ async def test_tests_that_skip_the_bots_prs_run_in_place(project, job, required)
     assert "Checks failed" in failure(second)
 
 
+@pytest.mark.long
 async def test_a_job_that_only_one_person_can_start_holds_nothing_up(project):
     greet = TESTS | {"if": "github.actor == 'maintainer'"}
     project.set_up(ci=workflow(test=TESTS, greet=greet))

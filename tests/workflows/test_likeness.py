@@ -60,6 +60,7 @@ async def test_words_that_are_edited_after_the_command_reach_no_candidate(projec
     assert pull.body.startswith("As reviewed") and "$" not in pull.title
 
 
+@pytest.mark.long
 async def test_a_required_check_that_a_label_waives_is_waived_on_the_candidate(project):
     notes = TESTS | {"if": "!" + has("no-notes")}
     project.set_up(["test", "notes"], ci=workflow(test=TESTS), n=workflow(WITH_LABELS, notes=notes))
