@@ -57,7 +57,7 @@ class Repository(Struct, frozen=True):
     private: bool
 
 
-class Remark(Struct, frozen=True):
+class Comment(Struct, frozen=True):
     """A comment, or the text of a review."""
 
     kind: Literal["comment", "review"]
@@ -117,7 +117,7 @@ class Check(Struct, frozen=True, omit_defaults=True):
         return self.state not in ("pending", "held")
 
 
-class Pulse(Struct, frozen=True):
+class CheckCounts(Struct, frozen=True):
     """Counts of a commit's check runs and statuses: enough to notice a lost webhook."""
 
     total: int = 0
@@ -194,7 +194,7 @@ class PullRequest(Struct, frozen=True):
     maintainer_can_modify: bool
     merge_commit: str | None
     labels: tuple[str, ...]
-    remarks: tuple[Remark, ...]
+    comments: tuple[Comment, ...]
     reviews: tuple[Review, ...]
     approved_by_github: bool
     unresolved_threads: int | None  # None if GitHub does not say

@@ -83,7 +83,7 @@ class Bot:
     async def kill(self):
         """Stop at once, wherever it is."""
         if self.server:
-            await self.server.scheduler.stop(patience=0)
+            await self.server.scheduler.stop(timeout=0)
             await self._stack.aclose()
             self.server = None
 

@@ -11,14 +11,14 @@ from bot.commands.model import Cancel, Merge
 from bot.facts import Access, PullRequest
 from bot.gate.reasons import Reason
 from bot.messages import merging
+from bot.step.context import StepContext
+from bot.step.outbox import say
 from bot.store.tables import Request
-from bot.work.context import Work
-from bot.work.outbox import say
 
 
 @dataclass(frozen=True, slots=True)
 class Call:
-    work: Work
+    ctx: StepContext
     request: Request
     pr: PullRequest
     access: Access
@@ -37,9 +37,9 @@ class Call:
 
     async def answer(self, outcome: str, body: str | None = None, detail: str = "") -> None:
         """Give the request its one outcome, and reply if there is something to say."""
-        conclude(self.work, self.request, outcome, self.pr.head, detail)
+        conclude(self.ctx, self.request, outcome, self.pr.head, detail)
         if body:
-            await reply(self.work, self.request, body, urgent=self.is_writer)
+            await reply(self.ctx, self.request, body, urgent=self.is_writer)
 
     async def refuse(self, reasons: Sequence[Reason], command: str, verb: str = "Merge") -> None:
         body = merging.failed(reasons, command, verb)
@@ -58,7 +58,7 @@ class Call:
         return any(
             isinstance(other.command, Cancel | Merge if other.number == request.number else Cancel)
             and other.order > request.order
-            for other in await self.work.db.scalars(accepted)
+            for other in await self.ctx.db.scalars(accepted)
         )
 
 
@@ -68,11 +68,13 @@ def who_gave(request: Request) -> str:
     return f"{request.operator} (CLI)" + (f" as {request.actor.login}" if request.actor.id else "")
 
 
-def conclude(work: Work, request: Request, outcome: str, commit: str | None, detail: str) -> None:
+def conclude(
+    ctx: StepContext, request: Request, outcome: str, commit: str | None, detail: str
+) -> None:
     request.outcome = outcome
     action = f"{type(request.command).__name__.lower()} {outcome}"
-    work.audit(who_gave(request), action, request.number, commit, detail)
+    ctx.audit(who_gave(request), action, request.number, commit, detail)
 
 
-async def reply(work: Work, request: Request, body: str, *, urgent: bool = True) -> None:
-    await say(work, request.number, f"request {request.id}", body, urgent=urgent)
+async def reply(ctx: StepContext, request: Request, body: str, *, urgent: bool = True) -> None:
+    await say(ctx, request.number, f"request {request.id}", body, urgent=urgent)

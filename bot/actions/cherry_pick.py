@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from sqlalchemy import select
 
+from bot import lookups
 from bot.actions.call import Call, who_gave
 from bot.actions.landings import Found, author_of, credited, newest_landing
 from bot.actions.proposals import Purpose, committer_for, opened, propose
-from bot.actions.reverted import LOOK_EVERY, look_again
+from bot.actions.reverted import RECHECK_INTERVAL, recheck
 from bot.commands.model import CherryPick
 from bot.facts import CANDIDATE_PREFIX, PullRequest
 from bot.gate import fixups as why
@@ -15,127 +16,126 @@ from bot.gate.reasons import NotAllowed, Reason
 from bot.git.model import Conflict
 from bot.git.pick import pick, replay
 from bot.github.fixups import release_trackers
+from bot.lookups.pulls import read_pull
 from bot.messages import copies, fixups
+from bot.step.context import StepContext
+from bot.step.outbox import say
 from bot.store.fixup_tables import Proposal
 from bot.store.queries import contested
-from bot.store.tables import Errand, Request
-from bot.work import lookups
-from bot.work.context import Work
-from bot.work.outbox import say
-from bot.work.pulls import read_pull
+from bot.store.tables import Request, Task
 
 AWAIT = "await landing"
 CANCEL_GOES_FIRST = 5  # seconds
-PATIENCE = 30 * 86_400  # seconds for which a backport waits for its PR to land
+TIMEOUT = 30 * 86_400  # seconds for which a backport waits for its PR to land
 
 
 async def cherry_pick(call: Call, options: CherryPick) -> None:
-    work, request = call.work, call.request
+    ctx, request = call.ctx, call.request
     outcome: str | Reason | None = NotAllowed(request.actor.login)
     if call.is_writer:
-        outcome = await _backport(work, request, options, call.pr)
+        outcome = await _backport(ctx, request, options, call.pr)
     if isinstance(outcome, Reason):
-        body = fixups.failed("Cherry-pick", [outcome], work.handle)
+        body = fixups.failed("Cherry-pick", [outcome], ctx.handle)
         return await call.answer("refused", body, body.partition("\n")[2])
     if outcome is None:
-        work.errand(AWAIT, call.pr.number, delay=LOOK_EVERY, request=request.id)
-        outcome = fixups.backport_waits(options.onto, request.at + PATIENCE)
+        ctx.add_task(AWAIT, call.pr.number, delay=RECHECK_INTERVAL, request=request.id)
+        outcome = fixups.backport_waits(options.onto, request.at + TIMEOUT)
     await call.answer("accepted", outcome, f"onto {options.onto}, {options.classification}")
 
 
-async def await_landing(work: Work, errand: Errand) -> float | None:
-    request = await work.db.get_one(Request, errand.details["request"])
+async def await_landing(ctx: StepContext, task: Task) -> float | None:
+    request = await ctx.db.get_one(Request, task.details["request"])
     options = request.command
     assert isinstance(options, CherryPick)
     outcome: str | Reason | None = NotAllowed(request.actor.login)
-    if await lookups.access(work, request.actor, work.visit.began) != "none":
-        pr = await read_pull(work, request.number)
-        if await contested(work.db, work.repo.id, Request.number == pr.number):
-            return work.now() + CANCEL_GOES_FIRST
-        outcome = await _backport(work, request, options, pr)
+    if await lookups.access(ctx, request.actor, ctx.cycle.began) != "none":
+        pr = await read_pull(ctx, request.number)
+        if await contested(ctx.db, ctx.repo.id, Request.number == pr.number):
+            return ctx.now() + CANCEL_GOES_FIRST
+        outcome = await _backport(ctx, request, options, pr)
     if outcome is None:
-        if work.now() < request.at + PATIENCE:
-            return look_again(work, errand)
-        outcome = why.NeverLanded(PATIENCE)
+        if ctx.now() < request.at + TIMEOUT:
+            return recheck(ctx, task)
+        outcome = why.NeverLanded(TIMEOUT)
     if isinstance(outcome, Reason):
-        outcome = fixups.failed("Cherry-pick", [outcome], work.handle)
-        work.audit(who_gave(request), "cherrypick failed", request.number, None, outcome)
-    await say(work, request.number, f"request {request.id} end", outcome)
+        outcome = fixups.failed("Cherry-pick", [outcome], ctx.handle)
+        ctx.audit(who_gave(request), "cherrypick failed", request.number, None, outcome)
+    await say(ctx, request.number, f"request {request.id} end", outcome)
     return None
 
 
 async def drop_backports(call: Call) -> list[str]:
     """Stop those that were asked for before this `cancel` and still wait. Gives what to tell."""
-    work, branches = call.work, []
-    waiting = select(Errand).where(
-        Errand.repo_id == work.repo.id, Errand.kind == AWAIT, Errand.number == call.pr.number
+    ctx, branches = call.ctx, []
+    waiting = select(Task).where(
+        Task.repo_id == ctx.repo.id, Task.kind == AWAIT, Task.number == call.pr.number
     )
-    for errand in (await work.db.scalars(waiting.order_by(Errand.id))).all():
-        request = await work.db.get_one(Request, errand.details["request"])
+    for task in (await ctx.db.scalars(waiting.order_by(Task.id))).all():
+        request = await ctx.db.get_one(Request, task.details["request"])
         assert isinstance(request.command, CherryPick)
         begun = select(Proposal.branch).where(Proposal.request_id == request.id)
-        if request.order < call.request.order and await work.db.scalar(begun) is None:
-            await work.db.delete(errand)
+        if request.order < call.request.order and await ctx.db.scalar(begun) is None:
+            await ctx.db.delete(task)
             branches.append(request.command.onto)
     return [fixups.backports_cancelled(list(dict.fromkeys(branches)))] if branches else []
 
 
 async def _backport(
-    work: Work, request: Request, options: CherryPick, pr: PullRequest
+    ctx: StepContext, request: Request, options: CherryPick, pr: PullRequest
 ) -> str | Reason | None:
     """What to tell, or what is in the way. None while the PR has yet to land."""
     onto = options.onto
-    tip = None if onto.startswith(CANDIDATE_PREFIX) else await work.mirror.fetch_branch(onto)
+    tip = None if onto.startswith(CANDIDATE_PREFIX) else await ctx.mirror.fetch_branch(onto)
     if tip is None:
         return why.NoSuchBranch(onto)
-    found = await newest_landing(work, pr)
+    found = await newest_landing(ctx, pr)
     if pr.state == "open" and (found is None or found.reverted_as):
         return None
     if found is None:
         return why.NotLanded(is_open=False)
     purpose = Purpose(request, "backport", pr.number, found.landed.after)
-    proposal: Proposal | Reason | None = await opened(work, purpose)
+    proposal: Proposal | Reason | None = await opened(ctx, purpose)
     if proposal is None:
         if found.reverted_as:
             return why.AlreadyReverted(found.reverted_as)
-        if twin := await _open_twin(work, purpose, onto):
+        if twin := await _open_twin(ctx, purpose, onto):
             return fixups.backport_exists(twin, onto)
-        commit = await _copy(work, request, found, tip)
+        commit = await _copy(ctx, request, found, tip)
         if isinstance(commit, Conflict):
             return why.PickConflicts(commit.files, found.landed, onto)
         if commit == tip:
             return why.AlreadyHeld(onto)
         text = copies.backport_pull(pr, who_gave(request), options)
-        proposal = await propose(work, purpose, onto, commit, text)
+        proposal = await propose(ctx, purpose, onto, commit, text)
     if isinstance(proposal, Reason):
         return proposal
     assert proposal.number
-    titles = await release_trackers(work.github) if onto.startswith("release/") else {}
+    titles = await release_trackers(ctx.github) if onto.startswith("release/") else {}
     if tracker := why.tracker_of(onto, titles):
         note = copies.tracker_note(pr.number, proposal.number, who_gave(request), options)
-        await say(work, tracker, f"request {request.id} tracker", note)
+        await say(ctx, tracker, f"request {request.id} tracker", note)
     return fixups.backport_opened(proposal.number, onto, tracker)
 
 
-async def _open_twin(work: Work, purpose: Purpose, onto: str) -> int | None:
+async def _open_twin(ctx: StepContext, purpose: Purpose, onto: str) -> int | None:
     earlier = select(Proposal.number).where(
-        Proposal.repo_id == work.repo.id,
+        Proposal.repo_id == ctx.repo.id,
         Proposal.landed_as == purpose.landed_as,
         Proposal.kind == purpose.kind,
         Proposal.base == onto,
     )
-    for number in filter(None, await work.db.scalars(earlier)):
-        if (await work.github.read.pull_request(number)).state == "open":
+    for number in filter(None, await ctx.db.scalars(earlier)):
+        if (await ctx.github.read.pull_request(number)).state == "open":
             return number
     return None
 
 
-async def _copy(work: Work, request: Request, found: Found, tip: str) -> str | Conflict:
+async def _copy(ctx: StepContext, request: Request, found: Found, tip: str) -> str | Conflict:
     """Plain commits are copied one by one; a merge becomes a single commit."""
-    mirror, landed, committer = work.mirror, found.landed, committer_for(work, request)
+    mirror, landed, committer = ctx.mirror, found.landed, committer_for(ctx, request)
     if landed.shape in ("merge", "tangle"):
         author = await author_of(mirror, landed)
-        message = await credited(work, (await mirror.commit(landed.after)).message, landed, author)
+        message = await credited(ctx, (await mirror.commit(landed.after)).message, landed, author)
         message = copies.picked_commit(message, landed.after)
         return await replay(mirror, tip, landed.before, landed.after, message, author, committer)
     for commit in await mirror.commits(landed.before, landed.after):

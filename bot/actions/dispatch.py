@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 
+from bot import lookups
 from bot.actions.call import Call, conclude, reply, who_gave
 from bot.actions.cancel import cancel
 from bot.actions.cherry_pick import cherry_pick
@@ -16,30 +17,27 @@ from bot.actions.revert import revert
 from bot.actions.status import status
 from bot.actions.try_run import try_run
 from bot.commands import model
+from bot.lookups.pulls import absorb_pull
 from bot.messages import merging, usage
 from bot.queue import outcomes
+from bot.step.context import StepContext
 from bot.store.queries import latest_entry, pending_requests
 from bot.store.queue_tables import ACTIVE
 from bot.store.tables import Request
-from bot.work import lookups
-from bot.work.context import Work
-from bot.work.pulls import absorb_pull
 
 
-async def handle(work: Work, request: Request) -> None:
-    if (is_flood := await floods(work, request)) and (
-        outcome := await silent_outcome(work, request)
-    ):
-        return conclude(work, request, outcome, None, TOO_MANY)
+async def handle(ctx: StepContext, request: Request) -> None:
+    if (is_flood := await floods(ctx, request)) and (outcome := await silent_outcome(ctx, request)):
+        return conclude(ctx, request, outcome, None, TOO_MANY)
     pr, access = await asyncio.gather(
-        work.github.read.pull_request(request.number),
-        lookups.access(work, request.actor, work.visit.began),
+        ctx.github.read.pull_request(request.number),
+        lookups.access(ctx, request.actor, ctx.cycle.began),
     )
-    await absorb_pull(work, pr)
-    pending = await pending_requests(work.db, work.repo.id, Request.number == request.number)
+    await absorb_pull(ctx, pr)
+    pending = await pending_requests(ctx.db, ctx.repo.id, Request.number == request.number)
     if any(other.order < request.order for other in pending):
         return  # the reading found an earlier command, whose webhook was lost
-    call = Call(work, request, pr, access)
+    call = Call(ctx, request, pr, access)
     if is_flood and not call.is_author:  # an author's `cancel` always works
         return await call.answer("ignored", detail=TOO_MANY)
     match options := request.command:
@@ -62,16 +60,16 @@ async def handle(work: Work, request: Request) -> None:
         case model.Status():
             await status(call)
         case model.Help():
-            await call.answer("answered", usage.help_text(work.handle))
+            await call.answer("answered", usage.help_text(ctx.handle))
         case model.Invalid():
-            await call.answer("answered", usage.invalid(options, work.handle), options.cause)
+            await call.answer("answered", usage.invalid(options, ctx.handle), options.cause)
 
 
-async def give_up(work: Work, request: Request, why: str) -> None:
-    conclude(work, request, "set aside", None, why)
-    entry = await latest_entry(work.db, work.repo.id, request.number)
+async def give_up(ctx: StepContext, request: Request, why: str) -> None:
+    conclude(ctx, request, "set aside", None, why)
+    entry = await latest_entry(ctx.db, ctx.repo.id, request.number)
     if isinstance(request.command, model.Cancel) and entry and entry.state in ACTIVE:
         # Whether or not they had the right, stopping is the mistake that can be undone.
-        await outcomes.cancel(work, entry, who_gave(request))
-        return await reply(work, request, merging.left_the_queue(entry.head))
-    await reply(work, request, usage.gave_up(type(request.command).__name__, why))
+        await outcomes.cancel(ctx, entry, who_gave(request))
+        return await reply(ctx, request, merging.left_the_queue(entry.head))
+    await reply(ctx, request, usage.gave_up(type(request.command).__name__, why))

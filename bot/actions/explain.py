@@ -9,14 +9,14 @@ from bot.commands.model import Merge
 from bot.facts import User
 from bot.gate.reasons import Reason
 from bot.gate.verdict import judge_state
+from bot.lookups.blocks import merge_block
+from bot.lookups.pulls import read_pull
 from bot.messages.merging import merge_line
 from bot.messages.reasons import explain
-from bot.queue.advance import current_line
-from bot.queue.joining import draft_stack
+from bot.queue.admit import draft_stack
+from bot.queue.reconcile import current_queue
 from bot.queue.stack_finding import find_stack
-from bot.work.blocks import merge_block
-from bot.work.context import Work
-from bot.work.pulls import read_pull
+from bot.step.context import StepContext
 
 
 class Explanation(Struct, frozen=True):
@@ -34,19 +34,21 @@ class Explanation(Struct, frozen=True):
     excused: tuple[str, ...] = ()
 
 
-async def explain_merge(work: Work, number: int, commander: User, options: Merge) -> Explanation:
+async def explain_merge(
+    ctx: StepContext, number: int, commander: User, options: Merge
+) -> Explanation:
     def in_words(reasons: list[Reason]) -> tuple[str, ...]:
-        return tuple(explain(reason, merge_line(work.handle, options)) for reason in reasons)
+        return tuple(explain(reason, merge_line(ctx.handle, options)) for reason in reasons)
 
-    pr = await read_pull(work, number)
+    pr = await read_pull(ctx, number)
     if closed := judge_state(pr):
         return Explanation(pr.head, in_words(closed))
-    stack = await find_stack(work, pr, options.stack)
+    stack = await find_stack(ctx, pr, options.stack)
     if stack.faults:
         return Explanation(pr.head, in_words(list(stack.faults)))
-    line = await current_line(work, stack.trunk)
-    draft = await draft_stack(line, stack, commander, options, work.now())
-    block = await merge_block(work, line.config)
+    queue = await current_queue(ctx, stack.trunk)
+    draft = await draft_stack(queue, stack, commander, options, ctx.now())
+    block = await merge_block(ctx, queue.config)
     known = Explanation(
         pr.head,
         in_words(draft.refusals),
@@ -54,13 +56,13 @@ async def explain_merge(work: Work, number: int, commander: User, options: Merge
         stack.trunk,
         draft.entries[-1].stacked_on,
     )
-    if not (terms := draft.verdicts[-1].terms):
+    if not (merge_plan := draft.verdicts[-1].merge_plan):
         return known
     return replace(
         known,
-        method=terms.route.method,
-        land=terms.route.land,
-        merge_rule=terms.merge_rule,
-        required=tuple(dict.fromkeys(wanted.name for wanted in terms.own.wanted)),
-        excused=tuple(sorted(terms.own.excused)),
+        method=merge_plan.route.method,
+        land=merge_plan.route.land,
+        merge_rule=merge_plan.merge_rule,
+        required=tuple(dict.fromkeys(wanted.name for wanted in merge_plan.own.wanted)),
+        excused=tuple(sorted(merge_plan.own.excused)),
     )

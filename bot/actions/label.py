@@ -4,15 +4,15 @@ from bot.actions.call import Call
 from bot.commands.model import Label
 from bot.messages import chores as messages
 
-MOST_NAMES = 20
+MAX_NAMES = 20
 
 
 async def label(call: Call, options: Label) -> None:
     if not (call.is_writer or call.is_author):
         return await call.answer("refused", messages.LABELS_NOT_YOURS, "no write access")
-    if len(options.names) > MOST_NAMES:
-        return await call.answer("refused", messages.too_many_labels(MOST_NAMES), "too many")
-    call.work.errand(
+    if len(options.names) > MAX_NAMES:
+        return await call.answer("refused", messages.too_many_labels(MAX_NAMES), "too many")
+    call.ctx.add_task(
         "label",
         call.pr.number,
         lane="chores",

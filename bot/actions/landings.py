@@ -16,11 +16,11 @@ from bot.git.model import Commit, Identity
 from bot.github.errors import NotFound
 from bot.github.fixups import commits_of, is_a_merge_result
 from bot.messages.commits import with_credits
-from bot.queue.advance import current_line
+from bot.queue.reconcile import current_queue
+from bot.step.context import StepContext
 from bot.store.fixup_tables import Proposal, Reversal
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE, Entry
-from bot.work.context import Work
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,51 +31,51 @@ class Found:
     reverted_as: str | None
 
 
-async def newest_landing(work: Work, pr: PullRequest) -> Found | None:
+async def newest_landing(ctx: StepContext, pr: PullRequest) -> Found | None:
     """The PR's own or, if that was reverted, that of the PR which the bot opened to reland it."""
-    found = await landing_of(work, pr)
+    found = await landing_of(ctx, pr)
     if found is None or not found.reverted_as:
         return found
-    reland = await work.db.scalar(
+    reland = await ctx.db.scalar(
         select(Proposal.number).where(
-            Proposal.repo_id == work.repo.id,
+            Proposal.repo_id == ctx.repo.id,
             Proposal.landed_as == found.landed.after,
             Proposal.kind == "reland",
         )
     )
     again = (
-        await newest_landing(work, await work.github.read.pull_request(reland)) if reland else None
+        await newest_landing(ctx, await ctx.github.read.pull_request(reland)) if reland else None
     )
     return again or found
 
 
-async def landing_of(work: Work, pr: PullRequest) -> Found | None:
-    own = await _by_the_bot(work, pr)
+async def landing_of(ctx: StepContext, pr: PullRequest) -> Found | None:
+    own = await _by_the_bot(ctx, pr)
     if pr.state == "open" or (own and not own.reverted_as):
         return own
-    other = await _by_others(work, pr)
-    if own and other and await work.mirror.is_ancestor(other.landed.after, own.landed.after):
+    other = await _by_others(ctx, pr)
+    if own and other and await ctx.mirror.is_ancestor(other.landed.after, own.landed.after):
         return own
     return other or own
 
 
-async def landed_above(work: Work, lower: Found) -> list[Found]:
+async def landed_above(ctx: StepContext, lower: Found) -> list[Found]:
     """The PRs of its stack that landed on top of it and are still in, newest first."""
-    pr, landed, mirror = lower.pr, lower.landed, work.mirror
+    pr, landed, mirror = lower.pr, lower.landed, ctx.mirror
     stacked = select(Entry.number, Entry.stacked_on).where(
         Entry.state == "landed",
-        Entry.repo_id == work.repo.id,
+        Entry.repo_id == ctx.repo.id,
         Entry.branch == landed.branch,
         Entry.stacked_on != (),
     )
-    known = {number for number, beneath in await work.db.execute(stacked) if pr.number in beneath}
+    known = {number for number, beneath in await ctx.db.execute(stacked) if pr.number in beneath}
     above = []
     for number in sorted((known | set(listed_above(pr, pr.number))) - {pr.number}):
-        upper = await _pull_or_none(work, number)
+        upper = await _pull_or_none(ctx, number)
         # Anyone can edit their own description, so the other PR's list must agree.
         if upper is None or not (number in known or number in listed_above(upper, pr.number)):
             continue
-        found = await newest_landing(work, upper)
+        found = await newest_landing(ctx, upper)
         if (
             found
             and not found.reverted_as
@@ -92,47 +92,47 @@ async def author_of(mirror: Mirror, landed: Landed) -> Identity:
     return (await mirror.commit(commit)).author
 
 
-async def credited(work: Work, message: str, landed: Landed, author: Identity) -> str:
+async def credited(ctx: StepContext, message: str, landed: Landed, author: Identity) -> str:
     """The message of one commit that copies a landing, with all who wrote that or signed it off."""
     written = [
         (commit.author.name, commit.author.email, commit.message)
-        for commit in await work.mirror.commits(landed.before, landed.after)
-        if len(commit.parents) < 2 and commit.author.name != work.committer.name
+        for commit in await ctx.mirror.commits(landed.before, landed.after)
+        if len(commit.parents) < 2 and commit.author.name != ctx.committer.name
     ]
     return with_credits(message, written, author.email)
 
 
-async def _pull_or_none(work: Work, number: int) -> PullRequest | None:
+async def _pull_or_none(ctx: StepContext, number: int) -> PullRequest | None:
     try:
-        return await work.github.read.pull_request(number)
+        return await ctx.github.read.pull_request(number)
     except NotFound:
         return None
 
 
-async def _by_the_bot(work: Work, pr: PullRequest) -> Found | None:
-    entry = await latest_entry(work.db, work.repo.id, pr.number)
+async def _by_the_bot(ctx: StepContext, pr: PullRequest) -> Found | None:
+    entry = await latest_entry(ctx.db, ctx.repo.id, pr.number)
     if entry and entry.state in ACTIVE:
-        await current_line(work, entry.branch)  # it may have landed just before a crash
+        await current_queue(ctx, entry.branch)  # it may have landed just before a crash
     landed = select(Entry).where(
-        Entry.repo_id == work.repo.id, Entry.number == pr.number, Entry.state == "landed"
+        Entry.repo_id == ctx.repo.id, Entry.number == pr.number, Entry.state == "landed"
     )
-    entry = await work.db.scalar(landed.order_by(Entry.id.desc()).limit(1))
+    entry = await ctx.db.scalar(landed.order_by(Entry.id.desc()).limit(1))
     if entry is None or not entry.landed_onto or not entry.landed_as:
         return None
-    tip = await work.mirror.fetch_branch(entry.branch)
-    if tip is None or not await work.mirror.holds(tip, entry.landed_as):
+    tip = await ctx.mirror.fetch_branch(entry.branch)
+    if tip is None or not await ctx.mirror.contains(tip, entry.landed_as):
         return None
     before: str | None = entry.landed_onto
-    parents = await work.mirror.parents(entry.landed_as)
-    if entry.terms and entry.terms.route.land == "api" and parents[0] != before:
+    parents = await ctx.mirror.parents(entry.landed_as)
+    if entry.merge_plan and entry.merge_plan.route.land == "api" and parents[0] != before:
         # The merge API cannot guard the base, so the range may hold somebody's push as well.
-        rebased = entry.terms.route.method == "rebase"
-        before = await _start_of_merge(work, pr, entry.landed_as) if rebased else parents[0]
-    return await _found(work, pr, entry.branch, tip, before, entry.landed_as)
+        rebased = entry.merge_plan.route.method == "rebase"
+        before = await _start_of_merge(ctx, pr, entry.landed_as) if rebased else parents[0]
+    return await _found(ctx, pr, entry.branch, tip, before, entry.landed_as)
 
 
-async def _by_others(work: Work, pr: PullRequest) -> Found | None:
-    mirror, default = work.mirror, pr.default_branch.name
+async def _by_others(ctx: StepContext, pr: PullRequest) -> Found | None:
+    mirror, default = ctx.mirror, pr.default_branch.name
     in_ghstack = ghstack_mode(pr) and pr.base.startswith("gh/")
     branch = default if in_ghstack else pr.base
     tip = await mirror.fetch_branch(branch)
@@ -141,28 +141,28 @@ async def _by_others(work: Work, pr: PullRequest) -> Found | None:
     if tip is None:
         return None
     merged = pr.merge_commit if pr.state == "merged" else None
-    if merged and await mirror.holds(tip, merged):
-        return await _found(work, pr, branch, tip, await _start_of_merge(work, pr, merged), merged)
+    if merged and await mirror.contains(tip, merged):
+        return await _found(ctx, pr, branch, tip, await _start_of_merge(ctx, pr, merged), merged)
     search = ("--first-parent", "--fixed-strings", "--regexp-ignore-case", f"--grep={pr.url}")
     for commit in await mirror.log(*search, tip):
         if commit.parents and resolves(commit.message, pr.url):
             others = select(Entry.id).where(
-                Entry.repo_id == work.repo.id,
+                Entry.repo_id == ctx.repo.id,
                 Entry.landed_as == commit.sha,
                 Entry.number != pr.number,
             )
-            if await work.db.scalar(others) is None:
-                return await _found(work, pr, branch, tip, commit.parents[0], commit.sha)
+            if await ctx.db.scalar(others) is None:
+                return await _found(ctx, pr, branch, tip, commit.parents[0], commit.sha)
     return None
 
 
-async def _start_of_merge(work: Work, pr: PullRequest, merged: str) -> str | None:
+async def _start_of_merge(ctx: StepContext, pr: PullRequest, merged: str) -> str | None:
     """GitHub names only a merge's last commit. None if its start cannot be told."""
-    mirror = work.mirror
+    mirror = ctx.mirror
     parents = await mirror.parents(merged)
     if len(parents) > 1 and merged != pr.head:
         return parents[0]
-    if not (listed := await commits_of(work.github, pr.number)):
+    if not (listed := await commits_of(ctx.github, pr.number)):
         return None
     await mirror.ensure(pr.head)
     originals = await mirror.log("--no-walk=unsorted", *map(object_id, listed))
@@ -175,7 +175,7 @@ async def _start_of_merge(work: Work, pr: PullRequest, merged: str) -> str | Non
     if _mark(last) in marks:
         marks.remove(_mark(last))
         for commit in earlier:
-            if _mark(commit) not in marks or await _ends_another(work, commit.sha):
+            if _mark(commit) not in marks or await _ends_another(ctx, commit.sha):
                 break
             marks.remove(_mark(commit))
             first = commit
@@ -186,10 +186,10 @@ def _mark(commit: Commit) -> tuple[str, str, str]:
     return commit.author.email, (commit.author.when or "").partition(" ")[0], commit.message.strip()
 
 
-async def _ends_another(work: Work, commit: str) -> bool:
+async def _ends_another(ctx: StepContext, commit: str) -> bool:
     """A PR may list commits that the one below it has already brought in."""
-    ours = select(Entry.id).where(Entry.repo_id == work.repo.id, Entry.landed_as == commit)
-    return await work.db.scalar(ours) is not None or await is_a_merge_result(work.github, commit)
+    ours = select(Entry.id).where(Entry.repo_id == ctx.repo.id, Entry.landed_as == commit)
+    return await ctx.db.scalar(ours) is not None or await is_a_merge_result(ctx.github, commit)
 
 
 async def _fork_point(mirror: Mirror, commits: Sequence[Commit]) -> str | None:
@@ -202,17 +202,17 @@ async def _fork_point(mirror: Mirror, commits: Sequence[Commit]) -> str | None:
 
 
 async def _found(
-    work: Work, pr: PullRequest, branch: str, tip: str, before: str | None, after: str
+    ctx: StepContext, pr: PullRequest, branch: str, tip: str, before: str | None, after: str
 ) -> Found | None:
     if before is None or before == after:
         return None
-    parents = await work.mirror.parents(after)
+    parents = await ctx.mirror.parents(after)
     if parents[0] == before:
         landed = Landed(pr.number, branch, before, after, "merge" if parents[1:] else "commit")
     else:
-        plain = all(len(c.parents) == 1 for c in await work.mirror.commits(before, after))
+        plain = all(len(c.parents) == 1 for c in await ctx.mirror.commits(before, after))
         landed = Landed(pr.number, branch, before, after, "line" if plain else "tangle")
     reverted = select(Reversal.reverted_as).where(
-        Reversal.repo_id == work.repo.id, Reversal.after == after, Reversal.reverted_as.is_not(None)
+        Reversal.repo_id == ctx.repo.id, Reversal.after == after, Reversal.reverted_as.is_not(None)
     )
-    return Found(pr, landed, tip, await work.db.scalar(reverted))
+    return Found(pr, landed, tip, await ctx.db.scalar(reverted))

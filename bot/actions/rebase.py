@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from bot import lookups
 from bot.actions.call import Call
 from bot.actions.proposals import committer_for
 from bot.commands.model import Merge, Rebase
@@ -17,21 +18,20 @@ from bot.gate.verdict import judge_state
 from bot.git import pick
 from bot.git.errors import LeaseLost, PushRefused
 from bot.git.model import Conflict
+from bot.lookups.pulls import observe
 from bot.messages import fixups, merging
 from bot.queue.branches import may_be_shared
 from bot.queue.provenance import pin
 from bot.queue.rewrites import fork_points, left_the_trunk
+from bot.step.context import StepContext
 from bot.store.fixup_tables import Rebasing
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
-from bot.work import lookups
-from bot.work.context import Work
-from bot.work.pulls import sight
 
 
 async def rebase(call: Call, options: Rebase) -> None:
-    work, request, pr = call.work, call.request, call.pr
-    begun = await work.db.get(Rebasing, request.id)
+    ctx, request, pr = call.ctx, call.request, call.pr
+    begun = await ctx.db.get(Rebasing, request.id)
     if begun is None and (reasons := await _against_the_command(call, options)):
         return await _refuse(call, reasons)
     if (head := await rebase_head(call, options.onto)) is None:
@@ -44,7 +44,7 @@ async def rebase(call: Call, options: Rebase) -> None:
 
 async def rebased_already(call: Call) -> bool:
     """Whether this request made the PR's present head, in an attempt that was cut short."""
-    begun = await call.work.db.get(Rebasing, call.request.id)
+    begun = await call.ctx.db.get(Rebasing, call.request.id)
     return begun is not None and (begun.new_head, begun.base) == (call.pr.head, call.pr.base)
 
 
@@ -60,16 +60,16 @@ async def rebase_head(call: Call, onto: str | None, trunk: str | None = None) ->
 
 
 async def _against_the_command(call: Call, options: Rebase) -> list[Reason]:
-    work, pr = call.work, call.pr
+    ctx, pr = call.ctx, call.pr
     if not call.is_writer:
         return [NotAllowed(call.request.actor.login)]
     if closed := judge_state(pr):
         return closed
     reasons = await _obstacles(call)
-    entry = await latest_entry(work.db, work.repo.id, pr.number)
+    entry = await latest_entry(ctx.db, ctx.repo.id, pr.number)
     if entry and entry.state in ACTIVE and entry.head == pr.head:
         reasons.append(why.BeingMerged())
-    return reasons + await pin(work, call.request, pr, options.sha, is_writer=True)
+    return reasons + await pin(ctx, call.request, pr, options.sha, is_writer=True)
 
 
 async def _obstacles(call: Call) -> list[Reason]:
@@ -84,10 +84,10 @@ async def _obstacles(call: Call) -> list[Reason]:
 
 
 async def _rewrite(call: Call, onto: str, trunk: str | None) -> str | list[Reason]:
-    work, pr, mirror = call.work, call.pr, call.work.mirror
-    begun = await work.db.get(Rebasing, call.request.id)
+    ctx, pr, mirror = call.ctx, call.pr, call.ctx.mirror
+    begun = await ctx.db.get(Rebasing, call.request.id)
     # The lease alone would let a second attempt undo a push that had put the old head back.
-    if begun and (moved := pin_broken(pr, work.app, begun.old_head, begun.base, call.request.at)):
+    if begun and (moved := pin_broken(pr, ctx.app, begun.old_head, begun.base, call.request.at)):
         return moved
     # The same commit and date give the same result, so a second attempt repeats the first.
     tip = begun.onto if begun else await mirror.fetch_branch(onto)
@@ -98,16 +98,16 @@ async def _rewrite(call: Call, onto: str, trunk: str | None) -> str | list[Reaso
         return pr.head
     if reasons := await _against_the_push(call, onto, tip, trunk or pr.base):
         return reasons
-    head = await pick.rebase(mirror, tip, pr.head, committer_for(work, call.request))
+    head = await pick.rebase(mirror, tip, pr.head, committer_for(ctx, call.request))
     if isinstance(head, Conflict):
         has_merges = any(commit.parents[1:] for commit in await mirror.commits(tip, pr.head))
         return [why.RebaseConflicts(head.files, pr, onto, has_merges)]
     if head == tip:
         return [NothingToMerge(onto)]
-    await work.db.merge(
+    await ctx.db.merge(
         Rebasing(
             request_id=call.request.id,
-            repo_id=work.repo.id,
+            repo_id=ctx.repo.id,
             base=pr.base,
             onto=tip,
             old_head=pr.head,
@@ -118,54 +118,54 @@ async def _rewrite(call: Call, onto: str, trunk: str | None) -> str | list[Reaso
 
 
 async def _against_the_push(call: Call, onto: str, tip: str, trunk: str) -> list[Reason]:
-    work, pr = call.work, call.pr
+    ctx, pr = call.ctx, call.pr
     reasons: list[Reason] = []
     if pr.from_fork and not (pr.head_repository and pr.maintainer_can_modify):
         reasons.append(why.ForkClosed())
-    if not pr.from_fork and await may_be_shared(work, pr):
+    if not pr.from_fork and await may_be_shared(ctx, pr):
         reasons.append(why.SharedBranch(pr.head_branch))
     if onto == pr.base and pr.base_tip:  # as copies, nothing would know them for the trunk's
-        points = await fork_points(work, pr.head, pr.base_tip, pr.base_rewrites, call.request.at)
-        reasons += await left_the_trunk(work, pr.head, points, onto, tip)
-    if await _needs_its_signatures(work, pr, trunk):
+        points = await fork_points(ctx, pr.head, pr.base_tip, pr.base_rewrites, call.request.at)
+        reasons += await left_the_trunk(ctx, pr.head, points, onto, tip)
+    if await _needs_its_signatures(ctx, pr, trunk):
         reasons.append(why.RebaseDropsSignatures())
     if isinstance(call.request.command, Merge):
-        if why.rebase_voids_approval(pr, await lookups.rules(work, pr.base, work.visit.began)):
+        if why.rebase_voids_approval(pr, await lookups.rules(ctx, pr.base, ctx.cycle.began)):
             reasons.append(why.RebaseVoidsApproval())
         if onto != pr.base:
-            base_tip = await work.mirror.fetch_branch(pr.base)
-            if not (base_tip and await work.mirror.is_ancestor(tip, base_tip)):
+            base_tip = await ctx.mirror.fetch_branch(pr.base)
+            if not (base_tip and await ctx.mirror.is_ancestor(tip, base_tip)):
                 reasons.append(why.ForeignCommits(onto, pr.base))
     return reasons
 
 
-async def _needs_its_signatures(work: Work, pr: PullRequest, trunk: str) -> bool:
-    rules = await lookups.rules(work, trunk, work.visit.began)
+async def _needs_its_signatures(ctx: StepContext, pr: PullRequest, trunk: str) -> bool:
+    rules = await lookups.rules(ctx, trunk, ctx.cycle.began)
     if not rules.signatures:
         return False
-    config, own_pr = (await lookups.config(work)).config, work.app.is_user(pr.author)
+    config, own_pr = (await lookups.config(ctx)).config, ctx.app.is_user(pr.author)
     return choose_route(config, rules, pr.allowed_methods, own_pr=own_pr)[0].method == "merge"
 
 
 async def _push(call: Call, head: str) -> list[Reason]:
-    work, pr = call.work, call.pr
-    url = work.services.git_url(pr.head_repository or work.repo.full_name)
-    await sight(work, pr.number, "own push", head, work.now(), call.request.actor)
-    await work.record()
+    ctx, pr = call.ctx, call.pr
+    url = ctx.services.git_url(pr.head_repository or ctx.repo.full_name)
+    await observe(ctx, pr.number, "own push", head, ctx.now(), call.request.actor)
+    await ctx.record()
     try:
-        await work.mirror.push(pr.head_branch, head, expected=pr.head, url=url)
+        await ctx.mirror.push(pr.head_branch, head, expected=pr.head, url=url)
     except LeaseLost:
         return [why.PushedMeanwhile()]
     except PushRefused as refusal:
         if pr.from_fork:
             return [why.ForkClosed(refusal.reason)]
         return [GitHubRefused("take the rebased branch", refusal.reason)]
-    work.audit(call.who, "rebased", pr.number, head, f"from {pr.head}")
+    ctx.audit(call.who, "rebased", pr.number, head, f"from {pr.head}")
     return []
 
 
 async def _refuse(call: Call, reasons: Sequence[Reason]) -> None:
-    handle, options = call.work.handle, call.request.command
+    handle, options = call.ctx.handle, call.request.command
     if isinstance(options, Rebase):
         body = fixups.failed("Rebase", reasons, handle, fixups.rebase_line(handle, options))
     else:

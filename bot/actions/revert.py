@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import select, update
 
+from bot import lookups
 from bot.actions import reverted
 from bot.actions.call import Call
 from bot.actions.landings import Found, landed_above, newest_landing
@@ -19,20 +20,19 @@ from bot.git.model import Conflict
 from bot.github.errors import Unavailable
 from bot.github.fixups import barred_from_pushing
 from bot.messages import copies, fixups
-from bot.queue.joining import FRONT, enqueue_own
+from bot.queue.admit import FRONT, enqueue_own
 from bot.store.fixup_tables import Proposal, Reversal
 from bot.store.queue_tables import Queue
-from bot.work import lookups
 
-MOST_RACES = 3  # lost to other pushes, before other work gets its turn
+MAX_RACES = 3  # lost to other pushes, before other work gets its turn
 
 
 async def revert(call: Call, options: Revert) -> None:
-    for _ in range(MOST_RACES):
+    for _ in range(MAX_RACES):
         try:
             if not await _resume(call) and (reason := await _attempt(call, options)):
-                await reverted.forget(call.work, call.request.id)
-                body = fixups.failed("Revert", [reason], call.work.handle)
+                await reverted.forget(call.ctx, call.request.id)
+                body = fixups.failed("Revert", [reason], call.ctx.handle)
                 await call.answer("refused", body, body.partition("\n")[2])
         except LeaseLost:
             continue
@@ -42,30 +42,30 @@ async def revert(call: Call, options: Revert) -> None:
 
 async def _resume(call: Call) -> bool:
     """Finish an attempt that took effect and was cut short."""
-    work = call.work
-    if not (rows := await reverted.reversals(work, call.request.id)):
+    ctx = call.ctx
+    if not (rows := await reverted.reversals(ctx, call.request.id)):
         return False
     last = rows[-1]
-    if proposal := await opened(work, Purpose(call.request, "revert", last.number, last.after)):
+    if proposal := await opened(ctx, Purpose(call.request, "revert", last.number, last.after)):
         await _queue(call, rows, proposal)
         return True
-    tip = await work.mirror.fetch_branch(last.landed.branch)
-    if tip and await work.mirror.holds(tip, last.commit):
+    tip = await ctx.mirror.fetch_branch(last.landed.branch)
+    if tip and await ctx.mirror.contains(tip, last.commit):
         await _pushed(call, rows)
         return True
     return False
 
 
 async def _attempt(call: Call, options: Revert) -> Reason | None:
-    work = call.work
+    ctx = call.ctx
     if not call.is_writer:
         return NotAllowed(call.request.actor.login)
-    named = await newest_landing(work, call.pr)
+    named = await newest_landing(ctx, call.pr)
     if named is None:
         return why.NotLanded(is_open=call.pr.state == "open")
     if named.reverted_as:
         return why.AlreadyReverted(named.reverted_as)
-    stack, branch = [*await landed_above(work, named), named], named.landed.branch
+    stack, branch = [*await landed_above(ctx, named), named], named.landed.branch
     rows = await _build(call, options, stack)
     if isinstance(rows, Reason):
         return rows
@@ -74,17 +74,17 @@ async def _attempt(call: Call, options: Revert) -> Reason | None:
         return None
 
     pending = select(Reversal.pull).where(
-        Reversal.repo_id == work.repo.id,
+        Reversal.repo_id == ctx.repo.id,
         Reversal.after.in_([row.after for row in rows]),
         Reversal.pull.is_not(None),
     )
-    for pull in filter(None, await work.db.scalars(pending.distinct())):
-        if (await work.github.read.pull_request(pull)).state == "open":  # a closing may be unheard
+    for pull in filter(None, await ctx.db.scalars(pending.distinct())):
+        if (await ctx.github.read.pull_request(pull)).state == "open":  # a closing may be unheard
             return why.BeingReverted(pull)
     pulls = [found.pr for found in stack if found.pr.number in {row.number for row in rows}]
     text = copies.revert_pull(pulls, call.who, options, _source(call))
     purpose = Purpose(call.request, "revert", named.pr.number, named.landed.after)
-    proposal = await propose(work, purpose, branch, rows[-1].commit, text)
+    proposal = await propose(ctx, purpose, branch, rows[-1].commit, text)
     if isinstance(proposal, GitHubRefused):
         return proposal
     await _queue(call, rows, proposal)
@@ -93,13 +93,13 @@ async def _attempt(call: Call, options: Revert) -> Reason | None:
 
 async def _build(call: Call, options: Revert, stack: Sequence[Found]) -> list[Reversal] | Reason:
     """One commit for each PR, from the top down. They are recorded before any is pushed."""
-    work, bot = call.work, committer_for(call.work, call.request)
-    by = f"{work.services.settings.web_url}/{call.request.actor.login}"
+    ctx, bot = call.ctx, committer_for(call.ctx, call.request)
+    by = f"{ctx.services.settings.web_url}/{call.request.actor.login}"
     tip, rows = stack[-1].tip, []
     for place, found in enumerate(stack):
         landed = found.landed
         message = copies.revert_commit(found.pr, landed, by, options, _source(call))
-        commit = await pick.revert(work.mirror, tip, landed.before, landed.after, message, bot, bot)
+        commit = await pick.revert(ctx.mirror, tip, landed.before, landed.after, message, bot, bot)
         if isinstance(commit, Conflict):
             return why.RevertConflicts(commit.files, tuple(each.landed for each in stack))
         if commit != tip:
@@ -108,7 +108,7 @@ async def _build(call: Call, options: Revert, stack: Sequence[Found]) -> list[Re
                 Reversal(
                     request_id=call.request.id,
                     number=landed.number,
-                    repo_id=work.repo.id,
+                    repo_id=ctx.repo.id,
                     place=place,
                     landed=landed,
                     after=landed.after,
@@ -117,40 +117,40 @@ async def _build(call: Call, options: Revert, stack: Sequence[Found]) -> list[Re
             )
         elif found is stack[-1]:
             return why.AlreadyReverted(None)
-    await reverted.forget(work, call.request.id)
-    work.db.add_all(rows)
-    await work.db.commit()
+    await reverted.forget(ctx, call.request.id)
+    ctx.db.add_all(rows)
+    await ctx.db.commit()
     return rows
 
 
 async def _may_push(call: Call, branch: str) -> bool:
-    work = call.work
-    if not why.may_skip_the_queue(call.access, (await lookups.config(work)).config):
+    ctx = call.ctx
+    if not why.may_skip_the_queue(call.access, (await lookups.config(ctx)).config):
         return False
-    rules = await lookups.rules(work, branch, work.visit.began)
-    barred = await barred_from_pushing(work.github, branch) if rules.protected else "nobody"
+    rules = await lookups.rules(ctx, branch, ctx.cycle.began)
+    barred = await barred_from_pushing(ctx.github, branch) if rules.protected else "nobody"
     return why.could_push(call.access, rules, barred)
 
 
 async def _push(call: Call, rows: Sequence[Reversal], tip: str) -> bool:
-    work, branch = call.work, rows[-1].landed.branch
-    queue = update(Queue).where(Queue.repo_id == work.repo.id, Queue.branch == branch)
-    await work.db.execute(queue.values(tip_stale=True))
-    work.repo.default_tip = None
-    await work.record()
+    ctx, branch = call.ctx, rows[-1].landed.branch
+    queue = update(Queue).where(Queue.repo_id == ctx.repo.id, Queue.branch == branch)
+    await ctx.db.execute(queue.values(tip_stale=True))
+    ctx.repo.default_tip = None
+    await ctx.record()
     try:
-        await work.mirror.push(branch, rows[-1].commit, expected=tip)
+        await ctx.mirror.push(branch, rows[-1].commit, expected=tip)
     except PushRefused:  # by a rule that the App cannot read; a PR may still do
         return False
     return True
 
 
 async def _pushed(call: Call, rows: Sequence[Reversal]) -> None:
-    work, last = call.work, rows[-1]
+    ctx, last = call.ctx, rows[-1]
     for row in rows:
         row.reverted_as = row.commit
-    await reverted.conclude(work, call.request, rows)
-    numbers, url = [row.number for row in rows], work.url(f"commit/{last.commit}")
+    await reverted.conclude(ctx, call.request, rows)
+    numbers, url = [row.number for row in rows], ctx.url(f"commit/{last.commit}")
     body = fixups.revert_pushed(numbers, last.landed.branch, last.commit, url)
     # A PR that alone was reverted hears of it together with its author.
     await call.answer(
@@ -159,14 +159,14 @@ async def _pushed(call: Call, rows: Sequence[Reversal]) -> None:
 
 
 async def _queue(call: Call, rows: Sequence[Reversal], proposal: Proposal) -> None:
-    work, pull = call.work, proposal.number
+    ctx, pull = call.ctx, proposal.number
     assert pull
-    config = (await lookups.config(work)).config
+    config = (await lookups.config(ctx)).config
     if queued := config.queue.enabled:
-        await enqueue_own(work, pull, call.request.actor, priority=FRONT, head=proposal.commit)
+        await enqueue_own(ctx, pull, call.request.actor, priority=FRONT, head=proposal.commit)
     for row in rows:
         row.pull = pull
-    work.errand(reverted.AWAIT, pull, delay=reverted.LOOK_EVERY, request=call.request.id)
+    ctx.add_task(reverted.AWAIT, pull, delay=reverted.RECHECK_INTERVAL, request=call.request.id)
     body = fixups.revert_proposed(
         pull,
         [row.number for row in rows],

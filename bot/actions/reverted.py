@@ -1,4 +1,4 @@
-"""The errands of a revert: wait for its PR, then tell each author and clear the way to reland."""
+"""The tasks of a revert: wait for its PR, then tell each author and clear the way to reland."""
 
 from __future__ import annotations
 
@@ -18,170 +18,170 @@ from bot.git.pick import replay
 from bot.github.errors import Refused
 from bot.messages import copies, fixups
 from bot.queue import outcomes
-from bot.queue.advance import current_line
+from bot.queue.reconcile import current_queue
+from bot.step.context import StepContext
+from bot.step.outbox import say
 from bot.store.fixup_tables import Proposal, Reversal
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
-from bot.store.tables import Errand, Request
-from bot.work.context import Work
-from bot.work.outbox import say
+from bot.store.tables import Request, Task
 
 AWAIT, AFTER = "await revert", "after revert"
-LOOK_EVERY = 900  # seconds; only in case the webhook of a merge or a closing is lost
+RECHECK_INTERVAL = 900  # seconds; only in case the webhook of a merge or a closing is lost
 
 
-async def reversals(work: Work, request_id: int) -> Sequence[Reversal]:
+async def reversals(ctx: StepContext, request_id: int) -> Sequence[Reversal]:
     query = select(Reversal).where(Reversal.request_id == request_id).order_by(Reversal.place)
-    return (await work.db.scalars(query)).all()
+    return (await ctx.db.scalars(query)).all()
 
 
-async def forget(work: Work, request_id: int) -> None:
-    for row in await reversals(work, request_id):
-        await work.db.delete(row)
-    await work.db.flush()
+async def forget(ctx: StepContext, request_id: int) -> None:
+    for row in await reversals(ctx, request_id):
+        await ctx.db.delete(row)
+    await ctx.db.flush()
 
 
-async def conclude(work: Work, request: Request, rows: Sequence[Reversal]) -> None:
+async def conclude(ctx: StepContext, request: Request, rows: Sequence[Reversal]) -> None:
     """The trunk holds the revert, so any other that is under way must not land."""
     options = request.command
     assert isinstance(options, Revert)
     for row in rows:
         detail = f"{options.classification}: {options.message}"
-        work.audit(who_gave(request), "reverted", row.number, row.reverted_as, detail)
-    work.errand(AFTER, rows[-1].number, request=request.id)
-    work.wake_at(work.now())
-    for rival in await _rivals(work, rows):
+        ctx.audit(who_gave(request), "reverted", row.number, row.reverted_as, detail)
+    ctx.add_task(AFTER, rows[-1].number, request=request.id)
+    ctx.wake_at(ctx.now())
+    for rival in await _rivals(ctx, rows):
         if rival.pull:
-            entry = await latest_entry(work.db, work.repo.id, rival.pull)
+            entry = await latest_entry(ctx.db, ctx.repo.id, rival.pull)
             if entry and entry.state in ACTIVE:
-                await outcomes.cancel(work, entry, who_gave(request))
-            await outcomes.wake_errands(work, rival.pull)
+                await outcomes.cancel(ctx, entry, who_gave(request))
+            await outcomes.wake_tasks(ctx, rival.pull)
 
 
 async def drop_reverts(call: Call) -> list[str]:
     """Stop the revert PRs that were asked for here before this `cancel`. Gives what to tell."""
-    work, dropped = call.work, []
-    waiting = select(Errand).where(Errand.repo_id == work.repo.id, Errand.kind == AWAIT)
-    for errand in (await work.db.scalars(waiting.order_by(Errand.id))).all():
-        request = await work.db.get_one(Request, errand.details["request"])
+    ctx, dropped = call.ctx, []
+    waiting = select(Task).where(Task.repo_id == ctx.repo.id, Task.kind == AWAIT)
+    for task in (await ctx.db.scalars(waiting.order_by(Task.id))).all():
+        request = await ctx.db.get_one(Request, task.details["request"])
         if request.number != call.pr.number or request.order > call.request.order:
             continue
-        entry = await latest_entry(work.db, work.repo.id, errand.number)
+        entry = await latest_entry(ctx.db, ctx.repo.id, task.number)
         if entry and entry.state in ACTIVE:
-            await current_line(work, entry.branch)  # it may have landed just before a crash
+            await current_queue(ctx, entry.branch)  # it may have landed just before a crash
         if entry and entry.state in ACTIVE:
-            await outcomes.cancel(work, entry, call.who)
+            await outcomes.cancel(ctx, entry, call.who)
         if not (entry and entry.state == "landed"):
-            errand.details, errand.due_at = errand.details | {"cancelled": True}, work.now()
-            dropped.append(fixups.revert_cancelled(errand.number))
+            task.details, task.due_at = task.details | {"cancelled": True}, ctx.now()
+            dropped.append(fixups.revert_cancelled(task.number))
     return dropped
 
 
-def look_again(work: Work, errand: Errand) -> float:
-    """An errand that has been refused for hours is set aside, so a wait must not count as that."""
-    errand.at = work.now()
-    return work.now() + LOOK_EVERY
+def recheck(ctx: StepContext, task: Task) -> float:
+    """A task that has been refused for hours is set aside, so a wait must not count as that."""
+    task.at = ctx.now()
+    return ctx.now() + RECHECK_INTERVAL
 
 
-async def await_revert(work: Work, errand: Errand) -> float | None:
-    request = await work.db.get_one(Request, errand.details["request"])
-    rows, pull = await reversals(work, request.id), errand.number
-    pr = await work.github.read.pull_request(pull)
-    if undone := {rival.number for rival in await _rivals(work, rows) if rival.reverted_as}:
+async def await_revert(ctx: StepContext, task: Task) -> float | None:
+    request = await ctx.db.get_one(Request, task.details["request"])
+    rows, pull = await reversals(ctx, request.id), task.number
+    pr = await ctx.github.read.pull_request(pull)
+    if undone := {rival.number for rival in await _rivals(ctx, rows) if rival.reverted_as}:
         if pr.state == "open":
-            await work.record()
-            await work.github.edit_pull(pull, state="closed")
-        await say(work, pull, f"request {request.id} overtaken", fixups.revert_overtaken())
+            await ctx.record()
+            await ctx.github.edit_pull(pull, state="closed")
+        await say(ctx, pull, f"request {request.id} overtaken", fixups.revert_overtaken())
         if request.number not in undone:
             told = fixups.revert_partly_overtaken(pull)
-            await say(work, request.number, f"request {request.id} end", told)
-    elif (found := await landing_of(work, pr)) and found.landed.branch == rows[0].landed.branch:
+            await say(ctx, request.number, f"request {request.id} end", told)
+    elif (found := await landing_of(ctx, pr)) and found.landed.branch == rows[0].landed.branch:
         for row in rows:
             row.reverted_as = found.landed.after
-        await conclude(work, request, rows)
+        await conclude(ctx, request, rows)
         return None
-    elif pr.state != "open" or errand.details.get("cancelled"):
+    elif pr.state != "open" or task.details.get("cancelled"):
         if pr.state == "open":
-            await work.record()
-            await work.github.edit_pull(pull, state="closed")
-        await say(work, request.number, f"request {request.id} end", fixups.revert_dropped(pull))
+            await ctx.record()
+            await ctx.github.edit_pull(pull, state="closed")
+        await say(ctx, request.number, f"request {request.id} end", fixups.revert_dropped(pull))
     else:
-        entry = await latest_entry(work.db, work.repo.id, pull)
+        entry = await latest_entry(ctx.db, ctx.repo.id, pull)
         if entry and entry.state not in ACTIVE:
             key = f"request {request.id} stalled"
-            await say(work, request.number, key, fixups.revert_stalled(pull))
-        return look_again(work, errand)
-    await forget(work, request.id)
+            await say(ctx, request.number, key, fixups.revert_stalled(pull))
+        return recheck(ctx, task)
+    await forget(ctx, request.id)
     return None
 
 
-async def after_revert(work: Work, errand: Errand) -> float | None:
-    request = await work.db.get_one(Request, errand.details["request"])
+async def after_revert(ctx: StepContext, task: Task) -> float | None:
+    request = await ctx.db.get_one(Request, task.details["request"])
     options = request.command
     assert isinstance(options, Revert)
-    rows = (await reversals(work, request.id))[::-1]
-    closing = select(Errand.due_at).where(
-        Errand.repo_id == work.repo.id,
-        Errand.kind == "after landing",
-        Errand.number.in_([row.number for row in rows]),
+    rows = (await reversals(ctx, request.id))[::-1]
+    closing = select(Task.due_at).where(
+        Task.repo_id == ctx.repo.id,
+        Task.kind == "after landing",
+        Task.number.in_([row.number for row in rows]),
     )
-    if (due_at := await work.db.scalar(closing)) is not None:  # it would close what is reopened
-        return max(due_at, work.now() + 1)
+    if (due_at := await ctx.db.scalar(closing)) is not None:  # it would close what is reopened
+        return max(due_at, ctx.now() + 1)
     base = rows[0].landed.branch
     for row in rows:
         assert row.reverted_as
-        pr = await work.github.read.pull_request(row.number)
+        pr = await ctx.github.read.pull_request(row.number)
         purpose = Purpose(request, "reland", row.number, row.after)
-        reland: Proposal | Reason | None = await opened(work, purpose)
-        if reland is None and not await _reopen(work, pr, row):
-            reland = await _reland(work, purpose, pr, row, base)
-        way = fixups.reopened(work.handle)
+        reland: Proposal | Reason | None = await opened(ctx, purpose)
+        if reland is None and not await _reopen(ctx, pr, row):
+            reland = await _reland(ctx, purpose, pr, row, base)
+        way = fixups.reopened(ctx.handle)
         if isinstance(reland, Proposal):
             assert reland.number
             way, base = fixups.reland_opened(reland.number), reland.branch  # a stack stays one
         elif reland:
-            way = fixups.no_reland(reland, work.handle)
+            way = fixups.no_reland(reland, ctx.handle)
         body = fixups.reverted(
-            await _first_author(work, pr),
+            await _first_author(ctx, pr),
             who_gave(request),
             options.message,
             row.reverted_as,
-            work.url(f"commit/{row.reverted_as}"),
+            ctx.url(f"commit/{row.reverted_as}"),
             None if row is rows[0] else rows[0].number,
             way,
         )
-        await say(work, row.number, f"request {request.id} reverted {row.number}", body)
+        await say(ctx, row.number, f"request {request.id} reverted {row.number}", body)
     return None
 
 
-async def _rivals(work: Work, rows: Sequence[Reversal]) -> Sequence[Reversal]:
+async def _rivals(ctx: StepContext, rows: Sequence[Reversal]) -> Sequence[Reversal]:
     """What other requests set out to do to the same landings."""
     query = select(Reversal).where(
-        Reversal.repo_id == work.repo.id,
+        Reversal.repo_id == ctx.repo.id,
         Reversal.after.in_([row.after for row in rows]),
         Reversal.request_id != rows[0].request_id,
     )
-    return (await work.db.scalars(query)).all()
+    return (await ctx.db.scalars(query)).all()
 
 
-async def _reopen(work: Work, pr: PullRequest, row: Reversal) -> bool:
+async def _reopen(ctx: StepContext, pr: PullRequest, row: Reversal) -> bool:
     """A PR whose own commits are in the trunk would have nothing to merge."""
-    tip = await work.mirror.fetch_branch(row.landed.branch)
-    if pr.state == "merged" or (tip and await work.mirror.holds(tip, pr.head)):
+    tip = await ctx.mirror.fetch_branch(row.landed.branch)
+    if pr.state == "merged" or (tip and await ctx.mirror.contains(tip, pr.head)):
         return False
     if pr.state == "closed":
-        await work.record()
+        await ctx.record()
         try:
-            await work.github.edit_pull(pr.number, state="open")
+            await ctx.github.edit_pull(pr.number, state="open")
         except Refused:  # its branch is gone, or has been rewritten
             return False
     return True
 
 
 async def _reland(
-    work: Work, purpose: Purpose, pr: PullRequest, row: Reversal, base: str
+    ctx: StepContext, purpose: Purpose, pr: PullRequest, row: Reversal, base: str
 ) -> Proposal | Reason:
-    mirror, landed, options = work.mirror, row.landed, purpose.request.command
+    mirror, landed, options = ctx.mirror, row.landed, purpose.request.command
     assert row.reverted_as
     assert isinstance(options, Revert)
     if (tip := await mirror.fetch_branch(base)) is None:
@@ -193,32 +193,32 @@ async def _reland(
         tip,
         landed.before,
         landed.after,
-        await credited(work, copies.reland_commit(pr, row.reverted_as), landed, author),
+        await credited(ctx, copies.reland_commit(pr, row.reverted_as), landed, author),
         author,
-        committer_for(work, purpose.request),
+        committer_for(ctx, purpose.request),
     )
     if isinstance(commit, Conflict):
         return why.PickConflicts(commit.files, landed, base)
     if commit == tip:
         return why.AlreadyHeld(base)
     text = copies.reland_pull(pr, row.reverted_as, row.pull, options)
-    return await propose(work, purpose, base, commit, text)
+    return await propose(ctx, purpose, base, commit, text)
 
 
-async def _first_author(work: Work, pr: PullRequest) -> User | None:
+async def _first_author(ctx: StepContext, pr: PullRequest) -> User | None:
     """The bot opened a reland, but the change is still its first author's."""
-    original = await work.db.scalar(
+    original = await ctx.db.scalar(
         select(Reversal.number)
         .join(
             Proposal,
             (Proposal.request_id == Reversal.request_id) & (Proposal.landed_as == Reversal.after),
         )
         .where(
-            Proposal.repo_id == work.repo.id,
+            Proposal.repo_id == ctx.repo.id,
             Proposal.kind == "reland",
             Proposal.number == pr.number,
         )
     )
     if original is None:
         return pr.author
-    return await _first_author(work, await work.github.read.pull_request(original))
+    return await _first_author(ctx, await ctx.github.read.pull_request(original))

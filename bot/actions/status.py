@@ -10,10 +10,10 @@ from bot.store.queries import latest_entry
 
 
 async def status(call: Call) -> None:
-    work = call.work
+    ctx = call.ctx
     if not call.is_writer and not call.is_author:
         return await call.refuse([NotAllowed(call.request.actor.login)], "", "Status")
     if entry := await still_queued(call):
         return await call.answer("answered", merging.status(entry.head, entry.branch, entry.reason))
-    last = await latest_entry(work.db, work.repo.id, call.pr.number)
-    await call.answer("answered", merging.not_queued(work.handle, last.reason if last else None))
+    last = await latest_entry(ctx.db, ctx.repo.id, call.pr.number)
+    await call.answer("answered", merging.not_queued(ctx.handle, last.reason if last else None))

@@ -33,15 +33,15 @@ def explain(
     from bot.facts import User
     from bot.logs import configure_logs
     from bot.service.dry_run import dry_run
-    from bot.work.trouble import PASSING
+    from bot.step.errors import TRANSIENT_ERRORS
 
     async def ask(store: Store) -> Explanation:
         repo = await store.repo()
         user = await find_user(store.settings, repo, login) if login else User(0, "an admin")
         try:
-            async with dry_run(store.settings, repo) as work:
-                return await explain_merge(work, pull.number, user, Merge(green=green, stack=stack))
-        except PASSING as error:
+            async with dry_run(store.settings, repo) as ctx:
+                return await explain_merge(ctx, pull.number, user, Merge(green=green, stack=stack))
+        except TRANSIENT_ERRORS as error:
             raise UserError(f"GitHub could not be asked: {error}") from error
 
     configure_logs(logging.ERROR)

@@ -19,7 +19,7 @@ COLOURS = {
     **dict.fromkeys(["testing", "running"], "cyan"),
     **dict.fromkeys(["checking", "pending", "cancelling"], "yellow"),
 }
-MOST_NOTICES = 10  # of one kind
+MAX_NOTICES = 10  # of one kind
 
 
 def queues(repositories: Sequence[views.RepositoryView], now: float) -> Parts:
@@ -105,13 +105,13 @@ def _notices(repo: views.RepositoryView, now: float) -> Parts:
     yield from (line(pause(each), "yellow") for each in repo.pauses)
     pending = [f"{request.verb} of #{request.number} by {request.by}" for request in repo.pending]
     if pending:
-        yield line(f"Not acted on yet: {listed(pending, MOST_NOTICES)}", "yellow")
+        yield line(f"Not acted on yet: {listed(pending, MAX_NOTICES)}", "yellow")
     set_aside = [
         f"{item.what} on #{item.number}" if item.number else f"{item.what} ({item.why})"
         for item in repo.set_aside
     ]
     if set_aside:
-        yield line(f"Set aside in the last day: {listed(set_aside, MOST_NOTICES)}", "red")
+        yield line(f"Set aside in the last day: {listed(set_aside, MAX_NOTICES)}", "red")
 
 
 def _runs(runs: Sequence[views.RunView], now: float) -> RenderableType:

@@ -37,8 +37,8 @@ for order in steering.merge, steering.cancel, steering.pause, steering.resume:
 app.command(rich_help_panel=STEER, context_settings={"ignore_unknown_options": True})(
     steering.priority
 )
-for trial in demo, sandbox, simulate:
-    app.command(rich_help_panel=TRY)(trial)
+for dry_merge in demo, sandbox, simulate:
+    app.command(rich_help_panel=TRY)(dry_merge)
 
 
 def _print_version(wanted: bool) -> None:

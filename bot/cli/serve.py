@@ -29,7 +29,7 @@ def serve() -> None:
             async with working(server):
                 log.info("listening", host=settings.host, port=server.port)
                 await stop.wait()
-            log.info("stopping, once the visits under way are done")
+            log.info("stopping, once the work under way is done")
 
     settings = load_settings()
     hidden = (value for _, value in settings if isinstance(value, SecretStr))

@@ -6,7 +6,7 @@ import typer
 
 from bot.cli.arguments import Branch, Json, PullArgument, RepositoryArgument, StackChoice
 
-MOST_PRIORITY = 999_999  # as in a comment
+MAX_PRIORITY = 999_999  # as in a comment
 
 
 def merge(
@@ -22,7 +22,7 @@ def merge(
     level: Annotated[
         int,
         typer.Option(
-            "--priority", "-p", min=-MOST_PRIORITY, max=MOST_PRIORITY, help="Higher goes first."
+            "--priority", "-p", min=-MAX_PRIORITY, max=MAX_PRIORITY, help="Higher goes first."
         ),
     ] = 0,
     wait: Annotated[
@@ -56,8 +56,8 @@ def priority(
     level: Annotated[
         int,
         typer.Argument(
-            min=-MOST_PRIORITY,
-            max=MOST_PRIORITY,
+            min=-MAX_PRIORITY,
+            max=MAX_PRIORITY,
             metavar="N",
             help="Higher goes first; 0 is usual.",
         ),

@@ -23,7 +23,7 @@ from bot.sandbox.people import People, PullRequest
 from bot.settings import Settings
 from bot.web.server import open_server, working
 
-PATIENCE = 60  # seconds for any one thing to happen
+TIMEOUT = 60  # seconds for any one thing to happen
 POLL = 0.05
 
 
@@ -55,7 +55,7 @@ class Stage:
 
     async def until(self, expected: str, holds: Callable[[], object]) -> None:
         """Tell what happens until it holds."""
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         while not holds():
             if time.monotonic() > deadline:
                 raise StoryBroke(expected)
@@ -88,7 +88,7 @@ async def open_stage(console: Console, port: int = 0) -> AsyncIterator[Stage]:
                 url = f"http://{given['host']}:{server.port}/"
                 github.webhooks.url = f"{url}webhook"
                 stage = Stage(github, ci, Narrator(github, console), url)
-                await stage.until("the bot starts", lambda: server.scheduler.has_surveyed)
+                await stage.until("the bot starts", lambda: server.scheduler.has_scanned)
                 yield stage
 
 

@@ -1,6 +1,6 @@
 """Who owns a path, by GitHub's reading of a CODEOWNERS file.
 
-Patterns are kept in a tree of path segments, so a lookup visits only the rules that could fit.
+Patterns are kept in a tree of path segments, so a lookup cycles only the rules that could fit.
 """
 
 import re

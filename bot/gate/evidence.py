@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-MOST_LINES = 300  # a job with more lines of errors is not compared
+MAX_LINES = 300  # a job with more lines of errors is not compared
 _LONGEST_LINE = 500
 _LAST_WORDS = 3
 
@@ -92,7 +92,7 @@ def _telling(text: str) -> Iterator[str]:
             trailing.append(line)
             continue
         yield line
-        if (alarms := alarms + 1) > MOST_LINES:
+        if (alarms := alarms + 1) > MAX_LINES:
             return
         if _rank(line) is not None:
             trailing.clear()
@@ -105,7 +105,7 @@ def _weigh(lines: Sequence[str]) -> Evidence:
     said = [line for line in lines if not _EXIT.search(line[:_LONGEST_LINE])] or lines or [""]
     key = min(named, key=lambda pair: pair[0])[1] if named else said[-1]
     headline = key.removeprefix(_MARK)[:_LONGEST_LINE]
-    if len(lines) > MOST_LINES:
+    if len(lines) > MAX_LINES:
         return Evidence(headline)
     context = (_steady(line) for rank, line in ranked if rank is None)
     return Evidence(headline, tuple(_steady(line) for _, line in named), tuple(context))

@@ -13,7 +13,7 @@ from bot.facts import Access, PullRequest, Rules
 from bot.gate.reasons import Reason
 from bot.gate.reviews import standing
 from bot.gate.route import branch_faults
-from bot.gate.stacks import MOST_ENTRIES, ghstack_mode
+from bot.gate.stacks import MAX_ENTRIES, ghstack_mode
 
 # Whom a branch's rules keep from pushing a commit that has had no review and no CI.
 Barred = Literal["nobody", "writers", "everyone"]
@@ -124,7 +124,7 @@ def resolves(message: str, url: str) -> bool:
 
 def listed_above(pr: PullRequest, number: int) -> list[int]:
     """The PRs above `number` in the list that ghstack keeps in a description."""
-    stack = [int(row) for row in _STACK_ROW.findall(pr.body)[:MOST_ENTRIES]]
+    stack = [int(row) for row in _STACK_ROW.findall(pr.body)[:MAX_ENTRIES]]
     return stack[: stack.index(number)] if ghstack_mode(pr) and number in stack else []
 
 

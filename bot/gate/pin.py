@@ -42,13 +42,17 @@ class Order:
     after_last_retarget: bool  # proven by other means than the clock
 
 
-def find_arrival(pr: PullRequest, pushes: Sequence[Push], sighting: Push | None) -> Arrival | None:
-    """`pushes` is GitHub's log of the branch, which may lag; `sighting` is the bot's own note."""
+def find_arrival(
+    pr: PullRequest, pushes: Sequence[Push], observation: Push | None
+) -> Arrival | None:
+    """`pushes` is GitHub's log of the branch, which may lag; `observation` is the bot's own."""
     forced_at = pr.force_push.at if pr.force_push else 0
     if pushes and pushes[0].commit == pr.head and pushes[0].at >= forced_at - READING_SECONDS:
         return Arrival(pushes[0].at, exact=True, pusher=pushes[0].pusher)
-    if sighting:
-        return Arrival(math.floor(max(sighting.at, forced_at)), exact=False, pusher=sighting.pusher)
+    if observation:
+        return Arrival(
+            math.floor(max(observation.at, forced_at)), exact=False, pusher=observation.pusher
+        )
     return None
 
 

@@ -13,7 +13,7 @@ from bot.gate.reviews import standing
 
 Ghstack = Literal["classic", "direct"]
 
-MOST_ENTRIES = 100
+MAX_ENTRIES = 100
 OLD = 14 * 86_400  # seconds
 LONG_LIVED = (
     *("main", "master", "trunk", "dev", "develop", "development", "next"),

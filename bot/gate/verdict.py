@@ -54,12 +54,12 @@ from bot.gate.testing import (
     words_steer,
 )
 
-LABEL_PATIENCE = 300  # seconds
+LABEL_TIMEOUT = 300  # seconds
 UNAPPROVED = (TooFewApprovals, OwnersMissing, LastPushUnapproved, GitHubWantsReview)
 
 
 @dataclass(frozen=True, slots=True)
-class Case:
+class GateInput:
     """All that the gate judges by."""
 
     now: float
@@ -81,7 +81,7 @@ class Case:
     last_push_approved: bool
     conflicts: tuple[str, ...] | None
     is_empty: bool
-    holds_trunk: bool
+    contains_trunk: bool
     policy: Policy
     ci: PullCI
     unstable: tuple[str, ...]
@@ -91,7 +91,7 @@ class Case:
     unsigned: tuple[str, ...] = ()  # its commits, where they need signatures and lack them
 
 
-class Terms(Struct, frozen=True):
+class MergePlan(Struct, frozen=True):
     """How an accepted pull request is to be tested and landed."""
 
     route: Route
@@ -115,8 +115,8 @@ class Terms(Struct, frozen=True):
 class Verdict:
     refusals: tuple[Reason, ...] = ()
     waits: tuple[Reason, ...] = ()
-    look_at: float | None = None  # when time alone could change the verdict
-    terms: Terms | None = None
+    recheck_at: float | None = None  # when time alone could change the verdict
+    merge_plan: MergePlan | None = None
 
     @property
     def ready(self) -> bool:
@@ -145,75 +145,77 @@ def judge_state(pr: PullRequest) -> list[Reason]:
     return []
 
 
-def judge(case: Case) -> Verdict:
-    pr, config, rules = case.pr, case.config, case.rules
-    if pr.merge_queue and pr.base == case.trunk:  # classic protection does not say so
+def judge(facts: GateInput) -> Verdict:
+    pr, config, rules = facts.pr, facts.config, facts.rules
+    if pr.merge_queue and pr.base == facts.trunk:  # classic protection does not say so
         rules = replace(rules, merge_queue=True)
     route, refusals = choose_route(
-        config, rules, pr.allowed_methods, case.ghstack, own_pr=case.own_pr
+        config, rules, pr.allowed_methods, facts.ghstack, own_pr=facts.own_pr
     )
     refusals += judge_signatures(
-        pr, rules, route.method, case.commander, case.unsigned, own_pr=case.own_pr
+        pr, rules, route.method, facts.commander, facts.unsigned, own_pr=facts.own_pr
     )
-    refusals += missing_permissions(case.app_permissions, case.files)
-    if not (case.options.force and case.access == "admin" and not rules.checks_bind_app):
+    refusals += missing_permissions(facts.app_permissions, facts.files)
+    if not (facts.options.force and facts.access == "admin" and not rules.checks_bind_app):
         refusals += unproven_sources(pr.checks, rules)
-    refusals += _rights(case) + _mergeability(case)
+    refusals += _rights(facts) + _mergeability(facts)
     reviews = judge_reviews(
-        pr, rules, case.owners, case.memberships, case.last_push_approved, case.trunk
+        pr, rules, facts.owners, facts.memberships, facts.last_push_approved, facts.trunk
     )
     awaited = [
-        reason for reason in reviews if case.awaits_reviews and isinstance(reason, UNAPPROVED)
+        reason for reason in reviews if facts.awaits_reviews and isinstance(reason, UNAPPROVED)
     ]
     refusals += [reason for reason in reviews if reason not in awaited]
 
-    asked = check_policy.for_pull_request(config, rules, case.options, case.policy, case.unstable)
-    asked = replace(asked, excused=check_policy.excusable(pr, case.ignored, rules))
-    if case.options.force:
-        asked = check_policy.forced(asked, rules, case.policy, case.access)
+    asked = check_policy.for_pull_request(
+        config, rules, facts.options, facts.policy, facts.unstable
+    )
+    asked = replace(asked, excused=check_policy.excusable(pr, facts.ignored, rules))
+    if facts.options.force:
+        asked = check_policy.forced(asked, rules, facts.policy, facts.access)
     else:
-        asked = own_policy(asked, case.ci, pr)
-        refusals += judge_merge_groups(case.ci.alone.workflows, case.ci.alone.target, config)
+        asked = own_policy(asked, facts.ci, pr)
+        refusals += judge_merge_groups(facts.ci.alone.workflows, facts.ci.alone.target, config)
     own = (
-        check_policy.with_excuses(asked, tally(pr.checks, asked).failed, case.excused)
-        if case.excused
+        check_policy.with_excuses(asked, tally(pr.checks, asked).failed, facts.excused)
+        if facts.excused
         else asked
     )
-    if case.awaits_reviews and not case.options.force:
+    if facts.awaits_reviews and not facts.options.force:
         own = check_policy.left_to_candidate(config, rules, own)
     results = tally(pr.checks, own)
-    if not case.options.force:
-        results = own_results(results, case.ci, pr, asked)
-    checks = judge_checks(results, config, case.checks_since, case.now)
-    checks = _more_ci(case) if checks.ready else checks
+    if not facts.options.force:
+        results = own_results(results, facts.ci, pr, asked)
+    checks = judge_checks(results, config, facts.checks_since, facts.now)
+    checks = _more_ci(facts) if checks.ready else checks
 
     # What evidence excused on the PR is judged anew on the candidate.
-    direct = pr.base == case.trunk and not case.ghstack
-    testing = choose_testing(case.ci, config, pr, asked, results, direct=direct)
-    in_place = None if case.options.force else testing.in_place
-    if in_place and (results.skipped or (testing.needs_a_person and not case.holds_trunk)):
+    direct = pr.base == facts.trunk and not facts.ghstack
+    testing = choose_testing(facts.ci, config, pr, asked, results, direct=direct)
+    in_place = None if facts.options.force else testing.in_place
+    if in_place and (results.skipped or (testing.needs_a_person and not facts.contains_trunk)):
         skipped = tuple(check.label for check in results.skipped) or in_place.jobs
-        refusals.append(CannotTestInPlace(case.trunk, InPlace("skips", skipped), "actor"))
+        refusals.append(CannotTestInPlace(facts.trunk, InPlace("skips", skipped), "actor"))
     else:
-        refusals += _updating(case, route, in_place)
-    terms = Terms(
+        refusals += _updating(facts, route, in_place)
+    merge_plan = MergePlan(
         route,
         own,
         testing.candidate,
         own_checks_suffice=testing.own_checks_suffice,
         in_place=in_place,
-        alone=words_steer(case.ci.alone, pr),
+        alone=words_steer(facts.ci.alone, pr),
         needs_a_person=testing.needs_a_person,
-        labels=case.ci.alone.labels.all,
-        update_voids_approval=_update_voids_approval(case),
-        merge_rule=case.policy.rule,
+        labels=facts.ci.alone.labels.all,
+        update_voids_approval=_update_voids_approval(facts),
+        merge_rule=facts.policy.rule,
         own_check_required=any(check.name == OWN_CHECK for check in rules.checks),
     )
     return Verdict(
-        (*refusals, *case.policy.refusals, *checks.refusals),
-        (*awaited, *case.policy.waits, *checks.waits),
-        checks.look_at,
-        terms,
+        (*refusals, *facts.policy.refusals, *checks.refusals),
+        (*awaited, *facts.policy.waits, *checks.waits),
+        checks.recheck_at,
+        merge_plan,
     )
 
 
@@ -223,7 +225,7 @@ def judge_checks(results: Tally, config: Config, since: float, now: float) -> Ve
     if results.green(now):
         return Verdict()
     if results.complete:
-        return Verdict(waits=(QuietMinute(results.settles_at),), look_at=results.settles_at)
+        return Verdict(waits=(QuietMinute(results.settles_at),), recheck_at=results.settles_at)
     deadline = checks_deadline(results, config, since)
     if now >= deadline:
         return Verdict(refusals=(timed_out(results),))
@@ -234,7 +236,7 @@ def judge_checks(results: Tally, config: Config, since: float, now: float) -> Ve
         waits.append(ChecksPending(running, deadline))
     if not waits:
         waits.append(ChecksMissing(results.missing, deadline))
-    return Verdict(waits=tuple(waits), look_at=deadline)
+    return Verdict(waits=tuple(waits), recheck_at=deadline)
 
 
 def checks_deadline(results: Tally, config: Config, since: float) -> float:
@@ -248,45 +250,51 @@ def timed_out(results: Tally, *, on_candidate: bool = False) -> ChecksTimedOut:
     return ChecksTimedOut(results.missing, pending, seen, on_candidate)
 
 
-def _more_ci(case: Case) -> Verdict:
+def _more_ci(facts: GateInput) -> Verdict:
     """Nothing says how much CI a label starts, or whether it starts any."""
-    if case.labelled_at is None or case.options.force:
+    if facts.labelled_at is None or facts.options.force:
         return Verdict()
-    present = {label.lower() for label in case.pr.labels}
-    if any(label.lower() not in present for label in case.config.labels.add_on_merge):
-        again = case.now + QUIET_SECONDS  # GitHub has not taken the labels yet
-        return Verdict(waits=(LabelsAdded(again),), look_at=again)
-    begun = any(c.started_at >= int(case.labelled_at) and not c.is_own for c in case.pr.checks)
-    until = case.labelled_at + (QUIET_SECONDS if begun else LABEL_PATIENCE)
-    return Verdict() if case.now >= until else Verdict(waits=(LabelsAdded(until),), look_at=until)
+    present = {label.lower() for label in facts.pr.labels}
+    if any(label.lower() not in present for label in facts.config.labels.add_on_merge):
+        again = facts.now + QUIET_SECONDS  # GitHub has not taken the labels yet
+        return Verdict(waits=(LabelsAdded(again),), recheck_at=again)
+    begun = any(c.started_at >= int(facts.labelled_at) and not c.is_own for c in facts.pr.checks)
+    until = facts.labelled_at + (QUIET_SECONDS if begun else LABEL_TIMEOUT)
+    return (
+        Verdict() if facts.now >= until else Verdict(waits=(LabelsAdded(until),), recheck_at=until)
+    )
 
 
-def _rights(case: Case) -> list[Reason]:
-    user, pushers = case.commander, case.rules.pushers
-    if denied := judge_rights(user, case.access, case.pr, case.config, case.options):
+def _rights(facts: GateInput) -> list[Reason]:
+    user, pushers = facts.commander, facts.rules.pushers
+    if denied := judge_rights(user, facts.access, facts.pr, facts.config, facts.options):
         return denied
-    if case.access == "none" and not standing(case.pr, "APPROVED"):
-        return [HeadNotApproved(case.pr.head)]
-    if pushers is None or case.access == "admin" or user.id in pushers.user_ids:
+    if facts.access == "none" and not standing(facts.pr, "APPROVED"):
+        return [HeadNotApproved(facts.pr.head)]
+    if pushers is None or facts.access == "admin" or user.id in pushers.user_ids:
         return []
-    in_team = any(stands_for(team, user, case.memberships) for team in pushers.teams)
+    in_team = any(stands_for(team, user, facts.memberships) for team in pushers.teams)
     return [] if in_team else [NotAmongPushers(user.login)]
 
 
-def _mergeability(case: Case) -> list[Reason]:
-    reasons: list[Reason] = [Draft()] if case.pr.draft else []
-    if case.conflicts is not None:
-        reasons.append(Conflicts(case.trunk, case.conflicts, case.pr))
-    elif case.is_empty:
-        reasons.append(NothingToMerge(case.trunk))
+def _mergeability(facts: GateInput) -> list[Reason]:
+    reasons: list[Reason] = [Draft()] if facts.pr.draft else []
+    if facts.conflicts is not None:
+        reasons.append(Conflicts(facts.trunk, facts.conflicts, facts.pr))
+    elif facts.is_empty:
+        reasons.append(NothingToMerge(facts.trunk))
     return reasons
 
 
-def _updating(case: Case, route: Route, in_place: InPlace | None) -> list[Reason]:
-    if in_place and case.ghstack:
-        return [CannotTestInPlace(case.trunk, in_place, "ghstack")]
-    if (route.update_first or in_place) and not case.holds_trunk and _update_voids_approval(case):
-        return [voided_approval(case.trunk, route, in_place)]
+def _updating(facts: GateInput, route: Route, in_place: InPlace | None) -> list[Reason]:
+    if in_place and facts.ghstack:
+        return [CannotTestInPlace(facts.trunk, in_place, "ghstack")]
+    if (
+        (route.update_first or in_place)
+        and not facts.contains_trunk
+        and _update_voids_approval(facts)
+    ):
+        return [voided_approval(facts.trunk, route, in_place)]
     return []
 
 
@@ -300,5 +308,5 @@ def update_voids_approval(rules: Rules, *, has_owners: bool) -> bool:
     return rules.last_push_approval or (rules.dismiss_stale and (rules.approvals > 0 or has_owners))
 
 
-def _update_voids_approval(case: Case) -> bool:
-    return update_voids_approval(case.rules, has_owners=any(case.owners.values()))
+def _update_voids_approval(facts: GateInput) -> bool:
+    return update_voids_approval(facts.rules, has_owners=any(facts.owners.values()))

@@ -64,7 +64,7 @@ class History(Repository):
     async def is_ancestor(self, a: str, b: str) -> bool:
         return await self.merge_base(a, b) == a
 
-    async def holds(self, tip: str, commit: str) -> bool:
+    async def contains(self, tip: str, commit: str) -> bool:
         """Like `is_ancestor`, for a commit that may never have been fetched."""
         try:
             return await self.is_ancestor(commit, tip)

@@ -154,7 +154,7 @@ class Mirror(History):
         reason = replies.refusal(result)
         if replies.NAME_IN_THE_WAY.search(reason):
             return PushRefused(reason)
-        if replies.PASSING.search(" ".join(replies.rejections(result).values())):
+        if replies.TRANSIENT_ERRORS.search(" ".join(replies.rejections(result).values())):
             return self.failure("push", replace(result, errors=f"{result.errors}\n{reason}"))
         return GitError(reason) if replies.RATE_LIMITED.search(reason) else PushRefused(reason)
 

@@ -14,7 +14,7 @@ RATE_LIMITED = re.compile(r"rate limit", re.IGNORECASE)
 # `a/b` cannot be made beside `a`. Servers word this as they do a lock that is held for a moment.
 NAME_IN_THE_WAY = re.compile(r"exists; cannot create|directory file conflict|refname conflict")
 # Rejections that say nothing about whether the push is allowed.
-PASSING = re.compile(
+TRANSIENT_ERRORS = re.compile(
     r"remote failure|cannot lock ref|failed to (?:lock|update ref|delete)|unpacker error"
     r"|atomic transaction failed|missing necessary objects|internal server error|\(failure\)"
     r"|unable to (?:migrate|create temporary)|timed out",

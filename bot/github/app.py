@@ -26,7 +26,7 @@ class Installed:
 
 
 @dataclass(frozen=True, slots=True)
-class Stirring:
+class Activity:
     changed_at: float  # when any PR of the repository last did
     private: bool
 
@@ -100,14 +100,14 @@ class GitHubApp(Api):
             if not item.get("archived")
         ]
 
-    async def stirrings(
+    async def activities(
         self, installation_id: int, node_ids: Collection[str]
-    ) -> dict[int, Stirring]:
+    ) -> dict[int, Activity]:
         """For up to 100 repositories in one request."""
         api = self.installation(installation_id)
         found = await api.query("Stirrings", repositories=list(node_ids))
         return {
-            node["databaseId"]: Stirring(
+            node["databaseId"]: Activity(
                 max((epoch(pull["updatedAt"]) for pull in nodes(node, "pullRequests")), default=0),
                 node["isPrivate"],
             )

@@ -11,7 +11,7 @@ import hmac
 import msgspec
 from msgspec import Struct
 
-from bot.facts import Check, Remark, User
+from bot.facts import Check, Comment, User
 from bot.github.shapes import check_state, epoch, workflow_state
 
 
@@ -42,7 +42,7 @@ class Issue(Part):
     pull_request: Part | None = None
 
 
-class Comment(Part):
+class IssueComment(Part):
     id: int
     created_at: str
     body: str | None = None
@@ -127,7 +127,7 @@ class Event(Part):
     repository: Home | None = None
     sender: Account | None = None
     issue: Issue | None = None
-    comment: Comment | None = None
+    comment: IssueComment | None = None
     pull_request: Pull | None = None
     review: PullReview | None = None
     label: Named | None = None
@@ -148,8 +148,13 @@ class Event(Part):
 
 
 # These change which repositories the App serves, under which names, or with which rights.
-SURVEY_EVENTS = {"installation", "installation_repositories", "installation_target", "repository"}
-WANTED = SURVEY_EVENTS | {
+INSTALLATION_EVENTS = {
+    "installation",
+    "installation_repositories",
+    "installation_target",
+    "repository",
+}
+WANTED = INSTALLATION_EVENTS | {
     "check_run",
     "issue_comment",
     "issues",
@@ -169,16 +174,16 @@ def is_signed(secret: bytes, body: bytes, signature: str) -> bool:
     return signature.isascii() and hmac.compare_digest(expected, signature)
 
 
-def remark_of(event: Event) -> Remark | None:
+def comment_of(event: Event) -> Comment | None:
     """The new comment or review on a PR that the event brings. Edits never count."""
     comment, review, issue, pull = event.comment, event.review, event.issue, event.pull_request
     if event.action == "created" and comment and issue and issue.pull_request is not None:
         author, at = _user(comment.user), epoch(comment.created_at)
-        return Remark("comment", comment.id, issue.number, author, comment.body or "", at)
+        return Comment("comment", comment.id, issue.number, author, comment.body or "", at)
     if event.action == "submitted" and review and pull:
         author, at = _user(review.user), epoch(review.submitted_at)
         body = review.body or ""
-        return Remark("review", review.id, pull.number, author, body, at, head=review.commit_id)
+        return Comment("review", review.id, pull.number, author, body, at, head=review.commit_id)
     return None
 
 

@@ -7,8 +7,8 @@ import aiohttp
 from bot.github.client import RepositoryClient
 from bot.github.errors import NotFound, Refused
 
-MOST_LOG_BYTES = 16 * 1024 * 1024
-MOST_ANNOTATIONS = 100
+MAX_LOG_BYTES = 16 * 1024 * 1024
+MAX_ANNOTATIONS = 100
 LOG_SECONDS = 20
 
 
@@ -21,7 +21,7 @@ async def read_report(github: RepositoryClient, check_id: int) -> tuple[str, lis
     path = f"{github.path}/check-runs/{check_id}"
     try:
         output = (await github.api.get(path))["output"]
-        if output["annotations_count"] > MOST_ANNOTATIONS:
+        if output["annotations_count"] > MAX_ANNOTATIONS:
             return None
         notes = await github.api.pages(f"{path}/annotations") if output["annotations_count"] else []
     except Refused:
@@ -54,7 +54,7 @@ async def read_log(github: RepositoryClient, job_id: int) -> str | None:
         ):
             async for chunk in download.content.iter_any():
                 log += chunk
-                if len(log) > MOST_LOG_BYTES:
+                if len(log) > MAX_LOG_BYTES:
                     return None
     except (aiohttp.ClientError, TimeoutError) as error:
         raise LogOutOfReach(type(error).__name__) from None  # its text holds the signed address

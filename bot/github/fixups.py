@@ -9,7 +9,7 @@ from bot.github.client import RepositoryClient
 from bot.github.errors import NotFound, Refused
 from bot.github.rules import HARMLESS, LINEAR, active_rules
 
-MOST_LISTED_COMMITS = 250
+MAX_LISTED_COMMITS = 250
 
 
 async def barred_from_pushing(github: RepositoryClient, branch: str) -> Barred:
@@ -41,7 +41,7 @@ async def pull_from(github: RepositoryClient, branch: str) -> int | None:
 async def commits_of(github: RepositoryClient, number: int) -> list[str] | None:
     """None if the PR has more commits than GitHub lists."""
     found = await github.api.pages(f"{github.path}/pulls/{number}/commits")
-    return [commit["sha"] for commit in found] if len(found) < MOST_LISTED_COMMITS else None
+    return [commit["sha"] for commit in found] if len(found) < MAX_LISTED_COMMITS else None
 
 
 async def is_a_merge_result(github: RepositoryClient, commit: str) -> bool:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 from bot.github.client import RepositoryClient
 from bot.github.errors import NotFound
 
-MOST_LABELS = 100  # on one issue or PR
+MAX_LABELS = 100  # on one issue or PR
 
 
 async def defined_labels(github: RepositoryClient) -> list[str]:

@@ -11,10 +11,10 @@ from bot.facts import (
     CANDIDATE_PREFIX,
     BranchUse,
     Check,
+    CheckCounts,
+    Comment,
     Labelling,
     PullRequest,
-    Pulse,
-    Remark,
     Trunk,
 )
 from bot.github import shapes
@@ -22,27 +22,27 @@ from bot.github.api import Api
 from bot.github.errors import NameTaken, Unavailable
 from bot.github.shapes import Json, needed, nodes
 
-MOST_NODES = 100  # ids in one query
+MAX_NODES = 100  # ids in one query
 MORE = {"comments": "MoreComments", "reviews": "MoreReviews", "reviewThreads": "MoreThreads"}
 
 
 @dataclass(frozen=True, slots=True)
-class Glimpse:
+class PullSummary:
     """A queued PR, in brief."""
 
     number: int
     mergeable: bool  # open, and not a draft
     head: str
     base: Trunk | None
-    pulse: Pulse
+    check_counts: CheckCounts
 
 
 @dataclass(frozen=True, slots=True)
 class Sweep:
-    remarks: list[Remark]
+    comments: list[Comment]
     updated: dict[int, float]  # each PR that changed, and when
-    queued: list[Glimpse]
-    candidates: dict[str, tuple[str, Pulse]]  # branch -> its commit and checks
+    queued: list[PullSummary]
+    candidates: dict[str, tuple[str, CheckCounts]]  # branch -> its commit and checks
     default_branch: Trunk | None
     private: bool
 
@@ -86,9 +86,9 @@ class Reader:
 
     async def sweep(self, since: float, queued: Sequence[str]) -> Sweep:
         """What changed, and how queued PRs and candidates stand: as a rule, one request."""
-        remarks: list[Remark] = []
+        comments: list[Comment] = []
         updated: dict[int, float] = {}
-        glimpses: list[Glimpse] = []
+        summaries: list[PullSummary] = []
         cursor, more, ids = None, True, list(queued)
         while more or ids:
             found = await self._api.query(
@@ -96,30 +96,30 @@ class Reader:
                 owner=self._owner,
                 name=self._name,
                 cursor=cursor,
-                queued=ids[:MOST_NODES],
+                queued=ids[:MAX_NODES],
                 candidates=f"refs/heads/{CANDIDATE_PREFIX}",
             )
-            del ids[:MOST_NODES]
+            del ids[:MAX_NODES]
             repository = self._ours(needed(found, "repository"))
-            glimpses += [_glimpse(node) for node in found["nodes"] if node]
+            summaries += [_summary(node) for node in found["nodes"] if node]
             pulls, listed = repository["pullRequests"], nodes(repository, "pullRequests")
             recent = [n for n in listed if more and shapes.epoch(n["updatedAt"]) >= since]
             for node in recent:
                 updated[node["number"]] = shapes.epoch(node["updatedAt"])
-                remarks += await self._remarks_since(node, since)
+                comments += await self._comments_since(node, since)
             more = more and pulls["pageInfo"]["hasNextPage"] and len(recent) == len(listed)
             cursor = pulls["pageInfo"]["endCursor"] if more else None
         candidates = {
             CANDIDATE_PREFIX + ref["name"].removeprefix(CANDIDATE_PREFIX): (
                 ref["target"]["oid"],
-                shapes.pulse(ref["target"]),
+                shapes.check_counts(ref["target"]),
             )
             for ref in nodes(repository, "refs")
             if ref["target"]
         }
         default = repository["defaultBranchRef"]
         trunk = default and shapes.trunk(default)
-        return Sweep(remarks, updated, glimpses, candidates, trunk, repository["isPrivate"])
+        return Sweep(comments, updated, summaries, candidates, trunk, repository["isPrivate"])
 
     async def aftermath(self, number: int, branch: str, *, issues: bool = False) -> Aftermath:
         found = await self._query("AfterLanding", number=number, branch=branch, issues=issues)
@@ -163,13 +163,13 @@ class Reader:
 
         return await _all_nodes(await page(None), page)
 
-    async def _remarks_since(self, node: Json, since: float) -> list[Remark]:
+    async def _comments_since(self, node: Json, since: float) -> list[Comment]:
         for key, stamp in ("comments", "createdAt"), ("reviews", "submittedAt"):
             node[key]["nodes"] = nodes(node, key)
             oldest = node[key]["nodes"][:1]
             if oldest and (not oldest[0][stamp] or shapes.epoch(oldest[0][stamp]) >= since):
                 await self._complete(node, key)
-        return shapes.remarks(node["number"], node["comments"]["nodes"], node["reviews"]["nodes"])
+        return shapes.comments(node["number"], node["comments"]["nodes"], node["reviews"]["nodes"])
 
     async def _complete(self, pull: Json, key: str) -> None:
         async def more(cursor: str) -> Any:
@@ -222,12 +222,12 @@ async def _all_nodes(page: Json | None, more: Callable[[str], Awaitable[Json]]) 
     return [node for node in found if node]
 
 
-def _glimpse(node: Json) -> Glimpse:
+def _summary(node: Json) -> PullSummary:
     commits, base = shapes.spare_nodes(node, "commits"), node["baseRef"]
-    return Glimpse(
+    return PullSummary(
         number=node["number"],
         mergeable=node["state"] == "OPEN" and not node["isDraft"],
         head=node["headRefOid"],
         base=base and base["target"] and Trunk(node["baseRefName"], shapes.tip(base)),
-        pulse=shapes.pulse(commits[0]["commit"]) if commits else Pulse(),
+        check_counts=shapes.check_counts(commits[0]["commit"]) if commits else CheckCounts(),
     )

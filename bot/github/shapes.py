@@ -9,13 +9,13 @@ from typing import Any
 from bot.facts import (
     ACTIONS,
     Check,
+    CheckCounts,
     CheckState,
+    Comment,
     MessageSettings,
     Method,
     PullRequest,
-    Pulse,
     Push,
-    Remark,
     Retarget,
     Review,
     Rewrite,
@@ -93,9 +93,9 @@ def trunk(ref: Json) -> Trunk:
     return Trunk(ref["name"], tip(ref))
 
 
-def remarks(number: int, comments: list[Json], reviews: list[Json]) -> list[Remark]:
+def comments(number: int, comments: list[Json], reviews: list[Json]) -> list[Comment]:
     found = [
-        Remark(
+        Comment(
             kind="review" if "submittedAt" in node else "comment",
             id=int(needed(node, "fullDatabaseId")),
             number=number,
@@ -107,7 +107,7 @@ def remarks(number: int, comments: list[Json], reviews: list[Json]) -> list[Rema
         for node in comments + reviews
         if (at := node.get("submittedAt") or node.get("createdAt")) and node["body"]
     ]
-    return sorted(found, key=lambda remark: (remark.at, remark.id))
+    return sorted(found, key=lambda comment: (comment.at, comment.id))
 
 
 def checks(contexts: list[Json], suites: list[Json]) -> tuple[Check, ...]:
@@ -116,14 +116,14 @@ def checks(contexts: list[Json], suites: list[Json]) -> tuple[Check, ...]:
     return (*runs, *(_workflow(suite) for suite in suites if suite["workflowRun"]))
 
 
-def pulse(commit: Json) -> Pulse:
+def check_counts(commit: Json) -> CheckCounts:
     if not commit.get("statusCheckRollup"):
-        return Pulse()
+        return CheckCounts()
     contexts, counts = commit["statusCheckRollup"]["contexts"], Counter[CheckState]()
     for key in "checkRunCountsByState", "statusContextCountsByState":
         for row in contexts[key] or ():
             counts[check_state(row["state"])] += row["count"]
-    return Pulse(counts.total(), counts["pending"], counts["failure"])
+    return CheckCounts(counts.total(), counts["pending"], counts["failure"])
 
 
 def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullRequest:
@@ -158,7 +158,7 @@ def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullReque
         maintainer_can_modify=bool(node.get("maintainerCanModify")),
         merge_commit=node["mergeCommit"] and node["mergeCommit"]["oid"],
         labels=tuple(label["name"] for label in nodes(node, "labels")),
-        remarks=tuple(remarks(number, node["comments"]["nodes"], node["reviews"]["nodes"])),
+        comments=tuple(comments(number, node["comments"]["nodes"], node["reviews"]["nodes"])),
         reviews=tuple(_review(r) for r in node["reviews"]["nodes"] if r["submittedAt"]),
         approved_by_github=node["reviewDecision"] == "APPROVED",
         held_by_github=node["reviewDecision"] not in ("APPROVED", None),

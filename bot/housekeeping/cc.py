@@ -35,7 +35,7 @@ async def restore_lost_edit(job: Round) -> None:
 
 
 async def cc(job: Round) -> None:
-    chores, github, topic = job.setup.chores, job.work.github, job.topic
+    chores, github, topic = job.setup.chores, job.ctx.github, job.topic
     new = folded(topic.labels) - job.memory.labels_cced
     if not new or topic.closed_at is not None or not (chores.cc or chores.tracking_issue):
         return
@@ -58,5 +58,5 @@ async def _write(job: Round, body: str) -> None:
     if body != job.topic.body:
         read = job.memory.bodies_read | {digest(job.topic.body)}
         await job.remember(bodies_read=read, body_written=digest(body))
-        await write_body(job.work.github, job.topic, body)
+        await write_body(job.ctx.github, job.topic, body)
         job.topic = replace(job.topic, body=body)

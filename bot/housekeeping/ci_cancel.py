@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+from bot import lookups
 from bot.config.chores import CI_LABEL_PREFIX
 from bot.github.topics import Proposal
 from bot.github.workflow_runs import Run, runs_of_commit
 from bot.housekeeping.round import Round
 from bot.store.chore_tables import ChoreSource
-from bot.work import lookups
 
 
 def belongs_to(run: Run, number: int, pull: Proposal, *, branch_is_its_own: bool) -> bool:
@@ -20,14 +20,14 @@ def belongs_to(run: Run, number: int, pull: Proposal, *, branch_is_its_own: bool
 
 
 async def cancel_ci(job: Round) -> None:
-    work, topic, pull = job.work, job.topic, job.topic.pull
+    ctx, topic, pull = job.ctx, job.topic, job.topic.pull
     if not (pull and job.setup.chores.cancel_on_close and job.news.closed_by_a_person):
         return
     if pull.merged or topic.closed_at in (None, job.memory.ci_cancelled_at):
         return
-    running = [run for run in await runs_of_commit(work.github, pull.head) if not run.finished]
+    running = [run for run in await runs_of_commit(ctx.github, pull.head) if not run.finished]
     if running and (
-        pull.from_fork or not await work.github.open_pulls(head_branch=pull.head_branch)
+        pull.from_fork or not await ctx.github.open_pulls(head_branch=pull.head_branch)
     ):
         # Anybody can open a PR from one of the repository's branches, and close it.
         is_own = (
@@ -37,13 +37,13 @@ async def cancel_ci(job: Round) -> None:
         )
         for run in running:
             if belongs_to(run, topic.number, pull, branch_is_its_own=is_own):
-                await work.record()
-                await work.github.cancel_workflow_run(run.id)
+                await ctx.record()
+                await ctx.github.cancel_workflow_run(run.id)
     await job.remember(ci_cancelled_at=topic.closed_at)
 
 
 async def _is_long_lived(job: Round, branch: str) -> bool:
-    work = job.work
-    if branch == (await work.db.get_one(ChoreSource, work.repo.id)).branch:
+    ctx = job.ctx
+    if branch == (await ctx.db.get_one(ChoreSource, ctx.repo.id)).branch:
         return True
-    return (await lookups.rules(work, branch, work.visit.began)).protected
+    return (await lookups.rules(ctx, branch, ctx.cycle.began)).protected

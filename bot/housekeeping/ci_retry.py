@@ -14,10 +14,10 @@ from bot.github.failures import LogOutOfReach, read_log
 from bot.github.workflow_runs import FailedJob, Run
 from bot.housekeeping.setup import load_setup
 from bot.patterns import matches_name
-from bot.store.tables import Errand
-from bot.work.context import Work
+from bot.step.context import StepContext
+from bot.store.tables import Task
 
-MOST_FAILED_JOBS = 5  # more is a real fault or an outage, and a retry helps with neither
+MAX_FAILED_JOBS = 5  # more is a real fault or an outage, and a retry helps with neither
 _INFRASTRUCTURE_STEP = re.compile(
     r"(?:post )?(?:run [\w.-]+/)?(?:set[ -]?up|check ?out|initiali[sz]e|install|download|upload"
     r"|cache|restore|pull|log ?in|tear ?down|clean ?up|stop containers|complete job)\b",
@@ -34,7 +34,7 @@ _LOG_WINDOW = 3_000  # characters
 
 
 def failed_first_attempt(event: Event) -> dict[str, Any] | None:
-    """The details of a retry's errand. Candidates are retried by their queue."""
+    """The details of a retry's task. Candidates are retried by their queue."""
     run = event.workflow_run
     if not run or event.action != "completed" or run.conclusion != "failure":
         return None
@@ -66,31 +66,31 @@ def blames_infrastructure(log: str) -> bool:
     return _INFRASTRUCTURE_ERROR.search(log, max(0, end - _LOG_WINDOW), end) is not None
 
 
-async def _is_infrastructure(work: Work, job: FailedJob) -> bool:
+async def _is_infrastructure(ctx: StepContext, job: FailedJob) -> bool:
     if job.conclusion != "failure":
         return False
     if failed_outside_its_work(job):
         return True
     try:
-        return blames_infrastructure(await read_log(work.github, job.id) or "")
+        return blames_infrastructure(await read_log(ctx.github, job.id) or "")
     except LogOutOfReach:
         return False
 
 
-async def retry_workflow(work: Work, errand: Errand) -> None:
-    details, github = errand.details, work.github
-    listed = (await load_setup(work)).chores.retry_workflows
+async def retry_workflow(ctx: StepContext, task: Task) -> None:
+    details, github = task.details, ctx.github
+    listed = (await load_setup(ctx)).chores.retry_workflows
     if not any(matches_name(pattern, details["workflow"]) for pattern in listed):
         return
     latest = await workflow_runs.latest_runs(github, details["branch"], details["event"])
     if not is_worth_retrying(details["run"], latest):
         return
     failed = await workflow_runs.failed_jobs(github, details["run"])
-    if sum(job.conclusion != "cancelled" for job in failed) > MOST_FAILED_JOBS:
+    if sum(job.conclusion != "cancelled" for job in failed) > MAX_FAILED_JOBS:
         return
-    if not (unlucky := [job for job in failed if await _is_infrastructure(work, job)]):
+    if not (unlucky := [job for job in failed if await _is_infrastructure(ctx, job)]):
         return
-    await work.record()
+    await ctx.record()
     try:
         # GitHub reruns one job or all that failed, and nothing more until that has ended.
         if len(unlucky) == 1 and not any(job.conclusion == "cancelled" for job in failed):
@@ -98,6 +98,6 @@ async def retry_workflow(work: Work, errand: Errand) -> None:
         else:
             await workflow_runs.rerun_failed_jobs(github, details["run"])
     except Refused as refusal:
-        work.audit(work.handle, "workflow retry refused", None, None, str(refusal))
+        ctx.audit(ctx.handle, "workflow retry refused", None, None, str(refusal))
     else:
-        work.audit(work.handle, "workflow retried", None, None, details["workflow"])
+        ctx.audit(ctx.handle, "workflow retried", None, None, details["workflow"])

@@ -12,13 +12,13 @@ from bot.git.errors import LeaseLost
 from bot.git.model import RefUpdate
 from bot.github.topics import Proposal, tagged_commit
 from bot.housekeeping.round import Round
+from bot.lookups.labels import chosen_labels
 from bot.messages import chores as messages
 from bot.patterns import matches_name
 from bot.queue.provenance import trace_head
+from bot.step.outbox import say
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
-from bot.work.labels import chosen_labels
-from bot.work.outbox import say
 
 
 async def keep_tags(job: Round) -> None:
@@ -34,10 +34,10 @@ async def keep_tags(job: Round) -> None:
     wanted = [tag for name, tag in tags.items() if name not in held]
     if unknown:
         warning = messages.unknown_ci_labels(unknown, known)
-        await say(job.work, topic.number, f"ci labels {topic.number}", warning, urgent=False)
+        await say(job.ctx, topic.number, f"ci labels {topic.number}", warning, urgent=False)
     if held:
         key = f"ci tags held {topic.number}"
-        await say(job.work, topic.number, key, messages.CI_TAGS_HELD, urgent=False)
+        await say(job.ctx, topic.number, key, messages.CI_TAGS_HELD, urgent=False)
     goals = dict.fromkeys(job.memory.tags) | dict.fromkeys(wanted, pull.head)
     for tag, commit in goals.items():
         if commit is None or commit != job.memory.tags.get(tag):
@@ -46,18 +46,18 @@ async def keep_tags(job: Round) -> None:
 
 async def _held(job: Round, pull: Proposal, labels: list[str]) -> list[str]:
     """Those of the labels whose tags must wait for a writer's word."""
-    work = job.work
-    entry = await latest_entry(work.db, work.repo.id, job.topic.number)
+    ctx = job.ctx
+    entry = await latest_entry(ctx.db, ctx.repo.id, job.topic.number)
     if entry and entry.state in ACTIVE and entry.head == pull.head:
         return []  # the gate takes only a commit that a writer named, pushed or approved
     if pull.head in job.memory.tags.values() or await _is_writers_push(job, pull):
         labels = [name for name in labels if not job.was_earned(name)]
-        chosen = await chosen_labels(work, job.topic, labels, work.visit.began, if_unlisted=True)
+        chosen = await chosen_labels(ctx, job.topic, labels, ctx.cycle.began, if_unlisted=True)
         labels = [name for name in labels if name not in chosen]
     if not labels or (job.news.opened and not job.news.reviewed):
         return labels
-    pr = await work.github.read.pull_request(job.topic.number)
-    is_approved = pr.head == pull.head and (await trace_head(work, pr, work.visit.began)).approvals
+    pr = await ctx.github.read.pull_request(job.topic.number)
+    is_approved = pr.head == pull.head and (await trace_head(ctx, pr, ctx.cycle.began)).approvals
     return [] if is_approved else labels
 
 
@@ -67,26 +67,26 @@ async def _is_writers_push(job: Round, pull: Proposal) -> bool:
         return False
     if not pull.from_fork:
         return True
-    pushes = await job.work.github.pushes(pull.head_repository, pull.head_branch)
+    pushes = await job.ctx.github.pushes(pull.head_repository, pull.head_branch)
     return bool(pushes) and (pushes[0].commit, pushes[0].pusher) == (pull.head, job.topic.author)
 
 
 async def _move(job: Round, tag: str, commit: str | None) -> None:
     """One tag to a push: GitHub starts no workflow for a push of more than three."""
-    work, tags = job.work, job.memory.tags
+    ctx, tags = job.ctx, job.memory.tags
 
     async def push(expected: str | None) -> None:
         await job.remember(tags=tags | {tag: None})
         if commit != expected:
-            await work.mirror.push_refs([RefUpdate(f"refs/tags/{tag}", commit, expected)])
+            await ctx.mirror.push_refs([RefUpdate(f"refs/tags/{tag}", commit, expected)])
 
     if commit:
-        await work.mirror.ensure(commit)
+        await ctx.mirror.ensure(commit)
     is_in_doubt = tag in tags and tags[tag] is None
     try:
-        await push(await tagged_commit(work.github, tag) if is_in_doubt else tags.get(tag))
+        await push(await tagged_commit(ctx.github, tag) if is_in_doubt else tags.get(tag))
     except LeaseLost:
-        await push(await tagged_commit(work.github, tag))
-    work.audit(work.handle, "tagged" if commit else "untagged", job.topic.number, commit, tag)
+        await push(await tagged_commit(ctx.github, tag))
+    ctx.audit(ctx.handle, "tagged" if commit else "untagged", job.topic.number, commit, tag)
     others = {name: at for name, at in tags.items() if name != tag}
     await job.remember(tags=others | {tag: commit} if commit else others)

@@ -14,15 +14,15 @@ from bot.housekeeping.label_command import give_labels
 from bot.housekeeping.news import News, add_event, subject_of
 from bot.housekeeping.rounds import do_chores
 from bot.housekeeping.setup import note_source
+from bot.lookups.blocks import MERGE_TAGS
 from bot.queue.authorship import note_editor
-from bot.store.tables import Errand
-from bot.work.blocks import MERGE_TAGS
-from bot.work.context import ErrandHandler, Listener, Work
+from bot.step.context import Listener, StepContext, TaskHandler
+from bot.store.tables import Task
 
 ROUND, RETRY, LABEL = "chores", "retry workflow", "label"
 
 
-async def listen(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
+async def listen(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
     """Only takes notes, and for a check's event not even that."""
     by_number: dict[int, list[Event]] = defaultdict(list)
     default_branch, moved = None, False
@@ -31,57 +31,57 @@ async def listen(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
         if number := subject_of(name, event):
             by_number[number].append(event)
         elif details := failed_first_attempt(event):
-            work.errand(RETRY, 0, lane="chores", **details)
+            ctx.add_task(RETRY, 0, lane="chores", **details)
         elif name == "push" and event.ref == f"refs/heads/{branch}":
             moved = True
         else:
             continue
         default_branch = branch or default_branch
     if default_branch:
-        await note_source(work, default_branch, moved=moved)
+        await note_source(ctx, default_branch, moved=moved)
     if by_number:
-        await _plan_rounds(work, by_number)
+        await _plan_rounds(ctx, by_number)
 
 
-async def note_editors(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
+async def note_editors(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
     """A reading of a PR does not say who last changed its words."""
     for name, event in heard:
         pull, editor = event.pull_request, event.sender and event.sender.user
         is_edit = (name, event.action) == ("pull_request", "edited")
         if is_edit and pull and editor and not editor.is_bot:
-            await note_editor(work, pull.number, editor)
+            await note_editor(ctx, pull.number, editor)
 
 
-async def _plan_rounds(work: Work, by_number: dict[int, list[Event]]) -> None:
+async def _plan_rounds(ctx: StepContext, by_number: dict[int, list[Event]]) -> None:
     """One round for each issue or PR, however much has happened. No events ask for a PR's round."""
-    query = select(Errand).where(
-        Errand.lane == "chores",
-        Errand.repo_id == work.repo.id,
-        Errand.kind == ROUND,
-        Errand.number.in_(by_number),
+    query = select(Task).where(
+        Task.lane == "chores",
+        Task.repo_id == ctx.repo.id,
+        Task.kind == ROUND,
+        Task.number.in_(by_number),
     )
-    planned = {errand.number: errand for errand in await work.db.scalars(query)}
+    planned = {task.number: task for task in await ctx.db.scalars(query)}
     for number, events in by_number.items():
-        errand = planned.get(number)
-        news = msgspec.convert(errand.details, News) if errand else News()
+        task = planned.get(number)
+        news = msgspec.convert(task.details, News) if task else News()
         if not events:
             news.is_pull = news.changed = True
         for event in events:
-            add_event(news, event, work.app)
-        if errand:
-            errand.details, errand.due_at = msgspec.to_builtins(news), work.now()
+            add_event(news, event, ctx.app)
+        if task:
+            task.details, task.due_at = msgspec.to_builtins(news), ctx.now()
         else:
-            work.errand(ROUND, number, lane="chores", **msgspec.to_builtins(news))
+            ctx.add_task(ROUND, number, lane="chores", **msgspec.to_builtins(news))
 
 
-async def _tag_for_merge(work: Work, errand: Errand) -> None:
+async def _tag_for_merge(ctx: StepContext, task: Task) -> None:
     """The merge lane must not touch this lane's rounds, so it asks for one."""
-    await note_source(work, errand.details["branch"], moved=False)
-    await _plan_rounds(work, {errand.number: []})
+    await note_source(ctx, task.details["branch"], moved=False)
+    await _plan_rounds(ctx, {task.number: []})
 
 
 LISTENERS: tuple[Listener, ...] = (listen, note_editors)
-ERRANDS: dict[str, ErrandHandler] = {
+TASKS: dict[str, TaskHandler] = {
     ROUND: do_chores,
     RETRY: retry_workflow,
     LABEL: give_labels,

@@ -9,7 +9,7 @@ from bot.config.fields import did_you_mean, fold_key, nearest
 from bot.config.yaml_tree import ConfigError, Node, read_yaml, show
 from bot.patterns import PathGlob, PathGlobSet, check_regex
 
-MOST_GLOBS = 10_000  # with braces expanded
+MAX_GLOBS = 10_000  # with braces expanded
 _FILE_TESTS = (
     "any-glob-to-any-file",
     "any-glob-to-all-files",
@@ -140,8 +140,8 @@ class _Reader:
             except ValueError as error:
                 raise _problem(node, f"{show(text)}: {error}") from None
             self._expanded += len(glob.regexes)
-            if self._expanded > MOST_GLOBS:
-                raise _problem(node, f"the file has more than {MOST_GLOBS:,} globs")
+            if self._expanded > MAX_GLOBS:
+                raise _problem(node, f"the file has more than {MAX_GLOBS:,} globs")
         return self.globs[text, dot]
 
 

@@ -6,11 +6,11 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.github.labels import MOST_LABELS, add_labels, remove_label
+from bot.github.labels import MAX_LABELS, add_labels, remove_label
 from bot.github.topics import Proposal
 from bot.housekeeping import label_rules
 from bot.housekeeping.round import Round, folded
-from bot.work.labels import chosen_labels, is_writers_pull, note_chosen
+from bot.lookups.labels import chosen_labels, is_writers_pull, note_chosen
 
 
 async def label(job: Round) -> None:
@@ -23,9 +23,9 @@ async def label(job: Round) -> None:
     earned = await _earned(job, job.topic.pull) if job.topic.pull else []
     wanted = list({name.lower(): name for name in earned if name.lower() not in seen}.values())
     wanted += await _implied(job, (*present, *wanted), seen)
-    if wanted := wanted[: max(0, MOST_LABELS - len(present))]:
+    if wanted := wanted[: max(0, MAX_LABELS - len(present))]:
         await job.remember(labels_given=job.memory.labels_given | folded(wanted))
-        now_on = await add_labels(job.work.github, job.topic.number, wanted)
+        now_on = await add_labels(job.ctx.github, job.topic.number, wanted)
         job.topic = replace(job.topic, labels=tuple(now_on))
         await job.remember(labels_seen=seen | folded(wanted))
 
@@ -58,7 +58,7 @@ async def _earned(job: Round, pull: Proposal) -> list[str]:
 
 async def _implied(job: Round, labels: Sequence[str], seen: frozenset[str]) -> list[str]:
     """A label that permits follows only from those that a writer chose."""
-    work, rules = job.work, job.setup.implications
+    ctx, rules = job.ctx, job.setup.implications
     implied = label_rules.implied_labels(rules, labels, seen)
     permitting = folded(filter(job.setup.permitting.covers, implied))
     if not permitting or not job.topic.pull:
@@ -67,15 +67,15 @@ async def _implied(job: Round, labels: Sequence[str], seen: frozenset[str]) -> l
     chosen = [name for name in labels if is_writers and job.was_earned(name)]
     if len(chosen) < len(labels):
         chosen += await chosen_labels(
-            work, job.topic, ["*"], work.visit.began, if_unlisted=is_writers
+            ctx, job.topic, ["*"], ctx.cycle.began, if_unlisted=is_writers
         )
     granted = folded(label_rules.implied_labels(rules, chosen, seen))
-    await note_chosen(work, job.topic.number, granted & permitting)
+    await note_chosen(ctx, job.topic.number, granted & permitting)
     return label_rules.implied_labels(rules, labels, seen | (permitting - granted))
 
 
 async def _is_writers(job: Round) -> bool:
-    return await is_writers_pull(job.work, job.topic.author, job.work.visit.began)
+    return await is_writers_pull(job.ctx, job.topic.author, job.ctx.cycle.began)
 
 
 async def _take_off_outdated(job: Round) -> None:
@@ -86,7 +86,7 @@ async def _take_off_outdated(job: Round) -> None:
     for name in job.topic.labels:
         if (key := name.lower()) in outdated & job.memory.labels_given:
             await job.remember(labels_seen=job.memory.labels_seen - {key})
-            await remove_label(job.work.github, job.topic.number, name)
+            await remove_label(job.ctx.github, job.topic.number, name)
             kept = tuple(each for each in job.topic.labels if each != name)
             job.topic = replace(job.topic, labels=kept)
             await job.remember(labels_given=job.memory.labels_given - {key})

@@ -9,16 +9,16 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 from sqlalchemy import select
 
+from bot import lookups
 from bot.gate.codeowners import CodeOwners
 from bot.github.errors import Refused
 from bot.github.topics import request_reviews
 from bot.housekeeping.round import Round, folded
+from bot.step.context import StepContext
 from bot.store.chore_tables import ChoreMemory
 from bot.store.tables import Delivery
-from bot.work import lookups
-from bot.work.context import Work
 
-MOST_REVIEWERS = 15  # for one PR, those that others asked included
+MAX_REVIEWERS = 15  # for one PR, those that others asked included
 GITHUBS_TURN = 10  # seconds in which to hear of the requests that GitHub makes itself
 
 
@@ -37,12 +37,12 @@ def reviewers_to_ask(
     # GitHub can swap a team's request for some of its members, and would pick more of them.
     if any("/" not in name for name in {*asked} - {*names, author.lower()}):
         new = [name for name in new if not name.startswith("/")]
-    return new[: max(0, MOST_REVIEWERS - len(asked))]
+    return new[: max(0, MAX_REVIEWERS - len(asked))]
 
 
 async def find_owners(job: Round) -> None:
     """Of a PR that was opened before the bot listened, it is not known who has been asked."""
-    work, pull, topic = job.work, job.open_pull, job.topic
+    ctx, pull, topic = job.ctx, job.open_pull, job.topic
     if not (pull and job.setup.asks_owners and job.memory.heard_opening):
         return
     asked = job.memory.reviewers_asked | folded(pull.requested)
@@ -51,48 +51,48 @@ async def find_owners(job: Round) -> None:
         return
     base_tip, files = await job.changes(pull)
     names: list[str] = []
-    if base_tip and (owners := await lookups.code_owners(work, base_tip)):
-        organization = work.repo.full_name.partition("/")[0]
+    if base_tip and (owners := await lookups.code_owners(ctx, base_tip)):
+        organization = ctx.repo.full_name.partition("/")[0]
         author = topic.author.login if topic.author else ""
         names = await asyncio.to_thread(
             reviewers_to_ask, owners, files, organization, author, asked
         )
     await job.remember(
-        reviews_checked_at=at, owners_due=tuple(names), owners_due_at=work.now() + GITHUBS_TURN
+        reviews_checked_at=at, owners_due=tuple(names), owners_due_at=ctx.now() + GITHUBS_TURN
     )
 
 
-async def ask_owners(work: Work, row: ChoreMemory) -> float | None:
+async def ask_owners(ctx: StepContext, row: ChoreMemory) -> float | None:
     """Gives the time to come back at, while GitHub may yet ask them itself."""
     names = [name for name in row.memory.owners_due if name not in row.memory.reviewers_asked]
-    if names and work.now() < row.memory.owners_due_at:
+    if names and ctx.now() < row.memory.owners_due_at:
         return row.memory.owners_due_at
-    if names and await _has_unheard_news(work, row.memory.owners_due_at):
-        return work.now() + 1
+    if names and await _has_unheard_news(ctx, row.memory.owners_due_at):
+        return ctx.now() + 1
     if names:
-        await _ask(work, row, names)
+        await _ask(ctx, row, names)
     row.memory = replace(row.memory, owners_due=())
     return None
 
 
-async def _has_unheard_news(work: Work, until: float) -> bool:
+async def _has_unheard_news(ctx: StepContext, until: float) -> bool:
     unheard = select(Delivery.id).where(
         Delivery.state.in_(("new", "absorbed")),
-        Delivery.repo_id == work.repo.id,
+        Delivery.repo_id == ctx.repo.id,
         Delivery.received_at <= until,
     )
-    return await work.db.scalar(unheard.limit(1)) is not None
+    return await ctx.db.scalar(unheard.limit(1)) is not None
 
 
-async def _ask(work: Work, row: ChoreMemory, names: list[str]) -> None:
+async def _ask(ctx: StepContext, row: ChoreMemory, names: list[str]) -> None:
     """GitHub refuses a whole request for one name without access; each is then asked alone."""
-    await work.record()
+    await ctx.record()
     try:
-        await request_reviews(work.github, row.number, names)
+        await request_reviews(ctx.github, row.number, names)
     except Refused as refusal:
         if refusal.status not in (404, 422):
-            work.audit(work.handle, "review requests refused", row.number, None, str(refusal))
+            ctx.audit(ctx.handle, "review requests refused", row.number, None, str(refusal))
             return
         for name in names if len(names) > 1 else ():
-            await _ask(work, row, [name])
+            await _ask(ctx, row, [name])
     row.memory = replace(row.memory, reviewers_asked=row.memory.reviewers_asked | set(names))

@@ -9,17 +9,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from bot import lookups
 from bot.github.topics import Proposal, Topic
 from bot.housekeeping.news import News
 from bot.housekeeping.setup import Setup
+from bot.step.context import StepContext
 from bot.store.chore_tables import ChoreMemory, Memory
-from bot.work import lookups
-from bot.work.context import Work
 
 
 @dataclass
 class Round:
-    work: Work
+    ctx: StepContext
     setup: Setup
     news: News
     topic: Topic
@@ -44,17 +44,17 @@ class Round:
     async def remember(self, **changes: Any) -> None:
         """Also serves as the `record` before an outside write."""
         self.row.memory = replace(self.memory, **changes)
-        await self.work.record()
+        await self.ctx.record()
 
     async def by_a_writer(self) -> bool:
-        author, work = self.topic.author, self.work
+        author, ctx = self.topic.author, self.ctx
         if author is None or author.is_bot:
             return False
-        return await lookups.access(work, author, work.visit.began) != "none"
+        return await lookups.access(ctx, author, ctx.cycle.began) != "none"
 
     async def changes(self, pull: Proposal) -> tuple[str | None, tuple[str, ...]]:
         """The base's tip, and the files that the PR changes."""
-        mirror = self.work.mirror
+        mirror = self.ctx.mirror
 
         async def ask() -> tuple[str | None, tuple[str, ...]]:
             if (tip := await mirror.fetch_branch(pull.base)) is None:
@@ -62,8 +62,8 @@ class Round:
             await mirror.ensure(pull.head)
             return tip, await mirror.changed_files(tip, pull.head)
 
-        key = "chore files", self.work.repo.id, pull.base, pull.head
-        return await self.work.services.memo.recall(key, ask)
+        key = "chore files", self.ctx.repo.id, pull.base, pull.head
+        return await self.ctx.services.cache.get_or_load(key, ask)
 
 
 def folded(names: Iterable[str]) -> frozenset[str]:

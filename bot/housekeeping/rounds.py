@@ -22,10 +22,10 @@ from bot.housekeeping.setup import Setup, load_setup
 from bot.housekeeping.template import check_template
 from bot.housekeeping.welcome import welcome
 from bot.messages import chores as messages
+from bot.step.context import StepContext
+from bot.step.outbox import say
 from bot.store.chore_tables import ChoreMemory, Memory
-from bot.store.tables import Errand, Note
-from bot.work.context import Work
-from bot.work.outbox import say
+from bot.store.tables import OutboxComment, Task
 
 CHORES: dict[str, Callable[[Round], Awaitable[None]]] = {
     "restoring an edit": restore_lost_edit,
@@ -39,16 +39,16 @@ CHORES: dict[str, Callable[[Round], Awaitable[None]]] = {
 }
 
 
-async def do_chores(work: Work, errand: Errand) -> float | None:
-    news, number = msgspec.convert(errand.details, News), errand.number
-    setup = await load_setup(work)
+async def do_chores(ctx: StepContext, task: Task) -> float | None:
+    news, number = msgspec.convert(task.details, News), task.number
+    setup = await load_setup(ctx)
     if news.is_pull and news.changed:
-        await _report_faults(work, setup, number)
+        await _report_faults(ctx, setup, number)
     if not (setup.tends_pulls or setup.asks_owners if news.is_pull else setup.tends_issues):
         return None
-    row = await work.db.get(ChoreMemory, (work.repo.id, number))
+    row = await ctx.db.get(ChoreMemory, (ctx.repo.id, number))
     if row is None:
-        work.db.add(row := ChoreMemory(repo_id=work.repo.id, number=number, memory=Memory()))
+        ctx.db.add(row := ChoreMemory(repo_id=ctx.repo.id, number=number, memory=Memory()))
     row.memory = memory = replace(
         row.memory,
         labels_seen=row.memory.labels_seen | news.taken_off,
@@ -59,11 +59,11 @@ async def do_chores(work: Work, errand: Errand) -> float | None:
     if news.up_for_review is False and memory.owners_due:
         row.memory = replace(memory, owners_due=(), reviews_checked_at="")
     if _calls_for_a_round(news, memory, setup) and (
-        topic := await read_topic(work.github, number, is_pull=news.is_pull)
+        topic := await read_topic(ctx.github, number, is_pull=news.is_pull)
     ):
-        await _run(Round(work, setup, news, topic, row))
-    if again := await ask_owners(work, row):
-        errand.details = msgspec.to_builtins(News(is_pull=True))
+        await _run(Round(ctx, setup, news, topic, row))
+    if again := await ask_owners(ctx, row):
+        task.details = msgspec.to_builtins(News(is_pull=True))
     return again
 
 
@@ -81,28 +81,30 @@ def _calls_for_a_round(news: News, memory: Memory, setup: Setup) -> bool:
 
 async def _run(job: Round) -> None:
     """One chore's trouble stops no other. What GitHub refuses is tried at the next change."""
-    work, trouble = job.work, None
+    ctx, trouble = job.ctx, None
     for name, chore in CHORES.items():
         try:
             await chore(job)
         except (Refused, PushRefused) as refusal:
-            work.audit(work.handle, f"{name} refused", job.topic.number, None, str(refusal))
+            ctx.audit(ctx.handle, f"{name} refused", job.topic.number, None, str(refusal))
         except NameTaken:
             raise
         except (Unavailable, GitError) as error:
             trouble = trouble or error
     if trouble:
-        await work.record()
+        await ctx.record()
         raise trouble
     job.row.memory = replace(job.memory, labels=folded(job.topic.labels))
 
 
-async def _report_faults(work: Work, setup: Setup, number: int) -> None:
+async def _report_faults(ctx: StepContext, setup: Setup, number: int) -> None:
     """Each fault is told once, on the first PR that it affects."""
     for path, problems in setup.faults.items():
         body = messages.invalid_file(path, problems)
         key = f"chore file {digest(body)}"
-        told = select(Note.id).where(Note.repo_id == work.repo.id, Note.key == key)
-        if await work.db.scalar(told) is None:
-            work.audit(work.handle, "chore file invalid", number, None, f"{path}: {problems[0]}")
-            await say(work, number, key, body, urgent=False)
+        told = select(OutboxComment.id).where(
+            OutboxComment.repo_id == ctx.repo.id, OutboxComment.key == key
+        )
+        if await ctx.db.scalar(told) is None:
+            ctx.audit(ctx.handle, "chore file invalid", number, None, f"{path}: {problems[0]}")
+            await say(ctx, number, key, body, urgent=False)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
 
+from bot import lookups
 from bot.config.chores import Chores
 from bot.config.load import ConfigError, parse_config
 from bot.config.model import CONFIG_PATH, Config
@@ -17,9 +18,8 @@ from bot.housekeeping import workflow_hints
 from bot.housekeeping.files import PROBOT, Implication, Probot, parse_implications, parse_probot
 from bot.housekeeping.labeler_file import Labeler, parse_labeler
 from bot.housekeeping.protection import Protection, configured_patterns, permitting_patterns
+from bot.step.context import StepContext
 from bot.store.chore_tables import ChoreSource
-from bot.work import lookups
-from bot.work.context import Work
 
 T = TypeVar("T")
 FOLDER = ".github"
@@ -95,27 +95,27 @@ def _with_probot(chores: Chores, probot: Probot) -> Chores:
     )
 
 
-async def note_source(work: Work, branch: str, *, moved: bool) -> ChoreSource:
-    source = await work.db.get(ChoreSource, work.repo.id)
+async def note_source(ctx: StepContext, branch: str, *, moved: bool) -> ChoreSource:
+    source = await ctx.db.get(ChoreSource, ctx.repo.id)
     if source is None:
-        work.db.add(source := ChoreSource(repo_id=work.repo.id, branch=branch, tip=None))
+        ctx.db.add(source := ChoreSource(repo_id=ctx.repo.id, branch=branch, tip=None))
     elif moved or source.branch != branch:
         source.branch, source.tip = branch, None
     return source
 
 
-async def load_setup(work: Work, source: ChoreSource | None = None) -> Setup:
-    source = source or await work.db.get(ChoreSource, work.repo.id)
-    if source and (source.tip is None or work.now() > source.fetched_at + TRUST_TIP_FOR):
-        source.tip, source.fetched_at = await work.mirror.fetch_branch(source.branch), work.now()
+async def load_setup(ctx: StepContext, source: ChoreSource | None = None) -> Setup:
+    source = source or await ctx.db.get(ChoreSource, ctx.repo.id)
+    if source and (source.tip is None or ctx.now() > source.fetched_at + TRUST_TIP_FOR):
+        source.tip, source.fetched_at = await ctx.mirror.fetch_branch(source.branch), ctx.now()
     if source is None or (tip := source.tip) is None:
         return Setup()
 
     async def ask() -> Setup:
-        await work.mirror.ensure(tip)
-        files = await work.mirror.read_folder(tip, FOLDER, MAX_BYTES)
-        files |= await work.mirror.read_folder(tip, WORKFLOWS, MAX_BYTES)
-        owners = await lookups.code_owners(work, tip)
+        await ctx.mirror.ensure(tip)
+        files = await ctx.mirror.read_folder(tip, FOLDER, MAX_BYTES)
+        files |= await ctx.mirror.read_folder(tip, WORKFLOWS, MAX_BYTES)
+        owners = await lookups.code_owners(ctx, tip)
         return await asyncio.to_thread(build_setup, files, owners is not None)
 
-    return await work.services.memo.recall(("chore setup", tip), ask)
+    return await ctx.services.cache.get_or_load(("chore setup", tip), ask)

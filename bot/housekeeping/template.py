@@ -53,7 +53,7 @@ async def check_template(job: Round) -> None:
     if (report := digest(f"{pull.head} {name} {summary}")) != job.memory.template_reported:
         await job.remember(template_reported="")
         await report_check(
-            job.work.github, pull.head, name, passed=not faults, title=title, summary=summary
+            job.ctx.github, pull.head, name, passed=not faults, title=title, summary=summary
         )
         await job.remember(template_reported=report)
 

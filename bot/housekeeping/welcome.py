@@ -3,7 +3,7 @@
 from string import Template
 
 from bot.housekeeping.round import Round
-from bot.work.outbox import say
+from bot.step.outbox import say
 
 
 async def welcome(job: Round) -> None:
@@ -11,5 +11,5 @@ async def welcome(job: Round) -> None:
     is_new = job.news.opened and job.open_pull and not job.memory.welcomed
     if text and is_new and author and not author.is_bot:
         body = Template(text).safe_substitute(author=author.login, number=number)
-        await say(job.work, number, f"welcome {number}", body, urgent=False)
+        await say(job.ctx, number, f"welcome {number}", body, urgent=False)
         await job.remember(welcomed=True)

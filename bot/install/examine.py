@@ -35,7 +35,7 @@ from bot.store.database import StoreError, open_database
 from bot.store.tables import Repo
 from bot.workflows.parse import parse_workflows
 
-MOST_REPOSITORIES = 10
+MAX_REPOSITORIES = 10
 
 
 async def examine(
@@ -107,10 +107,10 @@ async def _app(
             served += [(it.full_name, each.id) for it in await github.repositories(each.id)]
     if not served and not any(each.suspended for each in installations):
         yield app_findings.not_installed(app, repository)
-    if len(served) > MOST_REPOSITORIES:
-        text = f"Only the first {MOST_REPOSITORIES} of {len(served)} repositories are examined."
+    if len(served) > MAX_REPOSITORIES:
+        text = f"Only the first {MAX_REPOSITORIES} of {len(served)} repositories are examined."
         yield Finding("warning", "installation", text, "Run `trunkline doctor OWNER/REPO`.")
-    for name, installation_id in sorted(served)[:MOST_REPOSITORIES]:
+    for name, installation_id in sorted(served)[:MAX_REPOSITORIES]:
         identity = App(app.id, app.slug)
         examined = _repository(
             github, settings, identity, name, installation_id, branch, clock(), rehearsing

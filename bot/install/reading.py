@@ -8,8 +8,8 @@ from bot.facts import Rules
 from bot.gate.sources import unproven_sources
 from bot.github.client import RepositoryClient
 from bot.github.errors import Denied, Refused, Unavailable
+from bot.github.preflight import read_everything, sample_pull
 from bot.github.sources import with_apps
-from bot.github.trial_reading import read_everything, sample_pull
 from bot.install.findings import Finding
 from bot.messages.reasons import explain, names
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterator, Sequence
 
+from bot import lookups
 from bot.facts import CANDIDATE_PREFIX, Check
 from bot.gate.checks import CheckPolicy, Tally, current
 from bot.gate.triggers import next_trigger
@@ -15,15 +16,14 @@ from bot.install.findings import Finding
 from bot.messages.copies import Text
 from bot.messages.reasons import names
 from bot.queue import candidates
-from bot.queue.advance import current_line
 from bot.queue.likeness import Likeness
-from bot.queue.line import Line
+from bot.queue.reconcile import current_queue
 from bot.queue.results import read_checks, tally_run
+from bot.queue.state import QueueState
 from bot.service.dry_run import dry_run
 from bot.settings import Settings
 from bot.store.queue_tables import Run
 from bot.store.tables import Repo
-from bot.work import lookups
 from bot.workflows.model import Workflows
 
 LONGEST_POLL = 15  # seconds
@@ -33,49 +33,49 @@ WAYS = {"push": "a pushed branch", "draft": "a draft PR", "ready": "a PR that is
 async def rehearse(
     settings: Settings, repo: Repo, branch: str, policy: CheckPolicy
 ) -> list[Finding]:
-    async with dry_run(settings, repo) as work:
-        line = await current_line(work, branch)
-        tip = await work.mirror.commit(line.queue.tip)
+    async with dry_run(settings, repo) as ctx:
+        queue = await current_queue(ctx, branch)
+        tip = await ctx.mirror.commit(queue.row.tip)
         likeness = Likeness([Text(tip.message.partition("\n")[0] + " (rehearsal)", "")], [tip])
-        tree = await work.mirror.tree(tip.sha)
+        tree = await ctx.mirror.tree(tip.sha)
         run = await candidates.prepare(
-            line, [], policy, tree, likeness, prefix=work.app.rehearsal_prefix(work.now())
+            queue, [], policy, tree, likeness, prefix=ctx.app.rehearsal_prefix(ctx.now())
         )
-        ref, commit, mirror = run.ref or "", run.commit, work.mirror
+        ref, commit, mirror = run.ref or "", run.commit, ctx.mirror
         checks: Sequence[Check] = ()
         try:
-            await candidates.publish(line, run)
-            if not (followed := await _follow(line, run)):
+            await candidates.publish(queue, run)
+            if not (followed := await _follow(queue, run)):
                 fix = f"Let the App create branches under {CANDIDATE_PREFIX}, and open PRs."
                 return [Finding("fault", "rehearsal", "GitHub refused the candidate.", fix)]
             checks, results = followed
         finally:  # on Ctrl-C too
-            await _remove(work.github, mirror, ref, commit)
-        workflows = await lookups.workflows(work, tip.sha)
-        on_trunk = current(await lookups.checks(work, tip.sha))
+            await _remove(ctx.github, mirror, ref, commit)
+        workflows = await lookups.workflows(ctx, tip.sha)
+        on_trunk = current(await lookups.checks(ctx, tip.sha))
         return list(_report(run.trigger, results, current(checks), on_trunk, workflows))
 
 
-async def _follow(line: Line, run: Run) -> tuple[tuple[Check, ...], Tally] | None:
+async def _follow(queue: QueueState, run: Run) -> tuple[tuple[Check, ...], Tally] | None:
     """Wait for all of CI, past its first failure. None if the candidate was given up."""
-    work = line.work
+    ctx = queue.ctx
     while run.state == "running":
-        await candidates.open_pull(line, run)
-        checks = await read_checks(line, run)
-        results, now = await tally_run(line, run, checks), work.now()
+        await candidates.open_pull(queue, run)
+        checks = await read_checks(queue, run)
+        results, now = await tally_run(queue, run, checks), ctx.now()
         busy = any(check.state == "pending" for check in checks)
         unmet = results.missing or results.lacks_a_success
         if not busy and (results.failed or (not unmet and now >= results.settles_at)):
             return checks, results
-        if now >= checks_deadline(results, line.config, run.started_at):
+        if now >= checks_deadline(results, queue.config, run.started_at):
             return checks, results
         if (
             not busy
             and now >= max(run.triggered_at, results.changed_at) + candidates.ESCALATE_AFTER
         ):
-            if not (trigger := next_trigger(line.config.queue.trigger, run.trigger)):
+            if not (trigger := next_trigger(queue.config.queue.trigger, run.trigger)):
                 return checks, results
-            await candidates.escalate(line, run, trigger)
+            await candidates.escalate(queue, run, trigger)
         await asyncio.sleep(min(LONGEST_POLL, 0.2 + (now - run.started_at) / 4))
     return None
 

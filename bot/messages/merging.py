@@ -23,7 +23,7 @@ NO_RERUN = (
     why.BaseIsTrunk,
     why.TrunkRewritten,
 )
-MOST_NAMED = 10
+MAX_NAMED = 10
 RUNS_CHANGE = " Other runs may follow; `status` names the latest."
 
 
@@ -85,7 +85,7 @@ def in_line(place: int, length: int) -> str:
 def testing(candidates: Sequence[tuple[str, str]], numbers: Sequence[int], own: int) -> str:
     """`numbers` are the PRs of the first candidate."""
     others = f" and {len(numbers) - 1} other PRs"
-    if len(numbers) <= MOST_NAMED:
+    if len(numbers) <= MAX_NAMED:
         beside = listed(f"#{number}" for number in numbers if number != own)
         others = beside and f" and {beside}"
     runs = listed(link(commit[:7], url) for commit, url in candidates)

@@ -11,8 +11,8 @@ from bot.gate.failures import Excuse
 from bot.gate.reasons import Reason
 from bot.messages.text import code, link, listed
 
-MOST_NAMES = 5
-MOST_RULES = 10
+MAX_NAMES = 5
+MAX_RULES = 10
 RULES = f"`{MERGE_RULES_PATH}`"
 
 
@@ -25,11 +25,11 @@ def explain_policy(reason: Reason, command: str) -> str | None:
             who = f" ({_any_of(approvers)} can approve)" if approvers else ""
             return (
                 f"No single rule in {RULES} covers all the changed files. The closest is "
-                f"{code(closest)}{who}, which leaves out {listed(map(code, uncovered), MOST_NAMES)}"
+                f"{code(closest)}{who}, which leaves out {listed(map(code, uncovered), MAX_NAMES)}"
                 ". Move those to another PR, or have a rule cover them."
             )
         case why.RuleUnapproved(rules, approved_by):
-            ways = [f"{_any_of(names)} (rule {code(rule)})" for rule, names in rules[:MOST_RULES]]
+            ways = [f"{_any_of(names)} (rule {code(rule)})" for rule, names in rules[:MAX_RULES]]
             so_far = f" The approval of {listed(map(code, approved_by))} does not meet a rule."
             return (
                 f"{RULES} asks for an approval from {'; or '.join(ways)}."
@@ -72,7 +72,7 @@ def landed_outside(commit: str, url: str, branch: str) -> str:
 
 
 def _any_of(names: Sequence[str]) -> str:
-    shown = [code(name) for name in names[:MOST_NAMES]]
-    if len(names) > MOST_NAMES:
-        shown.append(f"{len(names) - MOST_NAMES} more")
+    shown = [code(name) for name in names[:MAX_NAMES]]
+    if len(names) > MAX_NAMES:
+        shown.append(f"{len(names) - MAX_NAMES} more")
     return " or ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from bot.facts import CANDIDATE_PREFIX, Check
 from bot.gate import reasons as why
-from bot.gate.stacks import MOST_ENTRIES
+from bot.gate.stacks import MAX_ENTRIES
 from bot.messages import by_hand
 from bot.messages.policy import explain_policy
 from bot.messages.stacks import explain_stack
@@ -77,7 +77,7 @@ STACK_FAULTS = {
         "`--no-stack` to take the base as this PR's trunk."
     ),
     "not alone": "This ghstack PR holds the open ones below it. Leave out `--no-stack`.",
-    "too tall": f"A stack may hold {MOST_ENTRIES} PRs at most. Merge a lower one first.",
+    "too tall": f"A stack may hold {MAX_ENTRIES} PRs at most. Merge a lower one first.",
     "mixed": "This PR is based on a ghstack PR. Merge that one first, then rebase this one.",
     "unlinked": (
         "Each commit between the trunk and ghstack's `orig` branch must name one PR of this "

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Sequence
 
 from bot.gate import reasons as why
-from bot.gate.stacks import MOST_ENTRIES
+from bot.gate.stacks import MAX_ENTRIES
 from bot.messages.text import code, listed, short
 
 DOUBTS = {
@@ -21,7 +21,7 @@ DOUBTS = {
 
 def pulls(numbers: Sequence[int]) -> str:
     """Every one of a stack, however tall."""
-    return listed((f"#{number}" for number in numbers), most=MOST_ENTRIES)
+    return listed((f"#{number}" for number in numbers), most=MAX_ENTRIES)
 
 
 def beneath(numbers: Sequence[int]) -> str:

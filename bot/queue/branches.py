@@ -7,90 +7,90 @@ from functools import partial
 
 from sqlalchemy import select
 
+from bot import lookups
 from bot.facts import BranchUse, PullRequest
 from bot.gate import stacks
 from bot.gate.reasons import Doubt
 from bot.github.errors import Refused
 from bot.github.stacks import ClosedPull, last_closed_pull
+from bot.step.context import StepContext
 from bot.store.queue_tables import ACTIVE, Entry
-from bot.work import lookups
-from bot.work.context import Work
 
 ANY_BRANCH = "trunkline-any-branch"  # GitHub gives the rulesets of a branch that does not exist
 
 
-async def is_long_lived(work: Work, branch: str, default_branch: str) -> bool:
+async def is_long_lived(ctx: StepContext, branch: str, default_branch: str) -> bool:
     """By its name, its place in the workflows, or protection that not every branch has."""
     if stacks.is_long_lived(branch, default_branch, protected=False):
         return True
-    workflows = await lookups.workflows(work, await lookups.default_tip(work))
+    workflows = await lookups.workflows(ctx, await lookups.default_tip(ctx))
     triggers = (trigger for flow in workflows.readable for trigger in flow.triggers.values())
     if any(branch in (trigger.branches or ()) for trigger in triggers):
         return True
-    rules = await lookups.rules(work, branch, work.visit.began)
+    rules = await lookups.rules(ctx, branch, ctx.cycle.began)
     if rules.protected and not (rules.approvals or rules.checks or rules.unreadable):
         with suppress(Refused):
-            return rules != await lookups.rules(work, ANY_BRANCH, work.visit.began)
+            return rules != await lookups.rules(ctx, ANY_BRANCH, ctx.cycle.began)
     return rules.protected
 
 
-async def has_taken_pulls(work: Work, branch: str) -> bool:
+async def has_taken_pulls(ctx: StepContext, branch: str) -> bool:
     """Those that the bot pushed as copies show as closed, so its own record counts too."""
     landings = select(Entry.id).where(
-        Entry.repo_id == work.repo.id, Entry.branch == branch, Entry.state.in_([*ACTIVE, "landed"])
+        Entry.repo_id == ctx.repo.id, Entry.branch == branch, Entry.state.in_([*ACTIVE, "landed"])
     )
-    if await work.db.scalar(landings.limit(1)) is not None:
+    if await ctx.db.scalar(landings.limit(1)) is not None:
         return True
-    return (await _use(work, branch)).has_taken_merges
+    return (await _use(ctx, branch)).has_taken_merges
 
 
-async def is_trunk(work: Work, branch: str, default_branch: str) -> bool:
+async def is_trunk(ctx: StepContext, branch: str, default_branch: str) -> bool:
     """Any protection counts here, as the App's bypass is not for rewriting or deleting."""
     return (
-        await is_long_lived(work, branch, default_branch)
-        or (await lookups.rules(work, branch, work.visit.began)).protected
-        or await has_taken_pulls(work, branch)
+        await is_long_lived(ctx, branch, default_branch)
+        or (await lookups.rules(ctx, branch, ctx.cycle.began)).protected
+        or await has_taken_pulls(ctx, branch)
     )
 
 
-async def may_be_shared(work: Work, pr: PullRequest) -> bool:
+async def may_be_shared(ctx: StepContext, pr: PullRequest) -> bool:
     """Whether the PR's own branch is a trunk, or could be one that has yet to take a PR."""
     branch = pr.head_branch
-    if stacks.names_a_version(branch) or await is_trunk(work, branch, pr.default_branch.name):
+    if stacks.names_a_version(branch) or await is_trunk(ctx, branch, pr.default_branch.name):
         return True
-    return any(author != pr.author for author in (await _use(work, branch)).open_by)
+    return any(author != pr.author for author in (await _use(ctx, branch)).open_by)
 
 
-async def doubts(work: Work, upper: PullRequest, lower: PullRequest) -> tuple[Doubt, ...]:
+async def doubts(ctx: StepContext, upper: PullRequest, lower: PullRequest) -> tuple[Doubt, ...]:
     """What speaks against taking two chained PRs as a stack."""
     branch = lower.head_branch
-    pushes = await lookups.pushes(work, work.repo.full_name, branch, lower.head, work.visit.began)
-    closed = await last_closed(work, branch)
+    pushes = await lookups.pushes(ctx, ctx.repo.full_name, branch, lower.head, ctx.cycle.began)
+    closed = await last_closed(ctx, branch)
     return stacks.doubts(
         upper,
         lower,
-        await _use(work, branch),
-        pushers={push.pusher for push in pushes if not work.app.is_user(push.pusher)},
-        other_writers=await _writers(work, lower) - await _writers(work, upper),
+        await _use(ctx, branch),
+        pushers={push.pusher for push in pushes if not ctx.app.is_user(push.pusher)},
+        other_writers=await _writers(ctx, lower) - await _writers(ctx, upper),
         proposed_before=closed is not None and closed.number != lower.number,
         begun_at=min([lower.opened_at, *(push.at for push in pushes)]),
     )
 
 
-async def last_closed(work: Work, branch: str) -> ClosedPull | None:
-    owner = work.repo.full_name.partition("/")[0]
-    return await last_closed_pull(work.github.api, work.github.path, owner, branch)
+async def last_closed(ctx: StepContext, branch: str) -> ClosedPull | None:
+    owner = ctx.repo.full_name.partition("/")[0]
+    return await last_closed_pull(ctx.github.api, ctx.github.path, owner, branch)
 
 
-async def _use(work: Work, branch: str) -> BranchUse:
-    ask = partial(work.github.read.branch_use, branch)
-    return await work.services.memo.recall(("use", work.repo.id, branch), ask, work.visit.began)
+async def _use(ctx: StepContext, branch: str) -> BranchUse:
+    ask = partial(ctx.github.read.branch_use, branch)
+    return await ctx.services.cache.get_or_load(("use", ctx.repo.id, branch), ask, ctx.cycle.began)
 
 
-async def _writers(work: Work, pr: PullRequest) -> set[str]:
+async def _writers(ctx: StepContext, pr: PullRequest) -> set[str]:
     """The addresses of those who wrote the PR's commits, its own author's aside."""
     if pr.base_tip is None:
         return set()
-    await work.mirror.ensure(pr.base_tip, pr.head)
-    commits = await work.mirror.commits(pr.base_tip, pr.head)
+    await ctx.mirror.ensure(pr.base_tip, pr.head)
+    commits = await ctx.mirror.commits(pr.base_tip, pr.head)
     return {it.author.email.lower() for it in commits if len(it.parents) < 2} - pr.author_emails

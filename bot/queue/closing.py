@@ -7,59 +7,57 @@ from collections.abc import Sequence
 from bot.facts import PullRequest
 from bot.github import closing
 from bot.github.errors import Refused
+from bot.lookups.pulls import observe
 from bot.messages import merging
 from bot.messages.description import resolved_issues
 from bot.queue.authorship import with_agreed_words
+from bot.step.context import StepContext
+from bot.step.outbox import say
 from bot.store.queue_tables import Entry
-from bot.store.tables import Errand, Sighting
-from bot.work.context import Work
-from bot.work.outbox import say
-from bot.work.pulls import sight
+from bot.store.tables import Observation, Task
 
 CLOSE_ISSUE = "close issue"
 RESOLVES = "resolves"
-MOST_ISSUES = 100
+MAX_ISSUES = 100
 
 
-async def note_resolved(work: Work, entry: Entry, pr: PullRequest) -> None:
+async def note_resolved(ctx: StepContext, entry: Entry, pr: PullRequest) -> None:
     """Call just before landing: the author can still edit the description afterwards."""
-    pr = await with_agreed_words(work, entry, pr)
-    named = resolved_issues(pr.body, work.services.settings.web_url, work.repo.full_name)
-    noted = await sight(work, entry.number, RESOLVES, str(entry.id), work.now())
-    noted.value = " ".join(f"{home}#{number}" for home, number in named[:MOST_ISSUES])
+    pr = await with_agreed_words(ctx, entry, pr)
+    named = resolved_issues(pr.body, ctx.services.settings.web_url, ctx.repo.full_name)
+    noted = await observe(ctx, entry.number, RESOLVES, str(entry.id), ctx.now())
+    noted.value = " ".join(f"{home}#{number}" for home, number in named[:MAX_ISSUES])
 
 
-async def close_resolved(work: Work, entry: Entry, linked: Sequence[tuple[str, int]]) -> None:
+async def close_resolved(ctx: StepContext, entry: Entry, linked: Sequence[tuple[str, int]]) -> None:
     """`linked` are the issues that a writer linked to the PR by hand."""
-    noted = await work.db.get(Sighting, (work.repo.id, entry.number, RESOLVES, str(entry.id)))
+    noted = await ctx.db.get(Observation, (ctx.repo.id, entry.number, RESOLVES, str(entry.id)))
     named = noted.value.split() if noted else []
     for issue in dict.fromkeys([*named, *(f"{home.lower()}#{number}" for home, number in linked)]):
-        work.errand(CLOSE_ISSUE, entry.number, entry=entry.id, issue=issue)
-        work.wake_at(work.now())
+        ctx.add_task(CLOSE_ISSUE, entry.number, entry=entry.id, issue=issue)
+        ctx.wake_at(ctx.now())
 
 
-async def close_issue(work: Work, errand: Errand) -> None:
-    entry = await work.db.get_one(Entry, errand.details["entry"])
-    home, _, digits = errand.details["issue"].partition("#")
-    number, is_here = int(digits), home == work.repo.full_name.lower()
-    if not await closing.is_open(work.github.api, home, number):
+async def close_issue(ctx: StepContext, task: Task) -> None:
+    entry = await ctx.db.get_one(Entry, task.details["entry"])
+    home, _, digits = task.details["issue"].partition("#")
+    number, is_here = int(digits), home == ctx.repo.full_name.lower()
+    if not await closing.is_open(ctx.github.api, home, number):
         return
     if is_here:
         assert entry.landed_as
-        told = merging.resolves(
-            entry.number, entry.landed_as, work.url(f"commit/{entry.landed_as}")
-        )
-        await say(work, number, f"entry {entry.id} resolves {number}", told, urgent=False)
-    elif not await _may_close_in(work, entry, home):
+        told = merging.resolves(entry.number, entry.landed_as, ctx.url(f"commit/{entry.landed_as}"))
+        await say(ctx, number, f"entry {entry.id} resolves {number}", told, urgent=False)
+    elif not await _may_close_in(ctx, entry, home):
         return
-    await work.record()
-    await closing.close_issue(work.github.api, home, number)
-    work.audit(work.handle, "closed issue", entry.number, entry.landed_as, errand.details["issue"])
+    await ctx.record()
+    await closing.close_issue(ctx.github.api, home, number)
+    ctx.audit(ctx.handle, "closed issue", entry.number, entry.landed_as, task.details["issue"])
 
 
-async def _may_close_in(work: Work, entry: Entry, repository: str) -> bool:
+async def _may_close_in(ctx: StepContext, entry: Entry, repository: str) -> bool:
     """As with the button, whoever merged must be able to write there."""
     try:
-        return await work.github.access(entry.commander, repository) != "none"
+        return await ctx.github.access(entry.commander, repository) != "none"
     except Refused:  # the App is not installed there
         return False

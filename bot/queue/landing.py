@@ -1,4 +1,4 @@
-"""Moves the trunk: a last look, a recorded intent, then one guarded write."""
+"""Moves the trunk: a pre-merge check, a recorded intent, then one guarded write."""
 
 from __future__ import annotations
 
@@ -12,227 +12,229 @@ from bot.gate.reasons import Conflicts, GitHubRefused
 from bot.git.build import Built, Change
 from bot.git.errors import LeaseLost, PushRefused
 from bot.github.errors import Postponed, Refused
+from bot.lookups.blocks import merge_block
+from bot.lookups.cached_checks import cached_checks
 from bot.queue import candidates, check_run, outcomes, stacking
 from bot.queue.authorship import change_of
 from bot.queue.closing import note_resolved
+from bot.queue.dry_merge import build
 from bot.queue.entries import reconsider
-from bot.queue.line import Line, terms_of
-from bot.queue.look import read_together
+from bot.queue.evaluate import read_together
 from bot.queue.results import judge_run, read_checks
-from bot.queue.trial import build
+from bot.queue.state import QueueState, merge_plan_of
 from bot.queue.trunk import conclude, follow_trunk
 from bot.queue.updating import retarget_once
+from bot.step.context import backoff
+from bot.step.errors import TRANSIENT_ERRORS
 from bot.store.queries import contested, pauses
 from bot.store.queue_tables import Entry, Landing, Run
 from bot.store.tables import Request
-from bot.work.blocks import merge_block
-from bot.work.context import backoff
-from bot.work.trouble import PASSING
-from bot.work.watch import stored_checks
 
 # GitHub can refuse for a moment what it has just come to allow. The waits double from a second.
-MOST_REFUSALS = 5
-MOST_REFUSALS_IF_PASSING = 9
-MOST_UNANSWERED = 40  # about twenty minutes, in all of which the PR could be read
+MAX_REFUSALS = 5
+MAX_REFUSALS_IF_PASSING = 9
+MAX_UNANSWERED = 40  # about twenty minutes, in all of which the PR could be read
 
 
-async def land(line: Line, entries: Sequence[Entry], run: Run | None) -> bool:
+async def land(queue: QueueState, entries: Sequence[Entry], run: Run | None) -> bool:
     """Whether they all landed. With no run, they land on their own checks alone."""
-    work = line.work
-    if (retry_at := max(entry.retry_at for entry in entries)) > work.now():
-        work.wake_at(retry_at)
+    ctx = queue.ctx
+    if (retry_at := max(entry.retry_at for entry in entries)) > ctx.now():
+        ctx.wake_at(retry_at)
         return False
-    by_api = terms_of(entries[0]).route.land == "api"
-    if by_api and entries[0].base != line.branch:
-        await retarget_once(line, entries[0])
+    by_api = merge_plan_of(entries[0]).route.land == "api"
+    if by_api and entries[0].base != queue.branch:
+        await retarget_once(queue, entries[0])
         return False
-    if max(entry.unanswered for entry in entries) >= MOST_UNANSWERED:
+    if max(entry.unanswered for entry in entries) >= MAX_UNANSWERED:
         await candidates.blame(
-            line, entries, GitHubRefused("land the PR", "it keeps failing with a server error")
+            queue, entries, GitHubRefused("land the PR", "it keeps failing with a server error")
         )
-        work.wake_at(work.now())
+        ctx.wake_at(ctx.now())
         return False
     try:
-        pulls = await _last_look(line, entries, run)
-    except PASSING:
-        for entry in (*entries, *stacking.mates(line, entries)):  # to find out whose trouble it is
-            entry.look_at = work.now()
-        await work.db.commit()
+        pulls = await _pre_merge_check(queue, entries, run)
+    except TRANSIENT_ERRORS:
+        for entry in (*entries, *stacking.mates(queue, entries)):  # to find out whose trouble it is
+            entry.recheck_at = ctx.now()
+        await ctx.db.commit()
         raise
     if pulls is None:
         return False
-    changes = [await change_of(line, entry, pulls[entry.number]) for entry in entries]
-    built = await build(work, line.queue.tip, changes, work.committer)
+    changes = [await change_of(queue, entry, pulls[entry.number]) for entry in entries]
+    built = await build(ctx, queue.row.tip, changes, ctx.committer)
     if not isinstance(built, Built) or (run and built.tree != run.tree):
         if run:
-            run.holds_on = None
+            run.valid_on = None
         elif not isinstance(built, Built):
-            conflict = Conflicts(line.branch, built.files, pulls[entries[0].number])
-            await outcomes.fail(work, entries[0], [conflict])
-        work.wake_at(work.now())
+            conflict = Conflicts(queue.branch, built.files, pulls[entries[0].number])
+            await outcomes.fail(ctx, entries[0], [conflict])
+        ctx.wake_at(ctx.now())
         return False
-    if not await _still_wanted(line, pulls, forced=bool(entries[0].options.force)):
+    if not await _still_wanted(queue, pulls, forced=bool(entries[0].options.force)):
         return False
     for entry in entries[:1] if by_api else entries:
-        await _make_way(line, entry)
+        await _make_way(queue, entry)
     if any(entry.state != "queued" for entry in entries):
         return False
     if not by_api:
         for entry in entries:
-            await note_resolved(work, entry, pulls[entry.number])
-        return await _push(line, entries, built, tested=run is not None)
+            await note_resolved(ctx, entry, pulls[entry.number])
+        return await _push(queue, entries, built, tested=run is not None)
     tested, preview = run is not None and len(entries) == 1, built.commits[entries[0].number]
-    if not await _merge(line, entries[0], changes[0], preview, tested=tested):
+    if not await _merge(queue, entries[0], changes[0], preview, tested=tested):
         return False
-    return len(entries) == 1 or await land(line, entries[1:], run)
+    return len(entries) == 1 or await land(queue, entries[1:], run)
 
 
-async def _make_way(line: Line, entry: Entry) -> None:
-    terms = terms_of(entry)
-    if terms.own_check_required:
-        await check_run.let_pass(line.work, entry)
-    if entry.base != line.branch and terms.route.method == "merge":
-        await stacking.retarget(line, entry)
+async def _make_way(queue: QueueState, entry: Entry) -> None:
+    merge_plan = merge_plan_of(entry)
+    if merge_plan.own_check_required:
+        await check_run.let_pass(queue.ctx, entry)
+    if entry.base != queue.branch and merge_plan.route.method == "merge":
+        await stacking.retarget(queue, entry)
 
 
-async def _last_look(
-    line: Line, entries: Sequence[Entry], run: Run | None
+async def _pre_merge_check(
+    queue: QueueState, entries: Sequence[Entry], run: Run | None
 ) -> dict[int, PullRequest] | None:
     """Read everything afresh. None if anything differs from what the plan was made on."""
-    work, tip = line.work, line.queue.tip
-    if run and run.ref and run.id not in line.just_read:
-        await read_checks(line, run)
-    entries_and_mates = [*entries, *stacking.mates(line, entries)]
-    before = [terms_of(entry) for entry in entries]
-    since = work.services.memo.mark()
-    pulls = await read_together(work, entries_and_mates, since)
+    ctx, tip = queue.ctx, queue.row.tip
+    if run and run.ref and run.id not in queue.just_read:
+        await read_checks(queue, run)
+    entries_and_mates = [*entries, *stacking.mates(queue, entries)]
+    before = [merge_plan_of(entry) for entry in entries]
+    since = ctx.services.cache.mark()
+    pulls = await read_together(ctx, entries_and_mates, since)
     for entry, pr in zip(entries_and_mates, pulls, strict=True):
-        await reconsider(line, entry, pr, since)
-    unchanged = line.queue.tip == tip and await line.config_is_current()
-    for entry, terms in zip(entries, before, strict=True):
-        now = terms_of(entry)
-        unchanged &= entry.state == "queued" and now.route == terms.route
-        unchanged &= (now.updates_first, now.alone) == (terms.updates_first, terms.alone)
+        await reconsider(queue, entry, pr, since)
+    unchanged = queue.row.tip == tip and await queue.config_is_current()
+    for entry, merge_plan in zip(entries, before, strict=True):
+        now = merge_plan_of(entry)
+        unchanged &= entry.state == "queued" and now.route == merge_plan.route
+        unchanged &= (now.updates_first, now.alone) == (merge_plan.updates_first, merge_plan.alone)
     if unchanged and run and run.ref:
-        run.policy = combined([run.policy, *(terms_of(entry).candidate for entry in entries)])
-        await judge_run(line, run, await stored_checks(work, run.commit))
+        run.policy = combined([run.policy, *(merge_plan_of(entry).candidate for entry in entries)])
+        await judge_run(queue, run, await cached_checks(ctx, run.commit))
         unchanged = run.state == "passed"
-    elif unchanged and run and not terms_of(entries[0]).own_checks_suffice:
-        run.holds_on, unchanged = None, False
+    elif unchanged and run and not merge_plan_of(entries[0]).own_checks_suffice:
+        run.valid_on, unchanged = None, False
     if not unchanged:
-        work.wake_at(work.now())
+        ctx.wake_at(ctx.now())
     return {pr.number: pr for pr in pulls} if unchanged else None
 
 
-async def _still_wanted(line: Line, numbers: Collection[int], *, forced: bool) -> bool:
+async def _still_wanted(queue: QueueState, numbers: Collection[int], *, forced: bool) -> bool:
     """A block, a command or a pause that has not been acted on yet goes first."""
-    work = line.work
-    if not forced and await merge_block(work, line.config, fresh=True):
-        work.wake_at(work.now())
+    ctx = queue.ctx
+    if not forced and await merge_block(ctx, queue.config, fresh=True):
+        ctx.wake_at(ctx.now())
         return False
-    if await contested(work.db, work.repo.id, Request.number.in_(list(numbers))):
+    if await contested(ctx.db, ctx.repo.id, Request.number.in_(list(numbers))):
         return False
-    return not await pauses(work.db, work.repo.id, line.branch, work.now())
+    return not await pauses(ctx.db, ctx.repo.id, queue.branch, ctx.now())
 
 
-async def _push(line: Line, entries: Sequence[Entry], built: Built, *, tested: bool) -> bool:
-    work = line.work
+async def _push(queue: QueueState, entries: Sequence[Entry], built: Built, *, tested: bool) -> bool:
+    ctx = queue.ctx
     commits = {entry.id: built.commits[entry.number] for entry in entries}
-    landing = await _begin(line, built.tree, built.tip, commits, tested=tested)
+    landing = await _begin(queue, built.tree, built.tip, commits, tested=tested)
     try:
-        await work.mirror.push(line.branch, built.tip, expected=landing.onto)
+        await ctx.mirror.push(queue.branch, built.tip, expected=landing.onto)
     except LeaseLost:
         for entry in entries:
             entry.unanswered = 0
-        await follow_trunk(line)
-        work.wake_at(work.now())
+        await follow_trunk(queue)
+        ctx.wake_at(ctx.now())
         return False
     except PushRefused as refusal:
-        await _refused(line, landing, entries, GitHubRefused("move the trunk", refusal.reason))
+        await _refused(queue, landing, entries, GitHubRefused("move the trunk", refusal.reason))
         return False
-    await conclude(line, landing, commits)
-    line.queue.tip_stale = False
-    await work.db.commit()
+    await conclude(queue, landing, commits)
+    queue.row.tip_stale = False
+    await ctx.db.commit()
     return True
 
 
-async def _merge(line: Line, entry: Entry, change: Change, preview: str, *, tested: bool) -> bool:
-    work, method = line.work, terms_of(entry).route.method
-    work.github.api.budget.check_write(urgent=True)
-    tree = await work.mirror.tree(preview)
-    landing = await _begin(line, tree, None, {entry.id: ""}, tested=tested)
+async def _merge(
+    queue: QueueState, entry: Entry, change: Change, preview: str, *, tested: bool
+) -> bool:
+    ctx, method = queue.ctx, merge_plan_of(entry).route.method
+    ctx.github.api.budget.check_write(urgent=True)
+    tree = await ctx.mirror.tree(preview)
+    landing = await _begin(queue, tree, None, {entry.id: ""}, tested=tested)
     try:
-        commit = await work.github.merge(
+        commit = await ctx.github.merge(
             entry.number,
             entry.head,
             method,
             change.message,
-            keep_stack=stacking.may_keep_stack(line, entry),
+            keep_stack=stacking.may_keep_stack(queue, entry),
         )
     except Postponed as delay:
-        await work.db.delete(landing)
+        await ctx.db.delete(landing)
         if delay.retry_at:  # a limit on the App is no fault of this PR's
             entry.unanswered = 0
-        elif entry.unanswered >= MOST_UNANSWERED:
-            await candidates.blame(line, [entry], GitHubRefused("merge the PR", str(delay)))
-        await work.db.commit()
+        elif entry.unanswered >= MAX_UNANSWERED:
+            await candidates.blame(queue, [entry], GitHubRefused("merge the PR", str(delay)))
+        await ctx.db.commit()
         raise
     except Refused as refusal:
-        await follow_trunk(line)  # an earlier attempt may have merged it
+        await follow_trunk(queue)  # an earlier attempt may have merged it
         if entry.state == "queued":
             passing = "base branch was modified" in refusal.message.lower()
             reason = GitHubRefused("merge the PR", refusal.message)
             await _refused(
-                line,
+                queue,
                 landing,
                 [entry],
                 reason,
-                most=MOST_REFUSALS_IF_PASSING if passing else MOST_REFUSALS,
+                most=MAX_REFUSALS_IF_PASSING if passing else MAX_REFUSALS,
             )
         return entry.state == "landed"
-    await work.mirror.ensure(commit)
-    await conclude(line, landing, {entry.id: commit})
-    line.queue.tip_stale = False
-    await work.db.commit()
+    await ctx.mirror.ensure(commit)
+    await conclude(queue, landing, {entry.id: commit})
+    queue.row.tip_stale = False
+    await ctx.db.commit()
     return True
 
 
 async def _begin(
-    line: Line, tree: str, pushed: str | None, commits: dict[int, str], *, tested: bool
+    queue: QueueState, tree: str, pushed: str | None, commits: dict[int, str], *, tested: bool
 ) -> Landing:
-    queue = line.queue
+    row = queue.row
     landing = Landing(
-        repo_id=queue.repo_id,
-        branch=queue.branch,
-        onto=queue.tip,
+        repo_id=row.repo_id,
+        branch=row.branch,
+        onto=row.tip,
         tree=tree,
         pushed=pushed,
         commits=commits,
         tested=tested,
-        at=line.work.now(),
+        at=queue.ctx.now(),
     )
-    line.work.db.add(landing)
+    queue.ctx.db.add(landing)
     for entry_id in commits:
-        line.entries[entry_id].unanswered += 1
-    queue.tip_stale = True  # after a crash, the trunk is looked at before anything else
-    await line.work.record()
+        queue.entries[entry_id].unanswered += 1
+    row.tip_stale = True  # after a crash, the trunk is looked at before anything else
+    await queue.ctx.record()
     return landing
 
 
 async def _refused(
-    line: Line,
+    queue: QueueState,
     landing: Landing,
     entries: Sequence[Entry],
     reason: GitHubRefused,
-    most: int = MOST_REFUSALS,
+    most: int = MAX_REFUSALS,
 ) -> None:
     """The next attempt looks again, and so finds a push or a new rule if that was the cause."""
-    work = line.work
-    await work.db.execute(delete(Landing).where(Landing.id == landing.id))
+    ctx = queue.ctx
+    await ctx.db.execute(delete(Landing).where(Landing.id == landing.id))
     for entry in entries:
         entry.refusals, entry.unanswered = entry.refusals + 1, 0
-        entry.retry_at = work.now() + backoff(entry.refusals)
+        entry.retry_at = ctx.now() + backoff(entry.refusals)
     if max(entry.refusals for entry in entries) >= most:
-        await candidates.blame(line, entries, reason)
-    work.wake_at(work.now())
-    await work.db.commit()
+        await candidates.blame(queue, entries, reason)
+    ctx.wake_at(ctx.now())
+    await ctx.db.commit()

@@ -10,9 +10,9 @@ from sqlalchemy import select
 from bot.git.model import Commit
 from bot.messages.candidates import MAX_LINES
 from bot.messages.copies import Text
-from bot.queue.line import Line, terms_of
+from bot.queue.state import QueueState, merge_plan_of
+from bot.step.context import StepContext
 from bot.store.queue_tables import Entry
-from bot.work.context import Work
 
 MAX_DESCRIPTIONS = 20
 
@@ -24,24 +24,24 @@ class Likeness:
     labels: Sequence[Collection[str]] = ()  # of each PR
 
 
-async def likeness_of(line: Line, entries: Sequence[Entry]) -> Likeness:
+async def likeness_of(queue: QueueState, entries: Sequence[Entry]) -> Likeness:
     """The words are those of the command: a candidate has secrets, and an author can edit."""
-    work, last = line.work, entries[-MAX_DESCRIPTIONS:]
+    ctx, last = queue.ctx, entries[-MAX_DESCRIPTIONS:]
     query = select(Entry.id, Entry.title, Entry.pinned_title, Entry.pinned_body)
-    rows = await work.db.execute(query.where(Entry.id.in_(entry.id for entry in last)))
+    rows = await ctx.db.execute(query.where(Entry.id.in_(entry.id for entry in last)))
     words = {row.id: Text(row.pinned_title or row.title, row.pinned_body or "") for row in rows}
     return Likeness(
         [words[entry.id] for entry in last],
-        await own_commits(work, line.queue.tip, [entry.commit for entry in last]),
-        [terms_of(entry).labels for entry in entries],
+        await own_commits(ctx, queue.row.tip, [entry.commit for entry in last]),
+        [merge_plan_of(entry).labels for entry in entries],
     )
 
 
-async def own_commits(work: Work, tip: str, heads: Sequence[str]) -> list[Commit]:
+async def own_commits(ctx: StepContext, tip: str, heads: Sequence[str]) -> list[Commit]:
     """The newest commits that these heads add to the trunk, merges aside."""
     if not heads:
         return []
-    await work.mirror.ensure(tip, *heads)
+    await ctx.mirror.ensure(tip, *heads)
     selection = "--no-merges", "--topo-order", "--reverse", f"-n{MAX_LINES}"
-    commits = await work.mirror.log(*selection, *heads, "--not", tip)
+    commits = await ctx.mirror.log(*selection, *heads, "--not", tip)
     return sorted(commits, key=lambda commit: commit.sha == heads[-1])

@@ -12,76 +12,76 @@ from contextlib import suppress
 from bot.facts import Rewrite
 from bot.gate.reasons import Reason, TrunkRewritten
 from bot.git.errors import NotFetched
+from bot.lookups.pulls import observe
 from bot.queue import outcomes
-from bot.queue.line import Line
+from bot.queue.state import QueueState
+from bot.step.context import StepContext
 from bot.store.queue_tables import ACTIVE, Entry
-from bot.store.tables import Sighting
-from bot.work.context import Work
-from bot.work.pulls import sight
+from bot.store.tables import Observation
 
 FORK_POINTS = "fork points"
-MOST_NAMED = 10
+MAX_NAMED = 10
 
 
 async def fork_points(
-    work: Work, head: str, tip: str, rewrites: Sequence[Rewrite], since: float
+    ctx: StepContext, head: str, tip: str, rewrites: Sequence[Rewrite], since: float
 ) -> list[str]:
     """Those of a command given at `since`. The trunk may have been rewritten in the meantime."""
-    await work.mirror.ensure(tip, head)
-    points = list(await work.mirror.merge_bases(tip, head))
+    await ctx.mirror.ensure(tip, head)
+    points = list(await ctx.mirror.merge_bases(tip, head))
     for rewrite in rewrites:
         if rewrite.at >= since:
-            old = rewrite.old_tip and await work.github.merge_base(rewrite.old_tip, head)
+            old = rewrite.old_tip and await ctx.github.merge_base(rewrite.old_tip, head)
             points.append(old or head)  # unknown, so any commit may have been the trunk's
     return points
 
 
 async def pin_fork_points(
-    work: Work, entry: Entry, tip: str, rewrites: Sequence[Rewrite], since: float
+    ctx: StepContext, entry: Entry, tip: str, rewrites: Sequence[Rewrite], since: float
 ) -> None:
     """The first call for a head stands."""
-    if await _pinned(work, entry) is None:
-        points = " ".join(await fork_points(work, entry.head, tip, rewrites, since))
-        await sight(work, entry.number, FORK_POINTS, _key(entry), work.now(), value=points)
+    if await _pinned(ctx, entry) is None:
+        points = " ".join(await fork_points(ctx, entry.head, tip, rewrites, since))
+        await observe(ctx, entry.number, FORK_POINTS, _key(entry), ctx.now(), value=points)
 
 
-async def brought_back(work: Work, entry: Entry, tip: str) -> list[Reason]:
+async def brought_back(ctx: StepContext, entry: Entry, tip: str) -> list[Reason]:
     """The commits that have left the trunk, and that landing the entry would put back."""
-    mirror, points = work.mirror, await _pinned(work, entry) or []
+    mirror, points = ctx.mirror, await _pinned(ctx, entry) or []
     await mirror.ensure(tip, entry.head)
-    lower = await work.db.get(Entry, entry.below) if entry.below else None
-    is_gone = lower and lower.landed_as and not await mirror.holds(tip, lower.landed_as)
-    if lower and is_gone and await mirror.holds(entry.head, lower.head):
+    lower = await ctx.db.get(Entry, entry.below) if entry.below else None
+    is_gone = lower and lower.landed_as and not await mirror.contains(tip, lower.landed_as)
+    if lower and is_gone and await mirror.contains(entry.head, lower.head):
         points.append(lower.head)  # it landed since the command, and was taken off again
-    return await left_the_trunk(work, entry.head, points, entry.branch, tip)
+    return await left_the_trunk(ctx, entry.head, points, entry.branch, tip)
 
 
 async def left_the_trunk(
-    work: Work, head: str, points: Sequence[str], branch: str, tip: str
+    ctx: StepContext, head: str, points: Sequence[str], branch: str, tip: str
 ) -> list[Reason]:
     """The commits up to the head's fork points that the trunk no longer holds."""
-    await work.mirror.ensure(tip, head)
-    shared = await work.mirror.merge_bases(tip, head)
+    await ctx.mirror.ensure(tip, head)
+    shared = await ctx.mirror.merge_bases(tip, head)
     if not (moved := [point for point in points if point not in shared]):
         return []
-    commits = await work.mirror.log(*moved, "--not", tip)
-    named = tuple((it.sha, it.message.partition("\n")[0]) for it in commits[:MOST_NAMED])
+    commits = await ctx.mirror.log(*moved, "--not", tip)
+    named = tuple((it.sha, it.message.partition("\n")[0]) for it in commits[:MAX_NAMED])
     return [TrunkRewritten(branch, named, len(commits))] if commits else []
 
 
-async def stop_outdated(line: Line, old_tip: str) -> None:
+async def stop_outdated(queue: QueueState, old_tip: str) -> None:
     """Stop entries as soon as a rewrite is seen, before a candidate can hold what was removed."""
-    work, tip = line.work, line.queue.tip
-    if not line.active or old_tip in ("", tip) or await work.mirror.holds(tip, old_tip):
+    ctx, tip = queue.ctx, queue.row.tip
+    if not queue.active or old_tip in ("", tip) or await ctx.mirror.contains(tip, old_tip):
         return
-    for entry in line.active:
+    for entry in queue.active:
         with suppress(NotFetched):  # its head was pushed away, which stops it too
-            if entry.state in ACTIVE and (reasons := await brought_back(work, entry, tip)):
-                await outcomes.fail(work, entry, reasons)
+            if entry.state in ACTIVE and (reasons := await brought_back(ctx, entry, tip)):
+                await outcomes.fail(ctx, entry, reasons)
 
 
-async def _pinned(work: Work, entry: Entry) -> list[str] | None:
-    found = await work.db.get(Sighting, (work.repo.id, entry.number, FORK_POINTS, _key(entry)))
+async def _pinned(ctx: StepContext, entry: Entry) -> list[str] | None:
+    found = await ctx.db.get(Observation, (ctx.repo.id, entry.number, FORK_POINTS, _key(entry)))
     return None if found is None else found.value.split()
 
 

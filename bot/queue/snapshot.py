@@ -5,45 +5,47 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.planner import model
-from bot.queue.line import Line, terms_of
+from bot.queue.state import QueueState, merge_plan_of
 from bot.store.queue_tables import Entry, Run
 
 MINUTE = 60
 
 
-def snapshot(line: Line, waiting: Sequence[Entry]) -> model.Queue:
+def snapshot(queue: QueueState, waiting: Sequence[Entry]) -> model.Queue:
     ids = frozenset(entry.id for entry in waiting)
     alone = frozenset(entry.id for entry in waiting if entry.alone)
     changes = [
         model.Change(
             id=entry.id,
-            since=(entry.ready_at or line.work.now()) / MINUTE,
+            since=(entry.ready_at or queue.ctx.now()) / MINUTE,
             priority=entry.priority,
-            after=ids & {lower.id for lower in line.beneath(entry)},
+            after=ids & {lower.id for lower in queue.beneath(entry)},
             conflicts=(ids if entry.alone else alone | (entry.conflicts & ids)) - {entry.id},
         )
         for entry in waiting
     ]
-    by_api = any(entry.terms and terms_of(entry).route.land == "api" for entry in waiting)
-    settings = line.config.queue
+    by_api = any(entry.merge_plan and merge_plan_of(entry).route.land == "api" for entry in waiting)
+    settings = queue.config.queue
     return model.Queue(
-        now=line.work.now() / MINUTE,
+        now=queue.ctx.now() / MINUTE,
         limits=model.Limits(settings.slots, settings.batch or (1 if by_api else None)),
         waiting=tuple(sorted(changes, key=lambda change: (change.since, change.id))),
-        runs=tuple(_run(line, run, ids) for run in line.runs if _is_evidence(run)),
-        trunk=line.queue.moves,
-        landed_at={e.id: e.landed_move for e in line.entries.values() if e.landed_move is not None},
-        outside_push=line.queue.outside_push,
+        runs=tuple(_run(queue, run, ids) for run in queue.runs if _is_evidence(run)),
+        trunk=queue.row.moves,
+        landed_at={
+            e.id: e.landed_move for e in queue.entries.values() if e.landed_move is not None
+        },
+        outside_push=queue.row.outside_push,
     )
 
 
-def _run(line: Line, run: Run, waiting: frozenset[int]) -> model.Run:
+def _run(queue: QueueState, run: Run, waiting: frozenset[int]) -> model.Run:
     return model.Run(
         id=run.id,
         changes=run.entries,
         started=run.started_at / MINUTE,
         trunk=run.trunk_move,
-        holds=line.holds(run) and all(entry.id in waiting for entry in line.unlanded(run)),
+        holds=queue.is_valid(run) and all(entry.id in waiting for entry in queue.unlanded(run)),
         state=run.state,
         ended=run.ended_at and run.ended_at / MINUTE,
         passed=tuple((job, at / MINUTE) for job, at in run.passed.items()),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import select
 
+from bot import lookups
 from bot.facts import PullRequest
 from bot.gate import stacks
 from bot.gate.reasons import BadStack, BaseIsTrunk, InStack, MaybeStack, Reason
@@ -14,14 +15,13 @@ from bot.git.build import Built, Change, apply
 from bot.git.merge import merged_tree, stand_in
 from bot.git.model import Commit
 from bot.github.stacks import stack_trunk
+from bot.lookups.pulls import read_pull
 from bot.queue import branches
-from bot.queue.trial import NOBODY
+from bot.queue.dry_merge import NOBODY
+from bot.step.context import StepContext
 from bot.store.fixup_tables import Reversal
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import Entry
-from bot.work import lookups
-from bot.work.context import Work
-from bot.work.pulls import read_pull
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,17 +42,17 @@ class Stack:
         return [layer.pr.number for layer in self.layers[:-1]]
 
 
-async def find_stack(work: Work, top: PullRequest, wanted: bool | None = None) -> Stack:
+async def find_stack(ctx: StepContext, top: PullRequest, wanted: bool | None = None) -> Stack:
     """`wanted` is what `--stack` or `--no-stack` said. With neither, a doubt is a fault."""
-    stack = await _walk_down(work, top, wanted)
+    stack = await _walk_down(ctx, top, wanted)
     if stack.faults:
         return stack
-    stack = await _above_landed(work, stack)
+    stack = await _above_landed(ctx, stack)
     if not any(layer.after for layer in stack.layers):
         return stack
-    config = (await lookups.config(work)).config
-    rules = await lookups.rules(work, stack.trunk, work.visit.began)
-    mode, own_pr = stacks.ghstack_mode(top), work.app.is_user(top.author)
+    config = (await lookups.config(ctx)).config
+    rules = await lookups.rules(ctx, stack.trunk, ctx.cycle.began)
+    mode, own_pr = stacks.ghstack_mode(top), ctx.app.is_user(top.author)
     route, faults = choose_route(config, rules, top.allowed_methods, mode, own_pr=own_pr)
     if faults or route.land == "push" or route.method == "merge":
         return stack
@@ -60,7 +60,7 @@ async def find_stack(work: Work, top: PullRequest, wanted: bool | None = None) -
     for pr in (layer.pr for layer in stack.layers):
         if pr.base != stack.trunk and stacks.retarget_voids_approval(pr, rules):
             return _faulty(top, BadStack("loses approval"), pr.number)
-    if number := await _first_reworking(work, stack):
+    if number := await _first_reworking(ctx, stack):
         return _faulty(top, BadStack("reworks"), number)
     return stack
 
@@ -71,28 +71,28 @@ def _faulty(top: PullRequest, reason: Reason, number: int | None = None) -> Stac
     )
 
 
-async def _walk_down(work: Work, top: PullRequest, wanted: bool | None) -> Stack:
+async def _walk_down(ctx: StepContext, top: PullRequest, wanted: bool | None) -> Stack:
     mode = stacks.ghstack_mode(top)
     if mode and top.from_fork:
         return _faulty(top, BadStack("fork"))
     if mode is None and wanted is False:
         return _chained([top])
     chain = [top]
-    while mode != "classic" and (found := await _lower_number(work, chain, wanted)):
+    while mode != "classic" and (found := await _lower_number(ctx, chain, wanted)):
         if isinstance(found, Stack):
             return found
-        if len(chain) == stacks.MOST_ENTRIES:
+        if len(chain) == stacks.MAX_ENTRIES:
             return _faulty(top, BadStack("too tall"))
-        chain.insert(0, await read_pull(work, found))
+        chain.insert(0, await read_pull(ctx, found))
     if mode:
         trunk = top.default_branch.name if mode == "classic" else chain[0].base
-        stack = await _ghstack(work, top, trunk, {pr.number: pr for pr in chain})
+        stack = await _ghstack(ctx, top, trunk, {pr.number: pr for pr in chain})
         return (
             _faulty(top, BadStack("not alone")) if stack.layers[1:] and wanted is False else stack
         )
     if any(map(stacks.ghstack_mode, chain)):
         return _faulty(top, BadStack("mixed"))
-    return _chained(chain) if wanted else await _beyond_doubt(work, chain)
+    return _chained(chain) if wanted else await _beyond_doubt(ctx, chain)
 
 
 def _chained(chain: list[PullRequest]) -> Stack:
@@ -102,21 +102,21 @@ def _chained(chain: list[PullRequest]) -> Stack:
 
 
 async def _lower_number(
-    work: Work, chain: list[PullRequest], wanted: bool | None
+    ctx: StepContext, chain: list[PullRequest], wanted: bool | None
 ) -> int | Stack | None:
     """The PR under the chain, or a fault. None if the chain stands on a trunk."""
     top, bottom, base = chain[-1], chain[0], chain[0].base
     is_ghstack = stacks.ghstack_mode(top) is not None
     if is_ghstack and not stacks.is_ghstack_head(base):  # it was submitted for that branch
         return None
-    if await branches.is_long_lived(work, base, top.default_branch.name):
+    if await branches.is_long_lived(ctx, base, top.default_branch.name):
         return None
-    numbers = [pull.number for pull in await work.github.open_pulls(head_branch=base)]
-    if not is_ghstack and await branches.has_taken_pulls(work, base):
+    numbers = [pull.number for pull in await ctx.github.open_pulls(head_branch=base)]
+    if not is_ghstack and await branches.has_taken_pulls(ctx, base):
         is_misled = wanted and numbers and bottom is top
         return _faulty(top, BaseIsTrunk(base, tuple(numbers))) if is_misled else None
     if not numbers:
-        closed = await branches.last_closed(work, base)
+        closed = await branches.last_closed(ctx, base)
         if not closed or (not is_ghstack and closed.head != bottom.base_tip):
             return None  # the branch has a life of its own
         if not is_ghstack:
@@ -127,14 +127,14 @@ async def _lower_number(
     return numbers[0]
 
 
-async def _beyond_doubt(work: Work, chain: list[PullRequest]) -> Stack:
+async def _beyond_doubt(ctx: StepContext, chain: list[PullRequest]) -> Stack:
     """The chain as a stack if each link shows itself to be one, or else the question."""
     top = chain[-1]
     for place in range(len(chain) - 1, 0, -1):
         upper, lower = chain[place], chain[place - 1]
-        if not (doubts := await branches.doubts(work, upper, lower)):
+        if not (doubts := await branches.doubts(ctx, upper, lower)):
             continue
-        declared = await stack_trunk(work.github.api, f"{work.github.path}/pulls/{upper.number}")
+        declared = await stack_trunk(ctx.github.api, f"{ctx.github.path}/pulls/{upper.number}")
         if declared == upper.base:
             return _chained(chain[place:])
         if declared is None:
@@ -144,16 +144,16 @@ async def _beyond_doubt(work: Work, chain: list[PullRequest]) -> Stack:
     return _chained(chain)
 
 
-async def _above_landed(work: Work, stack: Stack) -> Stack:
+async def _above_landed(ctx: StepContext, stack: Stack) -> Stack:
     """A PR that was moved off a squashed or rebased one still holds that one's commits."""
-    bottom, mirror = stack.layers[0], work.mirror
+    bottom, mirror = stack.layers[0], ctx.mirror
     pr, tip = bottom.pr, bottom.pr.base_tip
     if bottom.after or not pr.retargets or not tip:
         return stack
-    lower = await work.db.scalar(
+    lower = await ctx.db.scalar(
         select(Entry)
         .where(
-            Entry.repo_id == work.repo.id,
+            Entry.repo_id == ctx.repo.id,
             Entry.state == "landed",
             Entry.branch == stack.trunk,
             Entry.own_branch.in_([retarget.previous for retarget in pr.retargets]),
@@ -161,13 +161,13 @@ async def _above_landed(work: Work, stack: Stack) -> Stack:
         .order_by(Entry.id.desc())
         .limit(1)
     )
-    if lower is None or not lower.landed_as or await _was_reverted(work, lower.landed_as):
+    if lower is None or not lower.landed_as or await _was_reverted(ctx, lower.landed_as):
         return stack
     await mirror.ensure(tip, pr.head)
-    has_original = await mirror.holds(pr.head, lower.head) and not await mirror.holds(
+    has_original = await mirror.contains(pr.head, lower.head) and not await mirror.contains(
         tip, lower.head
     )
-    lacks_copy = await mirror.holds(tip, lower.landed_as) and not await mirror.holds(
+    lacks_copy = await mirror.contains(tip, lower.landed_as) and not await mirror.contains(
         pr.head, lower.landed_as
     )
     if has_original and lacks_copy:
@@ -175,40 +175,40 @@ async def _above_landed(work: Work, stack: Stack) -> Stack:
     return stack
 
 
-async def _was_reverted(work: Work, *landings: str | None) -> bool:
+async def _was_reverted(ctx: StepContext, *landings: str | None) -> bool:
     reverted = select(Reversal.number).where(
-        Reversal.repo_id == work.repo.id,
+        Reversal.repo_id == ctx.repo.id,
         Reversal.after.in_(landings),
         Reversal.reverted_as.is_not(None),
     )
-    return await work.db.scalar(reverted) is not None
+    return await ctx.db.scalar(reverted) is not None
 
 
-async def _first_reworking(work: Work, stack: Stack) -> int | None:
+async def _first_reworking(ctx: StepContext, stack: Stack) -> int | None:
     """The PR that would conflict, or keep what it deletes, if GitHub squashed them in turn."""
-    if (tip := await work.mirror.fetch_branch(stack.trunk)) is None:
+    if (tip := await ctx.mirror.fetch_branch(stack.trunk)) is None:
         return None
     for layer in stack.layers:
         change = Change(layer.pr.number, layer.commit, "Trial", NOBODY, "squash", layer.after)
-        await work.mirror.ensure(*filter(None, [layer.pr.head, layer.commit, layer.after]))
-        meant = await apply(work.mirror, tip, [change], NOBODY)
+        await ctx.mirror.ensure(*filter(None, [layer.pr.head, layer.commit, layer.after]))
+        meant = await apply(ctx.mirror, tip, [change], NOBODY)
         if not isinstance(meant, Built):
             return None  # the gate names the files
-        if await merged_tree(work.mirror, tip, layer.pr.head) != meant.tree:
+        if await merged_tree(ctx.mirror, tip, layer.pr.head) != meant.tree:
             return layer.pr.number
         tip = meant.tip
     return None
 
 
 async def _ghstack(
-    work: Work, top: PullRequest, trunk: str, known: dict[int, PullRequest]
+    ctx: StepContext, top: PullRequest, trunk: str, known: dict[int, PullRequest]
 ) -> Stack:
-    mirror = work.mirror
+    mirror = ctx.mirror
     tip = await mirror.fetch_branch(trunk)
     orig = await mirror.fetch_branch(stacks.ghstack_branch(top, "orig") or "")
     commits = await mirror.commits(tip, orig) if tip and orig else ()
-    numbers = [stacks.named_pull(commit.message, work.repo.full_name) for commit in commits]
-    if len(commits) > stacks.MOST_ENTRIES:
+    numbers = [stacks.named_pull(commit.message, ctx.repo.full_name) for commit in commits]
+    if len(commits) > stacks.MAX_ENTRIES:
         return _faulty(top, BadStack("too tall"))
     linear = all(len(commit.parents) == 1 for commit in commits)
     if not tip or not linear or numbers[-1:] != [top.number] or len(set(numbers)) < len(numbers):
@@ -217,20 +217,20 @@ async def _ghstack(
     for commit, number in zip(commits, numbers, strict=True):
         if number is None:
             return _faulty(top, BadStack("unlinked"))
-        pr = top if number == top.number else known.get(number) or await read_pull(work, number)
+        pr = top if number == top.number else known.get(number) or await read_pull(ctx, number)
         if pr.state != "open":
-            if not await _has_landed(work, pr, commit, trunk, tip):
+            if not await _has_landed(ctx, pr, commit, trunk, tip):
                 return _faulty(top, BadStack("abandoned"), number)
-        elif pr.from_fork or not stacks.ghstack_mode(pr) or not await _in_sync(work, pr, commit):
+        elif pr.from_fork or not stacks.ghstack_mode(pr) or not await _in_sync(ctx, pr, commit):
             return _faulty(top, BadStack("out of sync"), number)
         else:
             layers.append(Layer(pr, commit.sha, commit.parents[0]))
     return Stack(trunk, tuple(layers))
 
 
-async def _in_sync(work: Work, pr: PullRequest, orig: Commit) -> bool:
+async def _in_sync(ctx: StepContext, pr: PullRequest, orig: Commit) -> bool:
     """Reviewers never see `orig`: what they saw, applied to its parent, must give its tree."""
-    mirror = work.mirror
+    mirror = ctx.mirror
     if pr.base_tip is None:
         return False
     await mirror.ensure(pr.base_tip, pr.head)
@@ -240,14 +240,14 @@ async def _in_sync(work: Work, pr: PullRequest, orig: Commit) -> bool:
     return await merged_tree(mirror, parent, pr.head) == await mirror.tree(orig.sha)
 
 
-async def _has_landed(work: Work, pr: PullRequest, orig: Commit, trunk: str, tip: str) -> bool:
-    entry = await latest_entry(work.db, work.repo.id, pr.number)
+async def _has_landed(
+    ctx: StepContext, pr: PullRequest, orig: Commit, trunk: str, tip: str
+) -> bool:
+    entry = await latest_entry(ctx.db, ctx.repo.id, pr.number)
     # GitHub's button merges a ghstack PR into one of ghstack's own branches.
     landed = (pr.state == "merged" and pr.base == trunk) or (entry and entry.state == "landed")
-    if landed and not await _was_reverted(
-        work, entry.landed_as if entry else None, pr.merge_commit
-    ):
+    if landed and not await _was_reverted(ctx, entry.landed_as if entry else None, pr.merge_commit):
         return True
-    tree = await work.mirror.tree(tip)
-    ours = await stand_in(work.mirror, tree, orig.parents)
-    return await merged_tree(work.mirror, ours, orig.sha) == tree
+    tree = await ctx.mirror.tree(tip)
+    ours = await stand_in(ctx.mirror, tree, orig.parents)
+    return await merged_tree(ctx.mirror, ours, orig.sha) == tree

@@ -9,59 +9,59 @@ from bot.gate.reasons import GitHubRefused
 from bot.github import stacks
 from bot.github.errors import Refused
 from bot.queue import outcomes
-from bot.queue.line import Line
+from bot.queue.state import QueueState
+from bot.step.context import StepContext
 from bot.store.queue_tables import Entry
-from bot.work.context import Work
 
 
-def ready(line: Line, aside: Collection[int]) -> list[Entry]:
+def ready(queue: QueueState, aside: Collection[int]) -> list[Entry]:
     """Queued entries, less the stacks in which some PR waits for its checks or stands aside."""
     waiting = {
         entry
-        for entry in line.active
+        for entry in queue.active
         if entry.number in aside or (entry.state == "checking" and not entry.has_turn)
     }
     unready = {entry.request_id for entry in waiting if entry.request_id}
     eligible: set[int] = set()
-    for entry in sorted(line.queued, key=lambda entry: len(entry.stacked_on)):
+    for entry in sorted(queue.queued, key=lambda entry: len(entry.stacked_on)):
         waits = entry in waiting or entry.request_id in unready
-        if not waits and all(lower.id in eligible for lower in line.beneath(entry)):
+        if not waits and all(lower.id in eligible for lower in queue.beneath(entry)):
             eligible.add(entry.id)
-    return [entry for entry in line.queued if entry.id in eligible]
+    return [entry for entry in queue.queued if entry.id in eligible]
 
 
-def mates(line: Line, entries: Sequence[Entry]) -> list[Entry]:
+def mates(queue: QueueState, entries: Sequence[Entry]) -> list[Entry]:
     """The other entries that the same commands asked for."""
     commands = {entry.request_id for entry in entries if entry.request_id}
-    return [e for e in line.active if e.request_id in commands and e not in entries]
+    return [e for e in queue.active if e.request_id in commands and e not in entries]
 
 
-def follow_retarget(line: Line, entry: Entry, pr: PullRequest) -> None:
+def follow_retarget(queue: QueueState, entry: Entry, pr: PullRequest) -> None:
     """A stacked PR may be moved onto its trunk. The gate still objects if a person did that."""
     if pr.base == entry.branch:
         entry.base = pr.base
 
 
-async def retarget(line: Line, entry: Entry) -> None:
+async def retarget(queue: QueueState, entry: Entry) -> None:
     """GitHub merges a PR into its base, and shows it as Merged only once it is there."""
-    work = line.work
-    entry.look_at = work.now()
-    work.wake_at(entry.look_at)
+    ctx = queue.ctx
+    entry.recheck_at = ctx.now()
+    ctx.wake_at(entry.recheck_at)
     try:
-        await move_base(work, entry.number, entry.head, entry.branch)
+        await move_base(ctx, entry.number, entry.head, entry.branch)
     except Refused as refusal:
-        await outcomes.fail(work, entry, [GitHubRefused("retarget the PR", refusal.message)])
+        await outcomes.fail(ctx, entry, [GitHubRefused("retarget the PR", refusal.message)])
 
 
-async def move_base(work: Work, number: int, head: str | None, trunk: str) -> None:
-    work.audit(work.handle, "retargeted", number, head, f"to {trunk}")
-    await work.record()
-    await stacks.retarget(work.github.api, f"{work.github.path}/pulls/{number}", trunk)
+async def move_base(ctx: StepContext, number: int, head: str | None, trunk: str) -> None:
+    ctx.audit(ctx.handle, "retargeted", number, head, f"to {trunk}")
+    await ctx.record()
+    await stacks.retarget(ctx.github.api, f"{ctx.github.path}/pulls/{number}", trunk)
 
 
-def may_keep_stack(line: Line, entry: Entry) -> bool:
+def may_keep_stack(queue: QueueState, entry: Entry) -> bool:
     """GitHub merges its own stacks only if they are up to date, and then rewrites the heads above.
 
     So the stack is given up after a refusal, or if one of those heads is pinned.
     """
-    return not entry.refusals and all(other.below != entry.id for other in line.active)
+    return not entry.refusals and all(other.below != entry.id for other in queue.active)

@@ -12,144 +12,144 @@ from bot.git.build import Built
 from bot.git.errors import NotFetched
 from bot.messages import merging
 from bot.queue import outcomes
-from bot.queue.line import Line
+from bot.queue.dry_merge import dry_merge
+from bot.queue.landed_outside import note_outside_commits
 from bot.queue.rewrites import stop_outdated
-from bot.queue.trial import trial
+from bot.queue.state import QueueState
+from bot.step.context import StepContext
+from bot.step.outbox import say
 from bot.store.queue_tables import ACTIVE, Entry, Landing, Run
-from bot.work.context import Work
-from bot.work.landed_outside import note_outside_commits
-from bot.work.outbox import say
 
 STRAGGLES_FOR = 3600  # seconds for which an unanswered write is thought able to take effect
 
 
-async def follow_trunk(line: Line) -> None:
-    work, queue, old_tip = line.work, line.queue, line.queue.tip
-    tip = await work.mirror.fetch_branch(line.branch)
+async def follow_trunk(queue: QueueState) -> None:
+    ctx, row, old_tip = queue.ctx, queue.row, queue.row.tip
+    tip = await ctx.mirror.fetch_branch(queue.branch)
     if tip is None:
-        if line.active:  # git goes by the repository's name, and this reading checks its id
-            await work.github.read.pull_request(line.active[0].number)
-        for entry in line.active:
-            await outcomes.fail(work, entry, [BranchGone(line.branch)])
-        await work.db.commit()
+        if queue.active:  # git goes by the repository's name, and this reading checks its id
+            await ctx.github.read.pull_request(queue.active[0].number)
+        for entry in queue.active:
+            await outcomes.fail(ctx, entry, [BranchGone(queue.branch)])
+        await ctx.db.commit()
         return
-    begun = select(Landing).where(Landing.repo_id == queue.repo_id, Landing.branch == line.branch)
-    for landing in (await work.db.scalars(begun.order_by(Landing.id.desc()))).all():
-        await _settle(line, landing, tip)
-    await _drop_landed_outside(line, tip)
-    await moved_to(line, tip, tested=False)
-    await stop_outdated(line, old_tip)
-    queue.tip_stale = False
-    await work.db.commit()
+    begun = select(Landing).where(Landing.repo_id == row.repo_id, Landing.branch == queue.branch)
+    for landing in (await ctx.db.scalars(begun.order_by(Landing.id.desc()))).all():
+        await _settle(queue, landing, tip)
+    await _drop_landed_outside(queue, tip)
+    await moved_to(queue, tip, tested=False)
+    await stop_outdated(queue, old_tip)
+    row.tip_stale = False
+    await ctx.db.commit()
 
 
-async def _settle(line: Line, landing: Landing, tip: str) -> None:
+async def _settle(queue: QueueState, landing: Landing, tip: str) -> None:
     """A write that seemed to fail may still be under way. A push dies when the trunk moves."""
-    work = line.work
-    first = await work.db.get_one(Entry, next(iter(landing.commits)))
+    ctx = queue.ctx
+    first = await ctx.db.get_one(Entry, next(iter(landing.commits)))
     if first.state == "landed":  # by another attempt
-        return await work.db.delete(landing)
-    pr = await _merged_pull(work, landing)
+        return await ctx.db.delete(landing)
+    pr = await _merged_pull(ctx, landing)
     if tip == landing.onto and not _went_elsewhere(landing, pr):
         return
-    if commits := await _outcome(work, landing, first, pr, tip):
-        await conclude(line, landing, commits)
-    elif landing.pushed or work.now() > landing.at + STRAGGLES_FOR:
-        await work.db.delete(landing)
+    if commits := await _outcome(ctx, landing, first, pr, tip):
+        await conclude(queue, landing, commits)
+    elif landing.pushed or ctx.now() > landing.at + STRAGGLES_FOR:
+        await ctx.db.delete(landing)
 
 
-async def conclude(line: Line, landing: Landing, commits: dict[int, str]) -> None:
+async def conclude(queue: QueueState, landing: Landing, commits: dict[int, str]) -> None:
     """Record a landing that took effect. `commits` gives each entry's last commit."""
-    work, onto = line.work, landing.onto
+    ctx, onto = queue.ctx, landing.onto
     tip = list(commits.values())[-1]
-    as_built = await work.mirror.tree(tip) == landing.tree
-    rewritten = not landing.pushed and await _lost_its_base(work, landing, tip)
+    as_built = await ctx.mirror.tree(tip) == landing.tree
+    rewritten = not landing.pushed and await _lost_its_base(ctx, landing, tip)
     elsewhere = (rewritten or not as_built) and _went_elsewhere(
-        landing, await _merged_pull(work, landing)
+        landing, await _merged_pull(ctx, landing)
     )
     if not elsewhere:
-        await moved_to(line, tip, tested=landing.tested and as_built)
+        await moved_to(queue, tip, tested=landing.tested and as_built)
     for entry_id, commit in commits.items():
-        entry = line.entries[entry_id] = await work.db.get_one(Entry, entry_id)
+        entry = queue.entries[entry_id] = await ctx.db.get_one(Entry, entry_id)
         if entry.state == "landed":
             continue
         if entry.ended_at:  # people were told that it had stopped
-            told = merging.landed_after_all(entry.head, commit, work.handle)
-            await say(work, entry.number, f"entry {entry.id} landed after all", told)
-        await outcomes.land(work, entry, onto, commit, line.queue.moves)
+            told = merging.landed_after_all(entry.head, commit, ctx.handle)
+            await say(ctx, entry.number, f"entry {entry.id} landed after all", told)
+        await outcomes.land(ctx, entry, onto, commit, queue.row.moves)
         onto = commit
         if rewritten and not elsewhere:
-            work.audit(work.handle, "landed on a rewritten trunk", entry.number, commit)
-            warning = merging.landed_on_rewritten(commit, line.branch)
-            await say(work, entry.number, f"entry {entry.id} rewritten", warning)
+            ctx.audit(ctx.handle, "landed on a rewritten trunk", entry.number, commit)
+            warning = merging.landed_on_rewritten(commit, queue.branch)
+            await say(ctx, entry.number, f"entry {entry.id} rewritten", warning)
         if not as_built and not elsewhere:
-            work.audit(
-                work.handle, "landed untested", entry.number, commit, "an outside push came first"
+            ctx.audit(
+                ctx.handle, "landed untested", entry.number, commit, "an outside push came first"
             )
-            warning = merging.landed_untested(commit, line.branch)
-            await say(work, entry.number, f"entry {entry.id} untested", warning)
-            work.errand("retest trunk", entry.number, entry=entry.id)
-    await work.db.delete(landing)
+            warning = merging.landed_untested(commit, queue.branch)
+            await say(ctx, entry.number, f"entry {entry.id} untested", warning)
+            ctx.add_task("retest trunk", entry.number, entry=entry.id)
+    await ctx.db.delete(landing)
 
 
-async def _lost_its_base(work: Work, landing: Landing, commit: str) -> bool:
+async def _lost_its_base(ctx: StepContext, landing: Landing, commit: str) -> bool:
     """Whether the merge API found the trunk rewritten. The tree may be the tested one even so."""
-    parents = await work.mirror.parents(commit)
-    return commit != landing.onto and not await work.mirror.holds(parents[0], landing.onto)
+    parents = await ctx.mirror.parents(commit)
+    return commit != landing.onto and not await ctx.mirror.contains(parents[0], landing.onto)
 
 
-async def moved_to(line: Line, tip: str, *, tested: bool) -> None:
-    queue = line.queue
-    if tip == queue.tip:
+async def moved_to(queue: QueueState, tip: str, *, tested: bool) -> None:
+    row = queue.row
+    if tip == row.tip:
         return
-    queue.tip, queue.moves = tip, queue.moves + 1
+    row.tip, row.moves = tip, row.moves + 1
     if not tested:
-        queue.outside_push = queue.moves
-    if line.branch == line.work.repo.default_branch:
-        line.work.repo.default_tip = tip
-    for entry in line.active:
+        row.outside_push = row.moves
+    if queue.branch == queue.ctx.repo.default_branch:
+        queue.ctx.repo.default_tip = tip
+    for entry in queue.active:
         if entry.conflicts or entry.in_place:  # its rival may have landed, or a fix
-            entry.look_at = line.work.now()
-            line.work.wake_at(entry.look_at)
+            entry.recheck_at = queue.ctx.now()
+            queue.ctx.wake_at(entry.recheck_at)
 
 
-async def rebuild_runs(line: Line) -> None:
+async def rebuild_runs(queue: QueueState) -> None:
     """The promise is about trees: a run holds for as long as rebuilding it gives the same one."""
-    for run in line.runs:
-        if run.holds_on not in (None, line.queue.tip):
-            run.holds_on = line.queue.tip if await _same_tree(line, run) else None
+    for run in queue.runs:
+        if run.valid_on not in (None, queue.row.tip):
+            run.valid_on = queue.row.tip if await _same_tree(queue, run) else None
 
 
-async def _drop_landed_outside(line: Line, tip: str) -> None:
-    if line.queue.tip and line.active:
+async def _drop_landed_outside(queue: QueueState, tip: str) -> None:
+    if queue.row.tip and queue.active:
         with suppress(NotFetched):  # the old tip was pushed away, and the mirror is new
             numbers = await note_outside_commits(
-                line.work, line.config, line.branch, line.queue.tip, tip
+                queue.ctx, queue.config, queue.branch, queue.row.tip, tip
             )
-            for entry in line.active:
+            for entry in queue.active:
                 if entry.number in numbers and entry.state in ACTIVE:
-                    await outcomes.merged_elsewhere(line.work, entry)
+                    await outcomes.merged_elsewhere(queue.ctx, entry)
 
 
-async def _same_tree(line: Line, run: Run) -> bool:
-    left = line.unlanded(run)
+async def _same_tree(queue: QueueState, run: Run) -> bool:
+    left = queue.unlanded(run)
     if (
         run.state == "cancelled"
         or run.tell
-        or any(entry.ended_at or not entry.terms for entry in left)
+        or any(entry.ended_at or not entry.merge_plan for entry in left)
     ):
         return False
-    built = await trial(line.work, line.queue.tip, left)
+    built = await dry_merge(queue.ctx, queue.row.tip, left)
     return isinstance(built, Built) and built.tree == run.tree
 
 
-async def _merged_pull(work: Work, landing: Landing) -> PullRequest | None:
+async def _merged_pull(ctx: StepContext, landing: Landing) -> PullRequest | None:
     """The PR of a landing by the merge API, if GitHub shows it as merged."""
     if landing.pushed:
         return None
     (entry_id,) = landing.commits
-    entry = await work.db.get_one(Entry, entry_id)
-    pr = await work.github.read.pull_request(entry.number)
+    entry = await ctx.db.get_one(Entry, entry_id)
+    pr = await ctx.github.read.pull_request(entry.number)
     return pr if pr.state == "merged" else None
 
 
@@ -159,11 +159,11 @@ def _went_elsewhere(landing: Landing, merged: PullRequest | None) -> bool:
 
 
 async def _outcome(
-    work: Work, landing: Landing, entry: Entry, merged: PullRequest | None, tip: str
+    ctx: StepContext, landing: Landing, entry: Entry, merged: PullRequest | None, tip: str
 ) -> dict[int, str] | None:
-    mirror = work.mirror
+    mirror = ctx.mirror
     if landing.pushed:
-        return landing.commits if await mirror.holds(tip, landing.pushed) else None
+        return landing.commits if await mirror.contains(tip, landing.pushed) else None
     if merged and merged.head == entry.head and merged.merge_commit:
         await mirror.ensure(merged.merge_commit)
         return {entry.id: merged.merge_commit}

@@ -8,22 +8,22 @@ from functools import partial
 from bot.github import events
 from bot.housekeeping import hooks as housekeeping
 from bot.service import deliveries
-from bot.service.followups import run_errands, send_notes
 from bot.service.steps import within
+from bot.service.tasks import run_tasks, send_comments
+from bot.step.context import Cycle, StepContext
 from bot.summary import hooks as summary
-from bot.work.context import Visit, Work
 
 
-async def tend_chores(visit: Visit) -> None:
-    batch = await within(visit, partial(deliveries.waiting, "absorbed"))
-    await deliveries.sift(visit, batch, _hear)
-    await run_errands(visit)
-    await send_notes(visit)
+async def reconcile_housekeeping(cycle: Cycle) -> None:
+    batch = await within(cycle, partial(deliveries.waiting, "absorbed"))
+    await deliveries.sift(cycle, batch, _hear)
+    await run_tasks(cycle)
+    await send_comments(cycle)
 
 
-async def _hear(work: Work, batch: Sequence[deliveries.Stored]) -> None:
+async def _hear(ctx: StepContext, batch: Sequence[deliveries.Stored]) -> None:
     heard = [(row.event, events.decode(row.payload)) for row in batch if row.event in events.WANTED]
     for listener in (*summary.LISTENERS, *housekeeping.LISTENERS) if heard else ():
-        await listener(work, heard)
-        await work.db.commit()
-    await deliveries.mark(work, batch, "done")
+        await listener(ctx, heard)
+        await ctx.db.commit()
+    await deliveries.mark(ctx, batch, "done")

@@ -7,19 +7,19 @@ from sqlalchemy import select
 from bot.actions.dispatch import give_up
 from bot.gate.reasons import GitHubRefused
 from bot.queue import candidates, outcomes
-from bot.store.inbox import nudge
+from bot.step.context import StepContext
+from bot.store.inbox import request_cycle
 from bot.store.queries import active_entries, may_yet_land, pending_requests
 from bot.store.queue_tables import ACTIVE, Run
 from bot.store.replica_tables import Removal
 from bot.store.tables import NO_REPOSITORY
-from bot.work.context import Work
 
 GONE = "the App is no longer installed here"
 
 
-async def close_out(work: Work) -> None:
+async def close_out(ctx: StepContext) -> None:
     """The comments wait, and are posted if the App comes back."""
-    db, repo = work.db, work.repo
+    db, repo = ctx.db, ctx.repo
     removal = await db.get(Removal, repo.id)
     if removal is None:
         return
@@ -30,12 +30,12 @@ async def close_out(work: Work) -> None:
         # A begun landing stays on record, so that its fate is learnt if the App comes back.
         in_doubt = await may_yet_land(db, entry)
         what = "say whether the PR landed, which it may have" if in_doubt else "show the repository"
-        await outcomes.fail(work, entry, [GitHubRefused(what, GONE)])
+        await outcomes.fail(ctx, entry, [GitHubRefused(what, GONE)])
     for run in await db.scalars(select(Run).where(Run.repo_id == repo.id, Run.state == "running")):
-        candidates.stop(work, run, "cancelled")
+        candidates.stop(ctx, run, "cancelled")
     for request in await pending_requests(db, repo.id):
         if request.at <= removal.confirmed_at:
-            await give_up(work, request, GONE)
+            await give_up(ctx, request, GONE)
         elif repo.due_at is None:  # a later command may mean that the App is back
-            nudge(db, NO_REPOSITORY, work.now())
-            repo.due_at = work.now() + work.services.settings.sweep_seconds
+            request_cycle(db, NO_REPOSITORY, ctx.now())
+            repo.due_at = ctx.now() + ctx.services.settings.sweep_seconds

@@ -12,15 +12,15 @@ from tempfile import TemporaryDirectory
 
 from bot.github.app import GitHubApp
 from bot.settings import Settings
+from bot.step.cache import Cache
+from bot.step.context import Cycle, Services, StepContext, mirror_path
 from bot.store.database import open_database
 from bot.store.locks import Lock
 from bot.store.tables import Repo
-from bot.work.context import Services, Visit, Work, mirror_path
-from bot.work.memo import Memo
 
 
 @asynccontextmanager
-async def dry_run(settings: Settings, real: Repo) -> AsyncIterator[Work]:
+async def dry_run(settings: Settings, real: Repo) -> AsyncIterator[StepContext]:
     github = GitHubApp(settings, time.time)
     settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
     with closing(github.transport), TemporaryDirectory(dir=settings.data_dir) as folder:
@@ -35,6 +35,8 @@ async def dry_run(settings: Settings, real: Repo) -> AsyncIterator[Work]:
         async with open_database(scratch.database) as database, database.session() as db:
             repo = Repo(**{column.key: getattr(real, column.key) for column in Repo.__table__.c})
             db.add(repo)
-            services = Services(scratch, database, github, time.time, Memo(time.time))
+            services = Services(scratch, database, github, time.time, Cache(time.time))
             app = await github.identity()
-            yield Work(Visit(services, app, repo.id, "merge", Lock(database), began=0), db, repo)
+            yield StepContext(
+                Cycle(services, app, repo.id, "merge", Lock(database), began=0), db, repo
+            )

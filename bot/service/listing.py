@@ -14,11 +14,11 @@ from bot.github.app import Installed
 from bot.github.errors import Refused, Unavailable
 from bot.service.deliveries import SWEEP
 from bot.service.unserved import Hearsay, hearsay
-from bot.store.inbox import nudge
+from bot.step.context import Services
+from bot.store.inbox import request_cycle
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.store.replica_tables import Removal
 from bot.store.tables import Mark, Repo
-from bot.work.context import Services
 
 LISTED = "repositories listed"
 UNLISTED = "unlisted installation "  # and its id; such a mark holds the time of its last listing
@@ -62,7 +62,7 @@ async def list_repositories(services: Services, db: AsyncSession) -> Hearsay:
         if repo is None:
             db.add(repo := Repo(id=found.id, since=since, swept_through=since))
         elif not repo.active or repo.full_name != found.full_name:
-            nudge(db, repo.id, now, SWEEP)
+            request_cycle(db, repo.id, now, SWEEP)
         if removal := removals.get(repo.id):
             await db.delete(removal)
             if repo.id not in busy:  # a merge that outlived the gap must still hear a `cancel`
@@ -78,7 +78,7 @@ async def list_repositories(services: Services, db: AsyncSession) -> Hearsay:
         elif listing.lacks(repo):
             repo.active = False
             db.add(Removal(repo_id=repo.id, confirmed_at=now))
-            nudge(db, repo.id, now)
+            request_cycle(db, repo.id, now)
 
     for installation in listing.unlisted - owed.keys():
         db.add(Mark(name=f"{UNLISTED}{installation}", at=listed.at))

@@ -12,12 +12,12 @@ from sqlalchemy import select
 
 from bot.git.errors import GitError
 from bot.service.pruning import DAY
+from bot.step.context import Services
 from bot.store.queries import active_entries
 from bot.store.replica_tables import Removal
 from bot.store.tables import Repo
-from bot.work.context import Services
 
-LOOK_EVERY = 3600
+RECHECK_INTERVAL = 3600
 STAMP = "tidied"  # a file in the mirror, so that the time outlasts a restart and goes with it
 log = structlog.get_logger()
 
@@ -42,7 +42,7 @@ async def tidy_mirrors(services: Services) -> float:
                 _set_time(stamp, now)
         except (GitError, OSError) as error:
             log.warning("mirror not tidied", repo=int(folder.stem), why=str(error))
-    return services.clock() + LOOK_EVERY
+    return services.clock() + RECHECK_INTERVAL
 
 
 def _set_time(stamp: Path, now: float) -> None:

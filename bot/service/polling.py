@@ -9,17 +9,17 @@ from sqlalchemy import func, select, union
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.github.errors import Refused, Unavailable
-from bot.github.glance import glance
+from bot.github.polling import poll_digest
 from bot.service.deliveries import SWEEP
-from bot.store.inbox import nudge
+from bot.step.context import Services
+from bot.store.inbox import request_cycle
 from bot.store.queue_tables import Entry, Run
-from bot.store.replica_tables import Glance
+from bot.store.replica_tables import Poll
 from bot.store.tables import Repo
-from bot.work.context import Services
 
 POLL_SECONDS = 10
 SECONDS_A_REPOSITORY = 0.5  # even free requests count against the secondary limits
-MOST_COMMITS = 10  # of one repository; its regular sweep sees to the rest
+MAX_COMMITS = 10  # of one repository; its regular sweep sees to the rest
 log = structlog.get_logger()
 
 
@@ -34,16 +34,16 @@ async def poll(services: Services, db: AsyncSession) -> None:
     runs = select(Run.repo_id, Run.commit).where(~Run.retired, Run.pushed, Run.state == "running")
     for repo_id, commit in await db.execute(union(heads, runs)):
         awaited[repo_id].append(commit)
-    glances = {row.repo_id: row for row in await db.scalars(select(Glance))}
+    polls = {row.repo_id: row for row in await db.scalars(select(Poll))}
     for repo in await db.scalars(select(Repo).where(Repo.active, ~Repo.sweep_wanted)):
         api = services.github.installation(repo.installation_id)
         try:
-            digest = await glance(api, repo.full_name, sorted(awaited[repo.id])[:MOST_COMMITS])
+            digest = await poll_digest(api, repo.full_name, sorted(awaited[repo.id])[:MAX_COMMITS])
         except (Unavailable, Refused) as error:
             log.warning("repository not polled", repository=repo.full_name, why=str(error))
             continue
-        last = glances.get(repo.id) or Glance(repo_id=repo.id)
+        last = polls.get(repo.id) or Poll(repo_id=repo.id)
         if last.digest != digest:
             last.digest = digest
             db.add(last)
-            nudge(db, repo.id, services.clock(), SWEEP)
+            request_cycle(db, repo.id, services.clock(), SWEEP)

@@ -14,7 +14,7 @@ from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.replica_tables import Removal, Write
 from bot.store.sessions import SIGNED_OUT
 from bot.store.summary_tables import Summary
-from bot.store.tables import CommitChecks, Delivery, Errand, Mark, Note, Sighting
+from bot.store.tables import CommitChecks, Delivery, Mark, Observation, OutboxComment, Task
 from bot.store.write_log import KEPT_SECONDS
 
 DAY = 86400
@@ -48,13 +48,15 @@ def _spent(now: float) -> list[tuple[type[Table], ColumnElement[bool]]]:
     in_ci = select(Run.id).where(
         ~Run.retired, Run.repo_id == CommitChecks.repo_id, Run.commit == CommitChecks.commit
     )
-    summary_changed = select(Note.id).where(
-        Note.repo_id == Summary.repo_id,
-        Note.key == "summary " + cast(Summary.number, Text),
-        Note.at >= now - 90 * DAY,
+    summary_changed = select(OutboxComment.id).where(
+        OutboxComment.repo_id == Summary.repo_id,
+        OutboxComment.key == "summary " + cast(Summary.number, Text),
+        OutboxComment.at >= now - 90 * DAY,
     )
     # Other comments, such as a PR's summary, may be edited however long it stays open.
-    is_final = or_(*(Note.key.startswith(f"{kind} ") for kind in ("entry", "request", "run")))
+    is_final = or_(
+        *(OutboxComment.key.startswith(f"{kind} ") for kind in ("entry", "request", "run"))
+    )
     return [
         (Mark, Mark.name.startswith(SIGNED_OUT) & (Mark.at < now)),
         (Write, Write.at < now - KEPT_SECONDS),
@@ -72,16 +74,17 @@ def _spent(now: float) -> list[tuple[type[Table], ColumnElement[bool]]]:
             & ~in_ci.exists(),
         ),
         (
-            Note,
-            (Note.at < month)
-            & ((Note.due_at.is_(None) & is_final) | Note.repo_id.in_(removed))
-            & ~queued(Note, Entry.number == Note.number),
+            OutboxComment,
+            (OutboxComment.at < month)
+            & ((OutboxComment.due_at.is_(None) & is_final) | OutboxComment.repo_id.in_(removed))
+            & ~queued(OutboxComment, Entry.number == OutboxComment.number),
         ),
         # Its PR may have closed unheard. If not, the next push or `drci` brings the row back.
         (Summary, Summary.repo_id.in_(removed) | ~summary_changed.exists()),
-        (Errand, (Errand.at < month) & Errand.repo_id.in_(removed)),
+        (Task, (Task.at < month) & Task.repo_id.in_(removed)),
         (
-            Sighting,
-            (Sighting.at < now - 365 * DAY) & ~queued(Sighting, Entry.number == Sighting.number),
+            Observation,
+            (Observation.at < now - 365 * DAY)
+            & ~queued(Observation, Entry.number == Observation.number),
         ),
     ]

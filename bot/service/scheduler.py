@@ -1,4 +1,4 @@
-"""Starts a visit for each repository that has work due. The database says which those are."""
+"""Starts a cycle for each repository that has work due. The database says which those are."""
 
 from __future__ import annotations
 
@@ -11,21 +11,21 @@ import structlog
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.github.budget import Spender, spender
-from bot.service.chores import tend_chores
+from bot.service.chores import reconcile_housekeeping
+from bot.service.cycle import reconcile_repository
 from bot.service.deliveries import BATCH
 from bot.service.departure import close_out
 from bot.service.mirrors import tidy_mirrors
 from bot.service.pruning import prune
+from bot.service.scan import InstallationScan
 from bot.service.steps import FATAL, within
-from bot.service.survey import Survey
-from bot.service.visit import tend
-from bot.store.agenda import due_visits, standing
+from bot.step.context import Cycle, Lane, Services, backoff
+from bot.step.errors import TRANSIENT_ERRORS
+from bot.store.agenda import due_cycles, standing
 from bot.store.listening import listen
 from bot.store.locks import try_lock
 from bot.store.tables import NO_REPOSITORY
 from bot.store.write_log import WriteLog
-from bot.work.context import Lane, Services, Visit, backoff
-from bot.work.trouble import PASSING
 
 POLL_SECONDS = 0.5  # for timers, and for what the CLI has stored in SQLite
 FLOOD = 8  # webhooks since the last round
@@ -36,16 +36,16 @@ UPKEEP_AFTER = 300  # seconds from the start, when there is catching up to do
 log = structlog.get_logger()
 
 Job = tuple[int, str]  # a repository and a lane, or one of these duties
-SURVEY, PRUNE, TIDY = ((NO_REPOSITORY, name) for name in ("survey", "prune", "tidy"))
-DUTY_LOCKS = {SURVEY: 0, PRUNE: 1}  # a repository's are 2 * id and 2 * id + 1
+SCAN, PRUNE, TIDY = ((NO_REPOSITORY, name) for name in ("scan", "prune", "tidy"))
+DUTY_LOCKS = {SCAN: 0, PRUNE: 1}  # a repository's are 2 * id and 2 * id + 1
 
 
 class Scheduler:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._started_at = services.clock()
-        self._survey = Survey(services)
-        self._roused = asyncio.Event()
+        self._scan = InstallationScan(services)
+        self._woken = asyncio.Event()
         self._wake_ups = 0
         self._stopping = False
         self._tasks: dict[Job, asyncio.Task[None]] = {}
@@ -53,32 +53,32 @@ class Scheduler:
         self._failures: dict[Job, int] = {}
         self._not_before: dict[Job, float] = {}
         upkeep_at = self._started_at + UPKEEP_AFTER
-        self._duties: dict[Job, float] = {SURVEY: 0, PRUNE: upkeep_at, TIDY: upkeep_at}
+        self._duties: dict[Job, float] = {SCAN: 0, PRUNE: upkeep_at, TIDY: upkeep_at}
         if services.database.is_shared:
             services.github.ledgers = partial(partial, WriteLog(services.database).enter)
 
     @property
-    def has_surveyed(self) -> bool:
-        return self._survey.has_run
+    def has_scanned(self) -> bool:
+        return self._scan.has_run
 
     @property
     def is_polling(self) -> bool:
-        return self._survey.is_polling
+        return self._scan.is_polling
 
-    def rouse(self) -> None:
+    def wake(self) -> None:
         self._wake_ups += 1
-        self._roused.set()
+        self._woken.set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:
             if self._services.database.is_shared:
-                group.create_task(listen(self._services.database, self.rouse))
+                group.create_task(listen(self._services.database, self.wake))
             while True:
                 await self._round()
 
     async def _round(self) -> None:
         await self._await_lull()
-        self._roused.clear()
+        self._woken.clear()
         self._wake_ups = 0
         try:
             await self.start_due()
@@ -87,10 +87,10 @@ class Scheduler:
             await asyncio.sleep(POLL_SECONDS)
         with suppress(TimeoutError):
             async with asyncio.timeout(POLL_SECONDS):
-                await self._roused.wait()
+                await self._woken.wait()
 
     async def _await_lull(self) -> None:
-        """A visit costs as much as hundreds of webhooks, so in a flood each should take many."""
+        """A cycle costs as much as hundreds of webhooks, so in a flood each should take many."""
         seen = FLOOD
         for _ in range(round(POLL_SECONDS / LULL_SECONDS)):
             if not seen < self._wake_ups < BATCH // 2:
@@ -116,11 +116,11 @@ class Scheduler:
             if self._tasks:
                 await asyncio.wait(self._tasks.values())
 
-    async def stop(self, patience: float = STOP_SECONDS) -> None:
-        """Let visits under way finish. One that is cut short is taken up at the next start."""
+    async def stop(self, timeout: float = STOP_SECONDS) -> None:
+        """Let cycles under way finish. One that is cut short is taken up at the next start."""
         self._stopping = True
         if tasks := list(self._tasks.values()):
-            await asyncio.wait(tasks, timeout=patience)
+            await asyncio.wait(tasks, timeout=timeout)
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
@@ -129,9 +129,9 @@ class Scheduler:
     async def _due(self) -> set[Job]:
         now = self._services.clock()
         async with self._services.database.session() as db:
-            visits = await due_visits(db, now)
+            cycles = await due_cycles(db, now)
         duties = {duty for duty, at in self._duties.items() if now >= at}
-        return duties | {(repo, lane) if known else SURVEY for repo, lane, known in visits}
+        return duties | {(repo, lane) if known else SCAN for repo, lane, known in cycles}
 
     async def _guard(self, job: Job) -> None:
         clock = self._services.clock
@@ -143,15 +143,15 @@ class Scheduler:
         except Exception as error:
             self._failures[job] = self._failures.get(job, 0) + 1
             self._not_before[job] = clock() + backoff(self._failures[job], 10)
-            is_fault = not isinstance(error, PASSING + FATAL)
-            log.error("visit failed", job=job[1], why=str(error), exc_info=is_fault)
+            is_fault = not isinstance(error, TRANSIENT_ERRORS + FATAL)
+            log.error("cycle failed", job=job[1], why=str(error), exc_info=is_fault)
         finally:
             self._tasks.pop(job, None)
-            self._roused.set()
+            self._woken.set()
 
     async def _do(self, job: Job) -> bool:
-        if job == SURVEY:
-            return await self._shared_duty(job, self._survey.run)
+        if job == SCAN:
+            return await self._shared_duty(job, self._scan.run)
         if job == PRUNE:
             return await self._shared_duty(job, lambda db: prune(db, self._services.clock()))
         if job == TIDY:
@@ -159,7 +159,7 @@ class Scheduler:
             return True
         lane: Lane = "merge" if job[1] == "merge" else "chores"
         async with self._seats[lane]:
-            return self._stopping or await self._visit(job[0], lane)
+            return self._stopping or await self._reconcile(job[0], lane)
 
     async def _shared_duty(self, job: Job, do: Callable[[AsyncSession], Awaitable[float]]) -> bool:
         async with try_lock(self._services.database, DUTY_LOCKS[job]) as lock:
@@ -168,18 +168,18 @@ class Scheduler:
                     self._duties[job] = await do(db)
             return lock is not None
 
-    async def _visit(self, repo_id: int, lane: Lane) -> bool:
+    async def _reconcile(self, repo_id: int, lane: Lane) -> bool:
         services = self._services
         structlog.contextvars.bind_contextvars(repo=repo_id)
         async with try_lock(services.database, repo_id * 2 + (lane == "chores")) as lock:
             if lock is None:
                 return False
             if lock.changed_hands:
-                services.memo.forget(repo_id)
+                services.cache.forget(repo_id)
             async with lock.session() as db:
                 repo = await standing(db, repo_id)
                 if lock.changed_hands:  # the last holder may have done it all just now
-                    due = await due_visits(db, services.clock(), repo_id)
+                    due = await due_cycles(db, services.clock(), repo_id)
                     if (repo_id, lane, True) not in due:
                         return True
             if repo.swept_at > self._started_at:  # if not by this replica, then by another
@@ -187,8 +187,8 @@ class Scheduler:
             structlog.contextvars.bind_contextvars(repository=repo.full_name)
             spender.set(Spender(repo_id, repo.has_neighbours, can_wait=lane == "chores"))
             app = await services.github.identity()
-            visit = Visit(services, app, repo_id, lane, lock, services.memo.mark())
-            await (tend if lane == "merge" else tend_chores)(visit)
+            cycle = Cycle(services, app, repo_id, lane, lock, services.cache.mark())
+            await (reconcile_repository if lane == "merge" else reconcile_housekeeping)(cycle)
             if lane == "merge" and repo.is_removed:
-                await within(visit, close_out)
+                await within(cycle, close_out)
             return True

@@ -1,4 +1,4 @@
-"""Runs one step of a visit so that its failure stops nothing else."""
+"""Runs one step of a cycle so that its failure stops nothing else."""
 
 from __future__ import annotations
 
@@ -10,48 +10,50 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 
 from bot.git.errors import Unauthorized
 from bot.github.errors import Moved, NameTaken
-from bot.store.inbox import nudge
+from bot.step.context import Cycle, StepContext
+from bot.step.errors import TRANSIENT_ERRORS
+from bot.store.inbox import request_cycle
 from bot.store.locks import LockLost
 from bot.store.tables import NO_REPOSITORY, Repo
-from bot.work.context import Visit, Work
-from bot.work.trouble import PASSING
 
 T = TypeVar("T")
 log = structlog.get_logger()
 
-# With these, nothing can be recorded, so the visit ends.
+# With these, nothing can be recorded, so the cycle ends.
 FATAL = (LockLost, OperationalError, InterfaceError, OSError)
 
 
-async def within(visit: Visit, step: Callable[[Work], Awaitable[T]]) -> T:
+async def within(cycle: Cycle, step: Callable[[StepContext], Awaitable[T]]) -> T:
     """What the step has not recorded is rolled back if it raises."""
-    async with visit.lock.session() as db:
-        repo, visit.repo = visit.repo or await db.get_one(Repo, visit.repo_id), None
+    async with cycle.lock.session() as db:
+        repo, cycle.repo = cycle.repo or await db.get_one(Repo, cycle.repo_id), None
         db.add(repo)
-        result = await step(Work(visit, db, repo))
+        result = await step(StepContext(cycle, db, repo))
         await db.commit()
-        visit.repo = repo
+        cycle.repo = repo
         return result
 
 
-async def attempt(visit: Visit, step: Callable[[Work], Awaitable[object]]) -> Exception | None:
-    async def guarded(work: Work) -> None:
+async def attempt(
+    cycle: Cycle, step: Callable[[StepContext], Awaitable[object]]
+) -> Exception | None:
+    async def guarded(ctx: StepContext) -> None:
         try:
-            await step(work)
+            await step(ctx)
         except Unauthorized:
-            work.github.api.forget_token()
+            ctx.github.api.forget_token()
             raise
 
     context = structlog.contextvars.get_contextvars()
     try:
-        await within(visit, guarded)
+        await within(cycle, guarded)
     except FATAL:
         raise
-    except PASSING as error:
+    except TRANSIENT_ERRORS as error:
         log.warning("step put off", why=str(error))
-        visit.moved |= isinstance(error, Moved)
+        cycle.moved |= isinstance(error, Moved)
         if isinstance(error, NameTaken):
-            await within(visit, _note_lost_name)
+            await within(cycle, _note_lost_name)
         return error
     except Exception as error:
         log.exception("step failed")
@@ -62,16 +64,18 @@ async def attempt(visit: Visit, step: Callable[[Work], Awaitable[object]]) -> Ex
     return None
 
 
-async def _note_lost_name(work: Work) -> None:
+async def _note_lost_name(ctx: StepContext) -> None:
     """No lane writes from now on, until a listing gives the new name or a sweep finds the old."""
-    if work.repo.lost_name != work.repo.full_name:
-        work.repo.lost_name = work.repo.full_name
-        nudge(work.db, NO_REPOSITORY, work.now())
-        nudge(work.db, work.repo.id, work.now())
+    if ctx.repo.lost_name != ctx.repo.full_name:
+        ctx.repo.lost_name = ctx.repo.full_name
+        request_cycle(ctx.db, NO_REPOSITORY, ctx.now())
+        request_cycle(ctx.db, ctx.repo.id, ctx.now())
 
 
 def describe(error: Exception) -> str:
     """Only the bot's own texts are safe to show; another exception could quote anything."""
     return (
-        str(error) if isinstance(error, PASSING) else f"an internal error ({type(error).__name__})"
+        str(error)
+        if isinstance(error, TRANSIENT_ERRORS)
+        else f"an internal error ({type(error).__name__})"
     )

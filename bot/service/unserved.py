@@ -1,4 +1,4 @@
-"""Deliveries that no repository's visit takes: about the App, or about a repository not yet listed.
+"""Deliveries that no repository's cycle takes: about the App, or about a repository not yet listed.
 
 A listing can fail, or lag behind the webhooks, so one that it does not explain is kept.
 """

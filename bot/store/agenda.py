@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import aliased
 
 from bot.store.replica_tables import Removal
-from bot.store.tables import Delivery, Errand, Note, Repo
+from bot.store.tables import Delivery, OutboxComment, Repo, Task
 
 
 class Standing(NamedTuple):
@@ -33,7 +33,7 @@ _jobs = union(
         select(table.repo_id, table.lane).where(
             table.lane.in_(["merge", "chores"]), table.due_at <= _NOW, table.repo_id.in_(_served)
         )
-        for table in (Note, Errand)
+        for table in (OutboxComment, Task)
     ),
 ).subquery()
 _DUE = select(_jobs, select(Repo.id).where(Repo.id == _jobs.c[0]).exists())
@@ -48,7 +48,7 @@ _STANDING = select(
 ).where(Repo.id == _REPO)
 
 
-async def due_visits(
+async def due_cycles(
     db: AsyncSession, now: float, repo_id: int | None = None
 ) -> set[tuple[int, str, bool]]:
     """Each repository and lane with work due, and whether the bot knows that repository."""

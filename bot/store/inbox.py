@@ -16,7 +16,7 @@ from bot.store.database import Database
 from bot.store.tables import Delivery
 
 CHANNEL = "deliveries"
-MOST_ROWS = 128  # in one statement
+MAX_ROWS = 128  # in one statement
 WRITE_SECONDS = 30  # GitHub has given up by then
 
 Row = tuple[str, str, int, bytes, float]
@@ -42,7 +42,7 @@ class Inbox:
 
     async def _write(self) -> None:
         while self._waiting:
-            batch, self._waiting = self._waiting[:MOST_ROWS], self._waiting[MOST_ROWS:]
+            batch, self._waiting = self._waiting[:MAX_ROWS], self._waiting[MAX_ROWS:]
             why = None
             try:
                 await self._insert([row for row, _ in batch])
@@ -85,8 +85,8 @@ def _statement(rows: int, is_shared: bool) -> str:
     return f"WITH unused AS (SELECT 1) {insert}"
 
 
-def nudge(session: AsyncSession, repo_id: int, now: float, event: str = "nudge") -> None:
-    """Have the server visit a repository, in the way that a webhook would."""
+def request_cycle(session: AsyncSession, repo_id: int, now: float, event: str = "nudge") -> None:
+    """Have the server cycle a repository, in the way that a webhook would."""
     session.add(
         Delivery(guid=str(uuid4()), event=event, repo_id=repo_id, payload=b"{}", received_at=now)
     )

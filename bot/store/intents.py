@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.commands.model import Command
 from bot.facts import User
 from bot.messages.text import code, moment
-from bot.store.inbox import nudge
+from bot.store.inbox import request_cycle
 from bot.store.queue_tables import Pause
 from bot.store.tables import Audit, Request
 
@@ -79,7 +79,7 @@ class Operator:
         )
 
     async def _commit(self) -> None:
-        nudge(self.db, self.repo_id, self.now)
+        request_cycle(self.db, self.repo_id, self.now)
         await self.db.commit()
 
 

@@ -23,24 +23,24 @@ log = structlog.get_logger()
 
 
 async def listen(
-    database: Database, rouse: Callable[[], None], lease: float = LEASE_SECONDS
+    database: Database, wake: Callable[[], None], lease: float = LEASE_SECONDS
 ) -> None:
     """Runs until cancelled. What is missed while it reconnects, the scheduler's timer finds."""
     while True:
         try:
-            await _listen_once(database, rouse, lease)
+            await _listen_once(database, wake, lease)
         except Exception as error:
             log.warning("not listening to the database", why=str(error))
         await asyncio.sleep(lease / 5)
 
 
-async def _listen_once(database: Database, rouse: Callable[[], None], lease: float) -> None:
+async def _listen_once(database: Database, wake: Callable[[], None], lease: float) -> None:
     async with database.engine.connect() as connection:
         driver: Any = (await connection.get_raw_connection()).driver_connection
         try:
             # A frozen listener would keep the server from discarding notifications.
             await driver.execute(f"SET idle_session_timeout = {lease * 1000:.0f}")
-            await driver.add_listener(CHANNEL, lambda *_: rouse())
+            await driver.add_listener(CHANNEL, lambda *_: wake())
             while True:
                 await driver.execute(END_STALLED, APPLICATION, lease, timeout=lease)
                 await asyncio.sleep(lease / 5)

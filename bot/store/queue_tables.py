@@ -12,7 +12,7 @@ from bot.gate.candidate_labels import Labels
 from bot.gate.checks import CheckPolicy
 from bot.gate.reasons import InPlace
 from bot.gate.stacks import Ghstack
-from bot.gate.verdict import Terms
+from bot.gate.verdict import MergePlan
 from bot.planner.history import History
 from bot.planner.model import RunState
 from bot.store.base import NEVER_REUSE_IDS, Key, Packed, Serial, Table, Words
@@ -73,9 +73,9 @@ class Entry(Table):
 
     # checking (the gate waits) or queued; then landed, failed or cancelled
     state: Mapped[str] = mapped_column(default="checking")
-    terms: Mapped[Terms | None] = mapped_column(Packed(Terms))
+    merge_plan: Mapped[MergePlan | None] = mapped_column(Packed(MergePlan))
     checks_since: Mapped[float]
-    look_at: Mapped[float | None]  # when to read the PR again
+    recheck_at: Mapped[float | None]  # when to read the PR again
     ready_at: Mapped[float | None]
     updating_since: Mapped[float | None]  # GitHub was asked to update the PR from the trunk
     in_place: Mapped[InPlace | None] = mapped_column(Packed(InPlace))
@@ -134,7 +134,7 @@ class Run(Table):
     tree: Mapped[str]
     onto: Mapped[str]
     trunk_move: Mapped[int]
-    holds_on: Mapped[str | None]  # the trunk commit on which a rebuild last gave the same tree
+    valid_on: Mapped[str | None]  # the trunk commit on which a rebuild last gave the same tree
 
     ref: Mapped[str | None]  # None where the PR's own checks served as the run
     pushed: Mapped[bool] = mapped_column(default=False)
@@ -150,7 +150,7 @@ class Run(Table):
     state: Mapped[RunState] = mapped_column(Words, default="running")
     started_at: Mapped[float]
     ended_at: Mapped[float | None]
-    look_at: Mapped[float | None]
+    recheck_at: Mapped[float | None]
     trouble_since: Mapped[float | None]  # its PR cannot be opened, or its checks cannot be read
     trouble: Mapped[str | None]  # the cause, once it has lasted long enough to be told
     passed: Mapped[dict[str, float]] = mapped_column(Packed(dict[str, float]), default=dict)

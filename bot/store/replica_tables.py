@@ -38,10 +38,10 @@ class Removal(Table):
     confirmed_at: Mapped[float]  # the latest listing that lacked it
 
 
-class Glance(Table):
+class Poll(Table):
     """A digest of what polling last saw of a repository."""
 
-    __tablename__ = "glances"
+    __tablename__ = "polls"
 
     repo_id: Mapped[Key]
     digest: Mapped[str]

@@ -15,7 +15,7 @@ from bot.store.reports import Scope, each, names
 from bot.store.timeline import last_run_before
 
 DAY = 86_400
-MOST_JOBS = 10
+MAX_JOBS = 10
 
 
 class Spread(Struct, frozen=True):
@@ -117,7 +117,7 @@ def flaky_jobs(
         trunk_was_red = (run.repo_id, run.branch, run.trunk_move) in red_trunks
         if (run.repo_id, run.tree) in green or (landed >= set(run.entries) and not trunk_was_red):
             flakes.update(failed & ever_passed)
-    worst = sorted(flakes, key=lambda key: (-flakes[key], key))[:MOST_JOBS]
+    worst = sorted(flakes, key=lambda key: (-flakes[key], key))[:MAX_JOBS]
     return tuple(
         FlakyJob(name_of.get(key[0], ""), key[1], flakes[key], reported[key]) for key in worst
     )

@@ -46,7 +46,7 @@ class Repo(Table):
     learned_trigger: Mapped[str | None]
     ready_needed_at: Mapped[float | None]  # when CI last started only once a candidate was ready
     proofs: Mapped[dict[str, Proof] | None] = mapped_column(Packed(dict[str, Proof]))  # by job
-    trouble: Mapped[str | None]  # why the last visit could not finish
+    trouble: Mapped[str | None]  # why the last cycle could not finish
     failures: Mapped[int] = mapped_column(default=0)
 
 
@@ -96,10 +96,10 @@ class Request(Table):
         return self.at, self.source_id or sys.maxsize
 
 
-class Sighting(Table):
+class Observation(Table):
     """What the bot witnessed and GitHub does not keep: a head, a review's commit, a fork point."""
 
-    __tablename__ = "sightings"
+    __tablename__ = "observations"
 
     repo_id: Mapped[Key]
     number: Mapped[Key]
@@ -114,19 +114,19 @@ class CommitChecks(Table):
     """The checks of a commit that the bot watches, as last read and hinted at since."""
 
     __tablename__ = "commit_checks"
-    __table_args__ = (Index(None, "repo_id", "hinted"),)
+    __table_args__ = (Index(None, "repo_id", "changed"),)
 
     repo_id: Mapped[Key]
     commit: Mapped[str] = mapped_column(primary_key=True)
     checks: Mapped[tuple[Check, ...]] = mapped_column(Packed(tuple[Check, ...]))
-    hinted: Mapped[bool] = mapped_column(default=False)  # and not judged since
+    changed: Mapped[bool] = mapped_column(default=False)  # and not judged since
     at: Mapped[float]
 
 
-class Note(Table):
+class OutboxComment(Table):
     """A comment that the bot owes, or has posted and may edit."""
 
-    __tablename__ = "notes"
+    __tablename__ = "outbox"
     __table_args__ = (UniqueConstraint("repo_id", "key"), Index(None, "lane", "due_at"))
 
     id: Mapped[Serial]
@@ -143,10 +143,10 @@ class Note(Table):
     attempts: Mapped[int] = mapped_column(default=0)
 
 
-class Errand(Table):
+class Task(Table):
     """Follow-up work that is safe to repeat, kept until it is done."""
 
-    __tablename__ = "errands"
+    __tablename__ = "tasks"
     __table_args__ = (Index(None, "lane", "due_at"), NEVER_REUSE_IDS)
 
     id: Mapped[Serial]

@@ -14,13 +14,13 @@ from bot.store.queue_tables import Entry, Run
 from bot.store.reports import Scope, each, entry_view, names, repositories, run_view
 from bot.store.tables import Audit, Repo
 
-MOST_EVENTS = 200
+MAX_EVENTS = 200
 CLOCK_SLACK = 600  # seconds; a command bears GitHub's time, and a run the server's
 UNMET = {"merge refused": "refused", "merge set aside": "set aside"}
 
 
 async def pull(
-    db: AsyncSession, scope: Scope, number: int, now: float, limit: int = MOST_EVENTS
+    db: AsyncSession, scope: Scope, number: int, now: float, limit: int = MAX_EVENTS
 ) -> views.PullView:
     """`scope` is one repository's, from `reports.find`. The newest `limit` events are kept."""
     (repo,) = await repositories(db, scope, now)

@@ -78,7 +78,7 @@ class RepositoryView(Struct, frozen=True):
     name: str
     private: bool
     active: bool
-    trouble: str | None  # why the last visit could not finish
+    trouble: str | None  # why the last cycle could not finish
     unattended_since: float | None  # work has been due since then, and no server has done it
     pauses: tuple[PauseView, ...]
     pending: tuple[RequestView, ...]  # commands that have no outcome yet

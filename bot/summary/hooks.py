@@ -1,12 +1,12 @@
 """Where the service calls into this package."""
 
+from bot.queue import landed_outside
+from bot.step.context import Listener, TaskHandler
 from bot.summary.listen import ASKED, hear, refresh_on_request
 from bot.summary.refresh import REFRESH, refresh
-from bot.work import landed_outside
-from bot.work.context import ErrandHandler, Listener
 
 LISTENERS: tuple[Listener, ...] = (hear, landed_outside.hear_pushes)
-ERRANDS: dict[str, ErrandHandler] = {
+TASKS: dict[str, TaskHandler] = {
     REFRESH: refresh,
     ASKED: refresh_on_request,
     landed_outside.READ_PUSH: landed_outside.read_push,

@@ -7,14 +7,14 @@ from collections.abc import Mapping, Sequence
 
 from sqlalchemy import or_, select
 
+from bot import lookups
 from bot.facts import CANDIDATE_PREFIX, OWN_CHECK, Check
-from bot.gate.hints import with_hints
+from bot.gate.check_events import with_events
 from bot.github.events import Event, check_of
+from bot.step.context import StepContext
 from bot.store.summary_tables import Summary
-from bot.store.tables import Errand
+from bot.store.tables import Task
 from bot.summary.refresh import REFRESH, sort_checks
-from bot.work import lookups
-from bot.work.context import Work
 
 # Seconds before a refresh. All that happens meanwhile shares its one write.
 NEWS = 2
@@ -25,7 +25,7 @@ _MAY_MATTER = ("edited", "labeled", "unlabeled", "closed")
 _REVIEWED = ("submitted", "dismissed")  # an approval decides which merge rule applies
 
 
-async def hear(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
+async def hear(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
     delays: dict[int, float] = {}
     hints: dict[str, list[Check]] = defaultdict(list)
     issues: set[int] = set()
@@ -43,35 +43,35 @@ async def hear(work: Work, heard: Sequence[tuple[str, Event]]) -> None:
         elif event.action in _REVIEWED:
             delays.setdefault(pull.number, PROGRESS)
     concerned = select(Summary).where(
-        Summary.repo_id == work.repo.id,
+        Summary.repo_id == ctx.repo.id,
         or_(Summary.head.in_(hints), Summary.base.in_(hints), Summary.block.in_(issues)),
     )
-    rows = list(await work.db.scalars(concerned)) if hints or issues else []
-    if not (delays or rows) or not (await lookups.config(work)).config.summary.enabled:
+    rows = list(await ctx.db.scalars(concerned)) if hints or issues else []
+    if not (delays or rows) or not (await lookups.config(ctx)).config.summary.enabled:
         return
     for row in rows:
         if row.head in hints or row.block in issues:
             delays.setdefault(row.number, PROGRESS)
         if row.head in hints:
-            before, row.checks = row.checks, with_hints(row.checks, hints[row.head])
+            before, row.checks = row.checks, with_events(row.checks, hints[row.head])
             if _gist(before) != _gist(row.checks):
                 delays[row.number] = NEWS
         if any(check.state == "failure" for check in hints.get(row.base or "", ())):
             delays[row.number] = NEWS
-    await refresh_in(work, delays)
+    await refresh_in(ctx, delays)
 
 
-async def refresh_in(work: Work, delays: Mapping[int, float]) -> None:
+async def refresh_in(ctx: StepContext, delays: Mapping[int, float]) -> None:
     """A PR has one refresh at a time, at the earliest moment asked for."""
-    planned = select(Errand).where(
-        Errand.repo_id == work.repo.id, Errand.kind == REFRESH, Errand.number.in_(delays)
+    planned = select(Task).where(
+        Task.repo_id == ctx.repo.id, Task.kind == REFRESH, Task.number.in_(delays)
     )
-    errands = {errand.number: errand for errand in await work.db.scalars(planned)}
+    tasks = {task.number: task for task in await ctx.db.scalars(planned)}
     for number, delay in delays.items():
-        if errand := errands.get(number):
-            errand.due_at = min(errand.due_at, work.now() + delay)
+        if task := tasks.get(number):
+            task.due_at = min(task.due_at, ctx.now() + delay)
         else:
-            work.errand(REFRESH, number, lane="chores", delay=delay)
+            ctx.add_task(REFRESH, number, lane="chores", delay=delay)
 
 
 def _gist(checks: tuple[Check, ...]) -> object:
@@ -82,6 +82,6 @@ def _gist(checks: tuple[Check, ...]) -> object:
     return failed, held, bool(results.pending), bool(checks)
 
 
-async def refresh_on_request(work: Work, errand: Errand) -> None:
-    """Commands run in the other lane, which must not touch this lane's errands."""
-    await refresh_in(work, {errand.number: 0})
+async def refresh_on_request(ctx: StepContext, task: Task) -> None:
+    """Commands run in the other lane, which must not touch this lane's tasks."""
+    await refresh_in(ctx, {task.number: 0})

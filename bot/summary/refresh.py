@@ -7,22 +7,22 @@ from contextlib import suppress
 
 from sqlalchemy import select
 
+from bot import lookups
 from bot.commands.model import Merge
 from bot.config.model import Config
 from bot.facts import CANDIDATE_PREFIX, Check, PullRequest
 from bot.gate.checks import CheckPolicy, Tally, Wanted, tally
 from bot.gate.failures import Circumstances, within_allowance
 from bot.github.errors import NotFound
+from bot.lookups.blocks import merge_block
+from bot.lookups.excuses import examine, excusing_labels, unstable_patterns
+from bot.lookups.policy import policy_for
 from bot.messages.summary import OPTED_OUT, Report, summary
+from bot.step.cache import ANY_AGE
+from bot.step.context import StepContext
+from bot.step.outbox import say
 from bot.store.summary_tables import Summary
-from bot.store.tables import Errand, Note
-from bot.work import lookups
-from bot.work.blocks import merge_block
-from bot.work.context import Work
-from bot.work.excuses import examine, excusing_labels, unstable_patterns
-from bot.work.memo import ANY_AGE
-from bot.work.outbox import say
-from bot.work.policy import policy_for
+from bot.store.tables import OutboxComment, Task
 
 REFRESH = "refresh summary"
 LOST_WEBHOOK_SECONDS = 900  # between readings while checks are running
@@ -38,56 +38,54 @@ def sort_checks(checks: tuple[Check, ...], wanted: tuple[Wanted, ...] = ()) -> T
     return tally(checks, CheckPolicy(wanted))
 
 
-async def refresh(work: Work, errand: Errand) -> float | None:
-    loaded = await lookups.config(work)
-    config, key = loaded.config, f"summary {errand.number}"
+async def refresh(ctx: StepContext, task: Task) -> float | None:
+    loaded = await lookups.config(ctx)
+    config, key = loaded.config, f"summary {task.number}"
     pr = None
     if config.summary.enabled:
         with suppress(NotFound):
-            pr = await work.github.read.pull_request(errand.number)
-    row = await work.db.get(Summary, (work.repo.id, errand.number))
+            pr = await ctx.github.read.pull_request(task.number)
+    row = await ctx.db.get(Summary, (ctx.repo.id, task.number))
     is_open = pr and pr.state == "open" and not pr.head_branch.startswith(CANDIDATE_PREFIX)
     if pr is None or not is_open or opted_out(pr, config):
-        posted = select(Note.id).where(Note.repo_id == work.repo.id, Note.key == key)
-        if is_open and await work.db.scalar(posted):
-            await say(work, errand.number, key, OPTED_OUT, urgent=False)
+        posted = select(OutboxComment.id).where(
+            OutboxComment.repo_id == ctx.repo.id, OutboxComment.key == key
+        )
+        if is_open and await ctx.db.scalar(posted):
+            await say(ctx, task.number, key, OPTED_OUT, urgent=False)
         if row:
-            await work.db.delete(row)
+            await ctx.db.delete(row)
         return None
 
-    report = await _report(work, config, pr)
-    await say(
-        work, pr.number, key, summary(report, config.summary.links, work.handle), urgent=False
-    )
-    row = row or Summary(repo_id=work.repo.id, number=pr.number)
+    report = await _report(ctx, config, pr)
+    await say(ctx, pr.number, key, summary(report, config.summary.links, ctx.handle), urgent=False)
+    row = row or Summary(repo_id=ctx.repo.id, number=pr.number)
     row.head, row.checks = pr.head, pr.checks
     row.base = report.merge_base if report.new else None
     row.block = report.block.number if report.block else None
-    work.db.add(row)
-    patience = config.checks.finish_timeout.total_seconds()
-    running = (
-        c.state == "pending" and work.now() < c.changed_at + patience for c in report.pending
-    )
-    return work.now() + LOST_WEBHOOK_SECONDS if any(running) else None
+    ctx.db.add(row)
+    timeout = config.checks.finish_timeout.total_seconds()
+    running = (c.state == "pending" and ctx.now() < c.changed_at + timeout for c in report.pending)
+    return ctx.now() + LOST_WEBHOOK_SECONDS if any(running) else None
 
 
-async def _report(work: Work, config: Config, pr: PullRequest) -> Report:
+async def _report(ctx: StepContext, config: Config, pr: PullRequest) -> Report:
     # A ghstack PR's base is a branch that no CI runs on; its stack grows from the default branch.
     in_stack = re.fullmatch(r"gh/[^/]+/\d+/head", pr.head_branch)
     tip = pr.default_branch.tip if in_stack or pr.base_tip is None else pr.base_tip
-    await work.mirror.ensure(tip, pr.base_tip or tip, pr.head)
-    merge_base = await work.mirror.merge_base(tip, pr.head)
+    await ctx.mirror.ensure(tip, pr.base_tip or tip, pr.head)
+    merge_base = await ctx.mirror.merge_base(tip, pr.head)
 
     results = sort_checks(pr.checks)
-    unstable = await unstable_patterns(work, config) if results.failed else ()
-    labels = await excusing_labels(work, config, pr, work.visit.began) if results.failed else ()
+    unstable = await unstable_patterns(ctx, config) if results.failed else ()
+    labels = await excusing_labels(ctx, config, pr, ctx.cycle.began) if results.failed else ()
     given = Circumstances(config.failures, unstable, labels, on_candidate=False)
-    found = await examine(work, results.failed, merge_base, given, every_error=True)
+    found = await examine(ctx, results.failed, merge_base, given, every_error=True)
     excused = {excuse.check for excuse in found.excuses}
     most = None
     if within_allowance(found.excuses, 0) != found.excuses:
-        files = await work.mirror.changed_files(pr.base_tip or tip, pr.head)
-        most = (await policy_for(work, config, pr, files, Merge(), ANY_AGE)).most_excuses
+        files = await ctx.mirror.changed_files(pr.base_tip or tip, pr.head)
+        most = (await policy_for(ctx, config, pr, files, Merge(), ANY_AGE)).most_excuses
     return Report(
         number=pr.number,
         head=pr.head,
@@ -97,14 +95,14 @@ async def _report(work: Work, config: Config, pr: PullRequest) -> Report:
         excuses=found.excuses,
         pending=results.pending,
         evidence=found.evidence,
-        required=await _required(work, config, pr) if excused else frozenset(),
+        required=await _required(ctx, config, pr) if excused else frozenset(),
         most_excused=None if within_allowance(found.excuses, most) == found.excuses else most,
-        block=await merge_block(work, config),
+        block=await merge_block(ctx, config),
     )
 
 
-async def _required(work: Work, config: Config, pr: PullRequest) -> frozenset[Check]:
-    rules = await lookups.rules(work, pr.base, ANY_AGE)
+async def _required(ctx: StepContext, config: Config, pr: PullRequest) -> frozenset[Check]:
+    rules = await lookups.rules(ctx, pr.base, ANY_AGE)
     wanted = (
         *(Wanted(check.name) for check in rules.checks),
         *(Wanted(pattern, glob=True) for pattern in config.checks.required),

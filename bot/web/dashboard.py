@@ -11,6 +11,7 @@ from urllib.parse import parse_qs
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from bot.step.context import Services
 from bot.store.reports import Scope
 from bot.store.sessions import end_session, has_ended
 from bot.web.access import COOKIE, Access
@@ -18,7 +19,6 @@ from bot.web.metrics import Metrics
 from bot.web.pages import Pages
 from bot.web.press import Page, Press
 from bot.web.strangers import NOTHING, Strangers
-from bot.work.context import Services
 
 REPOSITORY = r"/{owner:[A-Za-z0-9][A-Za-z0-9_-]{0,99}}/{name:[A-Za-z0-9_.-]{1,100}}"
 PULL = REPOSITORY + "/pull/{number:[0-9]{1,10}}"

@@ -12,7 +12,7 @@ from string import ascii_uppercase
 from bot.store.stats import FlakyJob
 from bot.store.views import AuditView, PullView, QueueView, RunView
 
-MOST_LANES = 8
+MAX_LANES = 8
 OUTCOMES = ("landed", "failed", "cancelled")
 WAIT_BOUNDS = {
     **{f"{n} s": n for n in (15, 30)},
@@ -47,7 +47,7 @@ def lanes(queue: QueueView) -> list[Lane]:
     """Running runs come before finished ones, where not all fit."""
     row_of = {entry.number: row for row, entry in enumerate(queue.entries)}
     telling = [run for run in queue.runs if run.state == "running" or row_of.keys() & run.numbers]
-    chosen = sorted(telling, key=lambda run: (run.state != "running", -run.id))[:MOST_LANES]
+    chosen = sorted(telling, key=lambda run: (run.state != "running", -run.id))[:MAX_LANES]
     drawn = []
     for letter, run in zip(ascii_uppercase, sorted(chosen, key=lambda run: run.id), strict=False):
         held = tuple(number for number in run.numbers if number in row_of)

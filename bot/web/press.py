@@ -14,7 +14,7 @@ from bot.facts import Clock
 
 FRESH_SECONDS = 2
 KEPT_BYTES = 16 * 1024 * 1024
-MOST_WAITING = 16  # different pages
+MAX_WAITING = 16  # different pages
 SHARE = 0.2  # of the time, at most, goes on making pages
 BURST_SECONDS = 1  # of work may be done at once after a rest
 
@@ -45,7 +45,7 @@ class Press:
         if page := self._copies.get(key):
             return page
         if key not in self._making:
-            if len(self._making) >= MOST_WAITING:
+            if len(self._making) >= MAX_WAITING:
                 raise web.HTTPServiceUnavailable(
                     text="Too many pages are being asked for. Try again in a moment.\n",
                     headers={"Retry-After": str(FRESH_SECONDS)},

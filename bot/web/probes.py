@@ -9,9 +9,9 @@ from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from bot.service.scheduler import Scheduler
+from bot.step.context import Services
 from bot.store.tables import Mark
 from bot.web.press import Page, Press
-from bot.work.context import Services
 
 DATABASE_SECONDS = 2
 TEXT = "text/plain; charset=utf-8"
@@ -30,7 +30,7 @@ def add_probes(app: web.Application, services: Services, scheduler: Scheduler) -
 
     async def ready(_: web.Request) -> web.Response:
         # Once is enough: while GitHub's API is down, webhooks should still be taken and stored.
-        if not scheduler.has_surveyed:
+        if not scheduler.has_scanned:
             return web.Response(status=503, text="not ready: GitHub has not been reached yet\n")
         return (await press.get("ready", check)).response({})
 

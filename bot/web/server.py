@@ -13,17 +13,17 @@ from filelock import FileLock, Timeout
 
 from bot.facts import Clock
 from bot.github.app import GitHubApp
+from bot.service.scan import remember_first_start
 from bot.service.scheduler import Scheduler
-from bot.service.survey import remember_first_start
 from bot.settings import Settings, SettingsError
+from bot.step.cache import Cache
+from bot.step.context import Services
 from bot.store.database import open_database
 from bot.store.inbox import Inbox
 from bot.web.dashboard import Dashboard
 from bot.web.metrics import Metrics
 from bot.web.probes import add_probes
 from bot.web.webhook import MAX_BYTES, Webhook
-from bot.work.context import Services
-from bot.work.memo import Memo
 
 
 @dataclass(frozen=True)
@@ -48,13 +48,13 @@ async def open_server(settings: Settings, clock: Clock = time.time) -> AsyncIter
         except OSError as error:
             raise SettingsError(f"TRUNKLINE_DATA_DIR cannot be written: {error}") from error
         database = await stack.enter_async_context(open_database(settings.database))
-        services = Services(settings, database, github, clock, Memo(clock))
+        services = Services(settings, database, github, clock, Cache(clock))
         await remember_first_start(services)
         scheduler = Scheduler(services)
         stack.push_async_callback(scheduler.stop)
 
         app = web.Application(client_max_size=MAX_BYTES)
-        webhook = Webhook(secret, Inbox(database), clock, scheduler.rouse)
+        webhook = Webhook(secret, Inbox(database), clock, scheduler.wake)
         metrics = Metrics(database, clock)
         app.router.add_post("/webhook", metrics.counting(webhook.receive))
         add_probes(app, services, scheduler)

@@ -9,15 +9,15 @@ from urllib.parse import urlsplit
 from bot.github.errors import Unavailable
 from bot.github.inspection import is_open_to_anyone
 from bot.settings import Settings
+from bot.step.context import Services
 from bot.store import reports
 from bot.store.reports import Scope
-from bot.work.context import Services
 
 PUBLIC, NOTHING = Scope(private=False), Scope(private=False, public=False)
 GITHUB_COM = "https://api.github.com"
 SANDBOX_HOST = "127.0.0.1"
 TRUSTED_SECONDS = 60
-PATIENCE = 5
+TIMEOUT = 5
 
 
 def may_show_strangers(settings: Settings) -> bool:
@@ -49,6 +49,6 @@ class Strangers:
 
     async def _ask_about(self, repository: str) -> None:
         with suppress(Unavailable, TimeoutError):
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(TIMEOUT):
                 if await is_open_to_anyone(self._services.github.transport, repository):
                     self._scope = PUBLIC

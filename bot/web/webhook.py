@@ -26,13 +26,11 @@ log = structlog.get_logger()
 
 
 class Webhook:
-    def __init__(
-        self, secret: bytes, inbox: Inbox, clock: Clock, rouse: Callable[[], None]
-    ) -> None:
+    def __init__(self, secret: bytes, inbox: Inbox, clock: Clock, wake: Callable[[], None]) -> None:
         self._secret = secret
         self._inbox = inbox
         self._clock = clock
-        self._rouse = rouse
+        self._wake = wake
         self._large = asyncio.Semaphore(LARGE_AT_ONCE)
 
     async def receive(self, request: web.Request) -> web.Response:
@@ -57,12 +55,12 @@ class Webhook:
             body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
         try:
             event = events.decode(body)
-            short = decode_change(body) if name in events.SURVEY_EVENTS else event
+            short = decode_change(body) if name in events.INSTALLATION_EVENTS else event
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
             log.warning("webhook not understood", delivery=guid, name=name, why=str(error))
             return web.Response(status=400, text=f"The payload cannot be read: {error}\n")
 
-        about = None if name in events.SURVEY_EVENTS else event.repository
+        about = None if name in events.INSTALLATION_EVENTS else event.repository
         repo_id = about.id if about else NO_REPOSITORY
         if not 0 <= repo_id <= MAX_REPOSITORY_ID:
             return web.Response(status=400, text="The repository's id is out of range.\n")
@@ -73,7 +71,7 @@ class Webhook:
             return web.Response(status=503, text="The delivery could not be stored.\n")
         if subject := event.issue or event.pull_request:  # checks and pushes would flood the log
             log.info("webhook stored", delivery=guid, name=name, repo=repo_id, pr=subject.number)
-        self._rouse()
+        self._wake()
         return web.Response(status=202)
 
     async def _read(self, request: web.Request) -> bytes:

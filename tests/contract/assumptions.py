@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from bot.github.client import RepositoryClient
 from bot.github.failures import LogOutOfReach, read_log
+from bot.github.preflight import read_everything
 from bot.github.rules import KNOWN_PARAMETERS
-from bot.github.trial_reading import read_everything
 from tests.contract.scratch import Differs, Skipped, expect
 from tests.harness import reviews
 

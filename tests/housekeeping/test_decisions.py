@@ -13,7 +13,7 @@ from bot.housekeeping.ci_cancel import belongs_to
 from bot.housekeeping.files import check_file, parse_implications, parse_probot
 from bot.housekeeping.label_rules import implied_labels, matching_rules
 from bot.housekeeping.labeler_file import parse_labeler
-from bot.housekeeping.review_requests import MOST_REVIEWERS, reviewers_to_ask
+from bot.housekeeping.review_requests import MAX_REVIEWERS, reviewers_to_ask
 from bot.housekeeping.setup import build_setup
 from bot.housekeeping.template import judge_description
 from bot.patterns import PathGlob, PathGlobSet
@@ -240,7 +240,7 @@ def test_reviewers_are_limited_and_those_with_most_files_come_first():
     owners = CodeOwners.parse("\n".join(lines).encode())
     files = [*map(str, range(40)), "src/a", "src/b"]
     names = reviewers_to_ask(owners, files, "acme", "Me", {"asked"})
-    assert names == ["/core", *(f"u{n}" for n in range(MOST_REVIEWERS - 2))]
+    assert names == ["/core", *(f"u{n}" for n in range(MAX_REVIEWERS - 2))]
     assert reviewers_to_ask(owners, ["src/a", "1"], "acme", "Me", {"asked", "delegate"}) == ["u1"]
 
 

@@ -60,7 +60,7 @@ async def redeliver(github, bot):
     """Under new delivery ids, so that the inbox cannot tell."""
     async with bot.session() as db:
         for sent in github.webhooks.log:
-            if sent.name in events.WANTED - events.SURVEY_EVENTS:
+            if sent.name in events.WANTED - events.INSTALLATION_EVENTS:
                 payload = events.encode(events.decode(json.dumps(sent.payload)))
                 row = {"event": sent.name, "payload": payload, "received_at": bot.clock.now}
                 db.add(Delivery(guid=str(uuid4()), repo_id=github.people.repo.id, **row))

@@ -38,7 +38,7 @@ def decisive(pr):
         {name: asdict(pr)[name] for name in DECISIVE},
         [(it.kind, it.name, it.state, it.workflow_id, it.event) for it in pr.checks],
         [(it.state, it.by_writer) for it in pr.reviews],
-        [(it.body, it.edited) for it in pr.remarks],
+        [(it.body, it.edited) for it in pr.comments],
         [it.current for it in pr.retargets],
         pr.force_push and pr.force_push.at,
     )

@@ -8,7 +8,7 @@ from sqlalchemy import select, text
 from sqlalchemy.exc import OperationalError
 
 from bot.store.database import open_database
-from bot.store.inbox import Inbox, nudge
+from bot.store.inbox import Inbox, request_cycle
 from bot.store.listening import listen
 from bot.store.locks import LockLost, try_lock
 from bot.store.tables import Mark
@@ -133,7 +133,7 @@ async def test_a_replica_hears_of_deliveries_and_nudges_that_others_store(pair, 
     await asyncio.wait_for(heard.wait(), 10)
     heard.clear()
     async with one.session() as db:
-        nudge(db, 1, 1)
+        request_cycle(db, 1, 1)
         await db.commit()
     await asyncio.wait_for(heard.wait(), 10)
     listening.cancel()

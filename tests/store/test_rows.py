@@ -9,15 +9,15 @@ from bot.github.budget import Budget
 from bot.github.errors import Unavailable
 from bot.service.pruning import BATCH, DAY, prune
 from bot.store.database import open_database
-from bot.store.inbox import MOST_ROWS, Inbox
+from bot.store.inbox import MAX_ROWS, Inbox
 from bot.store.replica_tables import Removal
 from bot.store.summary_tables import Summary
-from bot.store.tables import Audit, CommitChecks, Delivery, Note
+from bot.store.tables import Audit, CommitChecks, Delivery, OutboxComment
 from bot.store.write_log import WriteLog
 
 
 async def test_a_burst_with_repeats_is_stored_once_and_in_order(database):
-    inbox, numbers = Inbox(database), range(MOST_ROWS + 50)
+    inbox, numbers = Inbox(database), range(MAX_ROWS + 50)
     puts = (inbox.put(f"g'{n}", "push", 2**40, b"\0%d" % n, n + 0.5) for n in [*numbers, 3, 170])
     await asyncio.gather(*puts)
     async with database.session() as db:
@@ -55,7 +55,7 @@ async def test_old_rows_go_while_history_and_unfinished_work_stay(database):
 
     def note(key, due_at=None, repo_id=1, at=0):
         fields = {"lane": "merge", "number": 1, "marker": "", "body": "", "urgent": False, "at": at}
-        return Note(repo_id=repo_id, key=key, due_at=due_at, **fields)
+        return OutboxComment(repo_id=repo_id, key=key, due_at=due_at, **fields)
 
     async with database.session() as db:
         rows = [delivery(str(n), "done", 4) for n in range(BATCH + 1)]
@@ -75,7 +75,11 @@ async def test_old_rows_go_while_history_and_unfinished_work_stay(database):
         await prune(db, now)
 
         assert set(await db.scalars(select(Delivery.guid))) == {"recent", "unread", "puzzling"}
-        assert set(await db.scalars(select(Note.key))) == {"entry 2", "summary 1", "summary 2"}
+        assert set(await db.scalars(select(OutboxComment.key))) == {
+            "entry 2",
+            "summary 1",
+            "summary 2",
+        }
         assert (await db.execute(select(Summary.repo_id, Summary.number))).all() == [(1, 2)]
         assert list(await db.scalars(select(CommitChecks.at))) == [now]
         assert await db.scalar(select(func.count(Audit.id))) == 1

@@ -60,7 +60,7 @@ def test_recorded_webhooks_are_read():
     for action in "opened", "synchronize", "labeled", "closed":
         assert len(read(f"pull_request.{action}").pull_request.head.sha) == 40
     assert read("push").ref.startswith("refs/")
-    assert events.remark_of(read("issue_comment")) is None  # on an issue
-    assert events.remark_of(read("pull_request_comment")).kind == "comment"
-    assert events.remark_of(read("pull_request_review")).kind == "review"
+    assert events.comment_of(read("issue_comment")) is None  # on an issue
+    assert events.comment_of(read("pull_request_comment")).kind == "comment"
+    assert events.comment_of(read("pull_request_review")).kind == "review"
     assert events.check_of(read("workflow_run.completed"))[1].state == "failure"

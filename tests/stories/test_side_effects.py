@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.actions.floods import MOST_OUTSIDER_COMMANDS
+from bot.actions.floods import MAX_OUTSIDER_COMMANDS
 from tests.harness import REQUIRE_TEST, failure, reviews
 from tests.stories.test_revert import REVERT, merged_pr, own_prs
 
@@ -126,14 +126,14 @@ async def test_a_repeated_merge_says_what_changed(team, repo):
     assert pr.state == "merged"
 
 
-@pytest.mark.parametrize("count", [MOST_OUTSIDER_COMMANDS + 3, pytest.param(500, marks=long)])
+@pytest.mark.parametrize("count", [MAX_OUTSIDER_COMMANDS + 3, pytest.param(500, marks=long)])
 async def test_a_flood_of_cancels_is_capped_and_a_real_one_still_works(team, repo, bot, count):
     pr = team.green_pr({"a": "1"}, by="outsider")
     for _ in range(count):
         pr.comment("@trunkline cancel", by="outsider")
     await bot.settle()
-    assert len(pr.replies()) == MOST_OUTSIDER_COMMANDS
-    assert len(bot.github.requests) < 10 * MOST_OUTSIDER_COMMANDS
+    assert len(pr.replies()) == MAX_OUTSIDER_COMMANDS
+    assert len(bot.github.requests) < 10 * MAX_OUTSIDER_COMMANDS
 
     await team.merge(pr, options=f"--sha {pr.head}")
     await team.say(pr, "@trunkline cancel", by="outsider")

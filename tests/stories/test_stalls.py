@@ -5,7 +5,7 @@ import math
 import pytest
 from sqlalchemy import func, select
 
-from bot.service.commands import MOST_AT_ONCE
+from bot.service.commands import MAX_AT_ONCE
 from bot.store.queue_tables import Run
 from tests.harness import REQUIRE_TEST, failure, failures, progress, required_checks
 
@@ -119,7 +119,7 @@ async def test_a_stall_goes_by_the_latest_settings_on_any_trunk(team, repo, gith
 
 async def test_many_commands_that_keep_failing_starve_no_other(team, repo, github):
     github.faults.fail("GET .*/reviewer/permission", 403, times=math.inf)
-    for number in range(MOST_AT_ONCE):
+    for number in range(MAX_AT_ONCE):
         repo.open_pr({f"{number}.py": "1"}).comment("@trunkline status", by="reviewer")
     pr = await team.queued_pr({"a.py": "1"})
     await team.run_ci()

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.facts import Check
+from bot.gate.check_events import with_events
 from bot.gate.checks import CheckPolicy, Wanted, tally
-from bot.gate.hints import with_hints
 
 quick = settings(max_examples=150, derandomize=True, deadline=None)
 NAMES = ["test", "lint", "docs"]
@@ -50,7 +50,7 @@ def test_the_order_and_repetition_of_webhooks_do_not_matter(results, dice):
 
     stored = ()
     for hint in hints:
-        stored = with_hints(stored, [hint])
+        stored = with_events(stored, [hint])
     assert set(stored) == set(finals)
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import event
 from bot.sandbox import auth
 from bot.sandbox.errors import ApiError
 from bot.web.access import SESSION_SECONDS, Access
-from bot.web.press import FRESH_SECONDS, MOST_WAITING
+from bot.web.press import FRESH_SECONDS, MAX_WAITING
 from bot.web.strangers import TRUSTED_SECONDS
 from tests.web.values import TOKEN
 
@@ -129,11 +129,11 @@ async def test_a_rush_of_strangers_shares_copies_and_the_excess_is_refused(team,
     await ask("/demo/app")
     for_one = len(queries)
     clock.now += FRESH_SECONDS
-    crowd = [ask(f"/demo/app?x={n}", fresh=False) for n in range(3 * MOST_WAITING)]
+    crowd = [ask(f"/demo/app?x={n}", fresh=False) for n in range(3 * MAX_WAITING)]
     assert {reply.status for reply in await asyncio.gather(*crowd)} == {200}
     assert len(queries) <= 2 * for_one
 
-    crowd = [ask(f"/demo/app/pull/{n}", fresh=False) for n in range(5 * MOST_WAITING)]
+    crowd = [ask(f"/demo/app/pull/{n}", fresh=False) for n in range(5 * MAX_WAITING)]
     *strangers, member, probe = await asyncio.gather(
         *crowd, ask("/", TOKEN, fresh=False), ask("/readyz", fresh=False)
     )

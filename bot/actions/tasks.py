@@ -1,9 +1,9 @@
-"""The errands that commands leave behind."""
+"""The tasks that commands leave behind."""
 
 from bot.actions import cherry_pick, reverted
-from bot.work.context import ErrandHandler
+from bot.step.context import TaskHandler
 
-ERRANDS: dict[str, ErrandHandler] = {
+TASKS: dict[str, TaskHandler] = {
     cherry_pick.AWAIT: cherry_pick.await_landing,
     reverted.AWAIT: reverted.await_revert,
     reverted.AFTER: reverted.after_revert,

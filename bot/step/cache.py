@@ -13,13 +13,13 @@ from bot.facts import Clock
 
 T = TypeVar("T")
 ANY_AGE = 0
-MOST_SECONDS = 600
+MAX_SECONDS = 600
 
 
-class Memo:
+class Cache:
     def __init__(self, clock: Clock) -> None:
         self._marks = itertools.count(1)
-        self._answers = TTLCache[Hashable, tuple[int, asyncio.Task[Any]]](4096, MOST_SECONDS, clock)
+        self._answers = TTLCache[Hashable, tuple[int, asyncio.Task[Any]]](4096, MAX_SECONDS, clock)
 
     def mark(self) -> int:
         """Pass this as `since` to accept only answers asked for from now on."""
@@ -30,16 +30,16 @@ class Memo:
         for key in [key for key in self._answers if isinstance(key, tuple) and repo_id in key]:
             self._answers.pop(key, None)
 
-    async def recall(
+    async def get_or_load(
         self, key: Hashable, ask: Callable[[], Coroutine[Any, Any, T]], since: int = ANY_AGE
     ) -> T:
-        asked, task = self._answers.get(key, (0, None))
+        asked, answer = self._answers.get(key, (0, None))
         if (
-            task is None
+            answer is None
             or asked < since
-            or (task.done() and (task.cancelled() or task.exception()))
+            or (answer.done() and (answer.cancelled() or answer.exception()))
         ):
-            task = asyncio.create_task(ask())
-            self._answers[key] = self.mark(), task
-        answer: T = await task
-        return answer
+            answer = asyncio.create_task(ask())
+            self._answers[key] = self.mark(), answer
+        found: T = await answer
+        return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from bot import lookups
 from bot.config.model import Config
 from bot.facts import ACTIONS, PullRequest
 from bot.gate import candidate_labels
@@ -13,28 +14,31 @@ from bot.gate.route import WORKFLOWS
 from bot.gate.testing import PullCI, standing, starts_nothing
 from bot.gate.triggers import CandidateCI, Target
 from bot.git.merge import merged_tree, stand_in
-from bot.work import lookups
-from bot.work.context import Work
-from bot.work.labels import chosen_labels
+from bot.lookups.labels import chosen_labels
+from bot.step.context import StepContext
 from bot.workflows.forecast import Files
 from bot.workflows.model import Workflows
 
 
-def target(work: Work, trunk: str) -> Target:
-    return Target.of(work.app, work.repo.full_name, trunk)
+def target(ctx: StepContext, trunk: str) -> Target:
+    return Target.of(ctx.app, ctx.repo.full_name, trunk)
 
 
 def candidate_ci(
-    work: Work, trunk: str, workflows: Workflows, files: Files, labels: Sequence[Collection[str]]
+    ctx: StepContext,
+    trunk: str,
+    workflows: Workflows,
+    files: Files,
+    labels: Sequence[Collection[str]],
 ) -> CandidateCI:
     """`labels` holds those that each of its PRs may pass on."""
-    where = target(work, trunk)
+    where = target(ctx, trunk)
     carried = candidate_labels.shared(labels, workflows, where.event("pull_request"))
     return CandidateCI(workflows, where, files, carried)
 
 
 async def pull_ci(
-    work: Work,
+    ctx: StepContext,
     config: Config,
     pr: PullRequest,
     trunk: str,
@@ -45,41 +49,41 @@ async def pull_ci(
     since: float,
 ) -> PullCI:
     """`since` is when the wait for its checks began."""
-    workflows = on_trunk = await lookups.workflows(work, tip)
+    workflows = on_trunk = await lookups.workflows(ctx, tip)
     edits_them = any(path.startswith(f"{WORKFLOWS}/") for path in files)
-    if edits_them and isinstance(tree := await merged_tree(work.mirror, tip, pr.head), str):
-        workflows = await lookups.workflows(work, await stand_in(work.mirror, tree, [tip]))
-    labels = await labels_to_pass_on(work, pr, workflows, tip)
-    alone = candidate_ci(work, trunk, workflows, files, [labels])
+    if edits_them and isinstance(tree := await merged_tree(ctx.mirror, tip, pr.head), str):
+        workflows = await lookups.workflows(ctx, await stand_in(ctx.mirror, tree, [tip]))
+    labels = await labels_to_pass_on(ctx, pr, workflows, tip)
+    alone = candidate_ci(ctx, trunk, workflows, files, [labels])
     # The trunk's workflows must agree, or a PR could excuse itself from CI.
     is_silent = (
         starts_nothing(alone, pr, config)
         and starts_nothing(replace(alone, workflows=on_trunk), pr, config)
-        and not await _has_outside_ci(work, tip)
+        and not await _has_outside_ci(ctx, tip)
     )
-    proofs = standing(work.repo.proofs or {}, workflows, work.now())
+    proofs = standing(ctx.repo.proofs or {}, workflows, ctx.now())
     return PullCI(alone, proofs, in_place, since if is_silent else None)
 
 
 async def labels_to_pass_on(
-    work: Work, pr: PullRequest, workflows: Workflows, tip: str
+    ctx: StepContext, pr: PullRequest, workflows: Workflows, tip: str
 ) -> tuple[str, ...]:
     steering = candidate_labels.steering(pr.labels, workflows)
-    chosen = await chosen_labels(work, pr, steering, work.visit.began)
+    chosen = await chosen_labels(ctx, pr, steering, ctx.cycle.began)
     if not (labels := [label for label in steering if label in chosen]):
         return ()
     configs = [
-        await lookups.parsed_file(work, tip, path, _text)
+        await lookups.parsed_file(ctx, tip, path, _text)
         for path in candidate_labels.MERGE_BOT_CONFIGS
     ]
     return candidate_labels.harmless(labels, workflows, "\n".join(configs))
 
 
-async def _has_outside_ci(work: Work, tip: str) -> bool:
+async def _has_outside_ci(ctx: StepContext, tip: str) -> bool:
     """Where another service may be about to report, silence says nothing."""
-    if work.repo.learned_trigger:
+    if ctx.repo.learned_trigger:
         return True
-    checks = await lookups.checks(work, tip)
+    checks = await lookups.checks(ctx, tip)
     return any(check.app_slug != ACTIONS and not check.is_own for check in checks)
 
 

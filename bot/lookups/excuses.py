@@ -9,25 +9,25 @@ from weakref import WeakKeyDictionary
 
 from cachetools import LRUCache
 
+from bot import lookups
 from bot.config.model import Config
 from bot.config.policy import FailuresConfig
 from bot.facts import ACTIONS, Check, PullRequest
 from bot.gate.evidence import Evidence, from_log, from_report
 from bot.gate.failures import Circumstances, Excuse, classify, may_be_blameless, twins, unstable_in
 from bot.github.failures import LogOutOfReach, read_log, read_report
-from bot.work import lookups
-from bot.work.blocks import labelled_issues
-from bot.work.context import Work
-from bot.work.labels import chosen_labels
-from bot.work.memo import ANY_AGE, Memo
+from bot.lookups.blocks import labelled_issues
+from bot.lookups.labels import chosen_labels
+from bot.step.cache import ANY_AGE, Cache
+from bot.step.context import StepContext
 
-MOST_EXAMINED = 20  # failures of one commit; the rest count as new
-MOST_TWINS = 5  # failures on the base that each is compared with
+MAX_EXAMINED = 20  # failures of one commit; the rest count as new
+MAX_TWINS = 5  # failures on the base that each is compared with
 READ_AT_ONCE = 4
 KEPT_CHARACTERS = 16_000_000
 
-# A finished check never changes, so its evidence is kept for longer than the memo keeps answers.
-_kept: WeakKeyDictionary[Memo, LRUCache[tuple[int, int, float], Evidence]] = WeakKeyDictionary()
+# A finished check never changes, so its evidence is kept for longer than the cache keeps answers.
+_kept: WeakKeyDictionary[Cache, LRUCache[tuple[int, int, float], Evidence]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,25 +36,25 @@ class Findings:
     evidence: dict[Check, Evidence]
 
 
-async def unstable_patterns(work: Work, config: Config) -> tuple[str, ...]:
+async def unstable_patterns(ctx: StepContext, config: Config) -> tuple[str, ...]:
     label = config.failures.unstable_issue_label
     patterns = config.failures.unstable
-    for issue in await labelled_issues(work, (label,)) if label else ():
+    for issue in await labelled_issues(ctx, (label,)) if label else ():
         # An issue form labels anybody's issue, and its author can retitle it at will.
         author, named = issue.author, unstable_in(issue.title)
-        if named and author and await lookups.access(work, author, ANY_AGE) != "none":
+        if named and author and await lookups.access(ctx, author, ANY_AGE) != "none":
             patterns += named
     return patterns
 
 
 async def excusing_labels(
-    work: Work, config: Config, pr: PullRequest, since: int
+    ctx: StepContext, config: Config, pr: PullRequest, since: int
 ) -> tuple[str, ...]:
-    return await chosen_labels(work, pr, [rule.label for rule in config.failures.suppress], since)
+    return await chosen_labels(ctx, pr, [rule.label for rule in config.failures.suppress], since)
 
 
 async def find_excuses(
-    work: Work,
+    ctx: StepContext,
     config: Config,
     failed: Sequence[Check],
     *,
@@ -63,19 +63,19 @@ async def find_excuses(
     on_candidate: bool,
 ) -> tuple[Excuse, ...]:
     given = Circumstances(
-        config.failures, await unstable_patterns(work, config), labels, on_candidate
+        config.failures, await unstable_patterns(ctx, config), labels, on_candidate
     )
-    return (await examine(work, failed, base, given, every_error=False)).excuses
+    return (await examine(ctx, failed, base, given, every_error=False)).excuses
 
 
-async def fail_alike(work: Work, failed: Sequence[Check], base: str) -> bool:
+async def fail_alike(ctx: StepContext, failed: Sequence[Check], base: str) -> bool:
     """Whether each of these jobs failed with the same errors on another commit."""
     given = Circumstances(FailuresConfig(), (), (), on_candidate=True)
-    return len((await examine(work, failed, base, given, every_error=False)).excuses) == len(failed)
+    return len((await examine(ctx, failed, base, given, every_error=False)).excuses) == len(failed)
 
 
 async def examine(
-    work: Work,
+    ctx: StepContext,
     failed: Sequence[Check],
     base: str | None,
     given: Circumstances,
@@ -87,48 +87,48 @@ async def examine(
     suspects = [check for check in unexcused if may_be_blameless(check, given.config)]
     on_base: Sequence[Check] = ()
     if base and suspects and given.config.broken_trunk:
-        on_base = await lookups.checks(work, base)
+        on_base = await lookups.checks(ctx, base)
     may_be_flaky = given.config.flaky and not given.on_candidate
     hopeful = [check for check in suspects if may_be_flaky or twins(check, on_base, given)]
     wanted = dict.fromkeys([*hopeful, *unexcused, *failed] if every_error else hopeful)
-    examined = [check for check in wanted if check.kind == "run"][:MOST_EXAMINED]
-    evidence = await _read_all(work, examined)
-    for turn in range(MOST_TWINS):
+    examined = [check for check in wanted if check.kind == "run"][:MAX_EXAMINED]
+    evidence = await _read_all(ctx, examined)
+    for turn in range(MAX_TWINS):
         open_cases = (
             check
             for check in examined
             if evidence[check].errors and not classify(check, on_base, evidence, given)
         )
         others = (twin for c in open_cases for twin in twins(c, on_base, given)[turn : turn + 1])
-        evidence |= await _read_all(work, others)
+        evidence |= await _read_all(ctx, others)
     excuses = (classify(check, on_base, evidence, given) for check in failed)
     return Findings(tuple(filter(None, excuses)), evidence)
 
 
-async def _read_all(work: Work, checks: Iterable[Check]) -> dict[Check, Evidence]:
-    kept = _kept.setdefault(work.services.memo, LRUCache(KEPT_CHARACTERS, lambda e: len(repr(e))))
+async def _read_all(ctx: StepContext, checks: Iterable[Check]) -> dict[Check, Evidence]:
+    kept = _kept.setdefault(ctx.services.cache, LRUCache(KEPT_CHARACTERS, lambda e: len(repr(e))))
     turns = asyncio.Semaphore(READ_AT_ONCE)
 
-    async def recall(check: Check) -> tuple[Check, Evidence]:
-        key = work.repo.id, check.id, check.changed_at
+    async def get_or_load(check: Check) -> tuple[Check, Evidence]:
+        key = ctx.repo.id, check.id, check.changed_at
         if (evidence := kept.get(key)) is None:
             try:
                 async with turns:
-                    evidence = await _read(work, check)
+                    evidence = await _read(ctx, check)
             except LogOutOfReach:
                 return check, Evidence()
             if evidence.headline or check.app_slug == ACTIONS:  # a report can be filled in later
                 kept[key] = evidence
         return check, evidence
 
-    return dict(await asyncio.gather(*map(recall, dict.fromkeys(checks))))
+    return dict(await asyncio.gather(*map(get_or_load, dict.fromkeys(checks))))
 
 
-async def _read(work: Work, check: Check) -> Evidence:
-    log = await read_log(work.github, check.id) if check.app_slug == ACTIONS else ""
+async def _read(ctx: StepContext, check: Check) -> Evidence:
+    log = await read_log(ctx.github, check.id) if check.app_slug == ACTIONS else ""
     if log:
         return await asyncio.to_thread(from_log, log)
-    report = await read_report(work.github, check.id)
+    report = await read_report(ctx.github, check.id)
     evidence = from_report(*report) if report else Evidence()
     # Annotations show only some of a job's errors, so they cannot stand in for its log.
     return Evidence(evidence.headline) if log is None else evidence

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import or_, select
 
+from bot import lookups
 from bot.config.model import Config
-from bot.gate.verdict import Terms
+from bot.gate.verdict import MergePlan
 from bot.planner.history import RECENT_RUNS
+from bot.step.context import StepContext
 from bot.store.queries import active_entries, place
 from bot.store.queue_tables import ACTIVE, Entry, Queue, Run
-from bot.work import lookups
-from bot.work.context import Work
 
-MOST_RUNS = 500
+MAX_RUNS = 500
 
 
 @dataclass
-class Line:
-    work: Work
-    queue: Queue
+class QueueState:
+    ctx: StepContext
+    row: Queue
     loaded: lookups.Loaded
     entries: dict[int, Entry]  # the active ones, and any other that one of `runs` holds
     runs: list[Run]
@@ -28,7 +28,7 @@ class Line:
 
     @property
     def branch(self) -> str:
-        return self.queue.branch
+        return self.row.branch
 
     @property
     def config(self) -> Config:
@@ -52,7 +52,7 @@ class Line:
         return [run for run in self.runs if not run.numbers]
 
     async def config_is_current(self) -> bool:
-        return (await lookups.config(self.work)).digest == self.loaded.digest
+        return (await lookups.config(self.ctx)).digest == self.loaded.digest
 
     def beneath(self, entry: Entry) -> list[Entry]:
         """The entries of its stack that must land first, bottom first."""
@@ -62,41 +62,41 @@ class Line:
     def unlanded(self, run: Run) -> list[Entry]:
         return [self.entries[i] for i in run.entries if self.entries[i].state != "landed"]
 
-    def holds(self, run: Run) -> bool:
+    def is_valid(self, run: Run) -> bool:
         """Whether landing the run now would give the trunk the tree that it tested."""
         left = self.unlanded(run)
         if len(left) > 1 and any(entry.alone for entry in left):
             return False
-        return run.holds_on == self.queue.tip and all(entry.state == "queued" for entry in left)
+        return run.valid_on == self.row.tip and all(entry.state == "queued" for entry in left)
 
 
-def terms_of(entry: Entry) -> Terms:
-    assert entry.terms, "the gate sets the terms before an entry is queued"
-    return entry.terms
+def merge_plan_of(entry: Entry) -> MergePlan:
+    assert entry.merge_plan, "the gate sets the terms before an entry is queued"
+    return entry.merge_plan
 
 
-def _still_matters(run: Run, queue: Queue, active: dict[int, Entry]) -> bool:
-    tested_this_trunk = not run.numbers and run.trunk_move == queue.moves
+def _still_matters(run: Run, row: Queue, active: dict[int, Entry]) -> bool:
+    tested_this_trunk = not run.numbers and run.trunk_move == row.moves
     return not run.retired or tested_this_trunk or not active.keys().isdisjoint(run.entries)
 
 
-async def load_line(work: Work, branch: str, config_commit: str | None = None) -> Line:
-    db, repo_id = work.db, work.repo.id
-    loaded = await lookups.config(work, config_commit)
-    queue = await db.get(Queue, (repo_id, branch))
-    if queue is None:
-        db.add(queue := Queue(repo_id=repo_id, branch=branch, config_digest=loaded.digest))
+async def load_queue(ctx: StepContext, branch: str, config_commit: str | None = None) -> QueueState:
+    db, repo_id = ctx.db, ctx.repo.id
+    loaded = await lookups.config(ctx, config_commit)
+    row = await db.get(Queue, (repo_id, branch))
+    if row is None:
+        db.add(row := Queue(repo_id=repo_id, branch=branch, config_digest=loaded.digest))
         await db.commit()
     entries = {entry.id: entry for entry in await active_entries(db, repo_id, branch)}
 
     here = select(Run).where(Run.repo_id == repo_id, Run.branch == branch).order_by(Run.id.desc())
     runs = list(await db.scalars(here.limit(RECENT_RUNS)))
-    oldest = min((entry.commanded_at for entry in entries.values()), default=work.now())
+    oldest = min((entry.commanded_at for entry in entries.values()), default=ctx.now())
     if len(runs) == RECENT_RUNS:
         older = here.where(Run.id < runs[-1].id, or_(~Run.retired, Run.started_at >= oldest))
-        found = await db.scalars(older.limit(MOST_RUNS))
-        runs += [run for run in found if _still_matters(run, queue, entries)]
+        found = await db.scalars(older.limit(MAX_RUNS))
+        runs += [run for run in found if _still_matters(run, row, entries)]
 
     if ended := {i for run in runs for i in run.entries} - entries.keys():
         entries |= {e.id: e for e in await db.scalars(select(Entry).where(Entry.id.in_(ended)))}
-    return Line(work, queue, loaded, entries, runs[::-1])
+    return QueueState(ctx, row, loaded, entries, runs[::-1])

@@ -20,10 +20,10 @@ from bot.github.client import RepositoryClient
 from bot.github.errors import NameTaken
 from bot.github.events import Event
 from bot.settings import Settings
+from bot.step.cache import Cache
 from bot.store.database import Database
 from bot.store.locks import Lock
-from bot.store.tables import Audit, Errand, Repo
-from bot.work.memo import Memo
+from bot.store.tables import Audit, Repo, Task
 
 # Chores have a worker of their own, so that they can never delay a merge.
 Lane = Literal["merge", "chores"]
@@ -37,7 +37,7 @@ class Services:
     database: Database
     github: GitHubApp
     clock: Clock
-    memo: Memo
+    cache: Cache
     caught_up: set[int] = field(default_factory=set)  # repositories swept since this start
     _warm: LRUCache[int, Mirror] = field(default_factory=lambda: LRUCache(WARM_MIRRORS))
     _in_use: WeakValueDictionary[int, Mirror] = field(default_factory=WeakValueDictionary)
@@ -58,7 +58,7 @@ class Services:
 
 
 @dataclass
-class Visit:
+class Cycle:
     """One pass over one repository, under its lock."""
 
     services: Services
@@ -66,7 +66,7 @@ class Visit:
     repo_id: int
     lane: Lane
     lock: Lock
-    began: int  # the memo's mark
+    began: int  # the cache's mark
     due_at: float | None = None
     commands_found: bool = False  # since pending ones were last listed
     repo: Repo | None = None  # as the last step left it
@@ -77,17 +77,17 @@ class Visit:
             self.due_at = moment
 
 
-class Work:
-    """One step of a visit. What it changes in `db` is kept only once it is recorded."""
+class StepContext:
+    """One step of a cycle. What it changes in `db` is kept only once it is recorded."""
 
-    def __init__(self, visit: Visit, db: AsyncSession, repo: Repo) -> None:
-        self.visit = visit
-        self.services = visit.services
-        self.app = visit.app
+    def __init__(self, cycle: Cycle, db: AsyncSession, repo: Repo) -> None:
+        self.cycle = cycle
+        self.services = cycle.services
+        self.app = cycle.app
         self.db = db
         self.repo = repo
         self.now = self.services.clock
-        self.wake_at = visit.wake_at
+        self.wake_at = cycle.wake_at
         api = self.services.github.installation(repo.installation_id)
         self.github = RepositoryClient(api, self.app, repo.id, repo.full_name)
 
@@ -116,7 +116,7 @@ class Work:
         if self.repo.lost_name == self.repo.full_name:  # writes go by name
             raise NameTaken
         await self.db.commit()
-        await self.visit.lock.confirm()
+        await self.cycle.lock.confirm()
 
     def audit(
         self,
@@ -139,12 +139,12 @@ class Work:
             )
         )
 
-    def errand(
+    def add_task(
         self, kind: str, number: int, *, lane: Lane = "merge", delay: float = 0, **details: object
     ) -> None:
         now = self.now()
         self.db.add(
-            Errand(
+            Task(
                 repo_id=self.repo.id,
                 lane=lane,
                 kind=kind,
@@ -164,7 +164,7 @@ def backoff(attempts: int, most: float = 60) -> float:
     return min(most, 2.0 ** min(attempts - 1, 20))
 
 
-# An errand may answer with a time at which it is to be run again.
-ErrandHandler = Callable[[Work, Errand], Awaitable[float | None]]
-# Hears each webhook, by name, in the chores lane. It only records errands, and may hear one twice.
-Listener = Callable[[Work, Sequence[tuple[str, Event]]], Awaitable[None]]
+# A task may answer with a time at which it is to be run again.
+TaskHandler = Callable[[StepContext, Task], Awaitable[float | None]]
+# Hears each webhook, by name, in the chores lane. It only records tasks, and may hear one twice.
+Listener = Callable[[StepContext, Sequence[tuple[str, Event]]], Awaitable[None]]

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from bot.gate.route import Route
 from bot.git.build import Built, Change, Conflict, apply
 from bot.git.model import Identity
-from bot.queue.line import terms_of
+from bot.queue.state import merge_plan_of
+from bot.step.context import StepContext
 from bot.store.queue_tables import Entry
-from bot.work.context import Work
 
 NOBODY = Identity("Trunkline", "trial@trunkline.invalid", "1000000000 +0000")
 
@@ -24,13 +24,15 @@ def as_change(
 
 
 async def build(
-    work: Work, onto: str, changes: Sequence[Change], committer: Identity = NOBODY
+    ctx: StepContext, onto: str, changes: Sequence[Change], committer: Identity = NOBODY
 ) -> Built | Conflict:
     needed = [commit for change in changes for commit in (change.head, change.after) if commit]
-    await work.mirror.ensure(onto, *needed)
-    return await apply(work.mirror, onto, changes, committer)
+    await ctx.mirror.ensure(onto, *needed)
+    return await apply(ctx.mirror, onto, changes, committer)
 
 
-async def trial(work: Work, onto: str, entries: Sequence[Entry]) -> Built | Conflict:
+async def dry_merge(ctx: StepContext, onto: str, entries: Sequence[Entry]) -> Built | Conflict:
     """Build for the sake of the tree alone. The result names entries by their PR numbers."""
-    return await build(work, onto, [as_change(entry, terms_of(entry).route) for entry in entries])
+    return await build(
+        ctx, onto, [as_change(entry, merge_plan_of(entry).route) for entry in entries]
+    )

@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
+from bot import lookups
 from bot.commands.model import Merge
 from bot.config.load import ConfigError
 from bot.config.merge_rules import MERGE_RULES_PATH, MergeRule, parse_merge_rules
@@ -17,19 +18,23 @@ from bot.gate.policy_reasons import InternalReviewPending
 from bot.gate.reasons import InvalidConfig, Reason
 from bot.gate.reviews import Membership
 from bot.github.errors import Refused
+from bot.lookups.labels import chosen_labels
 from bot.patterns import matches_name
-from bot.work import lookups
-from bot.work.context import Work
-from bot.work.labels import chosen_labels
+from bot.step.context import StepContext
 
 
 async def policy_for(
-    work: Work, config: Config, pr: PullRequest, files: Sequence[str], options: Merge, since: int
+    ctx: StepContext,
+    config: Config,
+    pr: PullRequest,
+    files: Sequence[str],
+    options: Merge,
+    since: int,
 ) -> Policy:
     forced = options.force is not None
     refusals: list[Reason] = []
     if not forced:
-        chosen = await chosen_labels(work, pr, config.labels.required, since)
+        chosen = await chosen_labels(ctx, pr, config.labels.required, since)
         refusals += judge_labels(pr.labels, config.labels, chosen)
     waits: list[Reason] = []
     held_by: tuple[str, ...] = ()
@@ -38,7 +43,7 @@ async def policy_for(
         if not has_succeeded(pr, check):
             waits.append(InternalReviewPending(revision, check))
 
-    rule = await _rule_for(work, pr, files, since, forced=forced)
+    rule = await _rule_for(ctx, pr, files, since, forced=forced)
     if isinstance(rule, Reason):
         (waits if isinstance(rule, InvalidConfig) else refusals).append(rule)
         rule = None
@@ -55,12 +60,10 @@ async def policy_for(
 
 
 async def _rule_for(
-    work: Work, pr: PullRequest, files: Sequence[str], since: int, *, forced: bool
+    ctx: StepContext, pr: PullRequest, files: Sequence[str], since: int, *, forced: bool
 ) -> MergeRule | Reason | None:
     """None where the repository has no merge rules."""
-    rules = await lookups.parsed_file(
-        work, await lookups.default_tip(work), MERGE_RULES_PATH, _load
-    )
+    rules = await lookups.parsed_file(ctx, await lookups.default_tip(ctx), MERGE_RULES_PATH, _load)
     if rules is None or isinstance(rules, Reason):
         return rules
     covering = await asyncio.to_thread(merge_rules.covering, rules, files)
@@ -71,7 +74,7 @@ async def _rule_for(
     memberships: set[Membership] = set()
     for team in {name for rule in unmet for name in rule.approved_by if "/" in name}:
         with suppress(Refused):  # a team that the App may not read approves nothing
-            memberships |= await lookups.memberships(work, [team], users, since)
+            memberships |= await lookups.memberships(ctx, [team], users, since)
     return merge_rules.choose(covering, users, memberships, pr.checks, forced=forced)
 
 

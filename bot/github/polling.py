@@ -10,7 +10,7 @@ import msgspec
 from bot.github.api import Api
 
 
-async def glance(api: Api, full_name: str, commits: Iterable[str]) -> str:
+async def poll_digest(api: Api, full_name: str, commits: Iterable[str]) -> str:
     """A digest that changes with the latest PRs and comments, and with the checks of `commits`."""
     path = f"/repos/{full_name}"
     pulls = await api.get(

@@ -6,7 +6,7 @@ from bot.git.errors import GitError, Unauthorized
 from bot.github.errors import Moved, Refused, Unavailable
 
 # Anything else that a step raises is a fault of the bot's.
-PASSING = (Unavailable, Refused, GitError)
+TRANSIENT_ERRORS = (Unavailable, Refused, GitError)
 # These concern the whole repository, so no one PR or run is put off for them.
 REPOSITORY_WIDE = (Moved, Unauthorized)
 EXPLAIN_AFTER, STEP_ASIDE_AFTER = 30, 600  # seconds for which something has kept failing

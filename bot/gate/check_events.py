@@ -6,16 +6,16 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from bot.facts import ACTIONS, Check, Pulse
+from bot.facts import ACTIONS, Check, CheckCounts
 from bot.gate.checks import CheckPolicy
 
 
-def with_hints(known: Sequence[Check], hints: Iterable[Check]) -> tuple[Check, ...]:
+def with_events(known: Sequence[Check], events: Iterable[Check]) -> tuple[Check, ...]:
     merged = {_identity(check): check for check in known}
-    for hint in hints:
-        old = merged.get(_identity(hint))
-        if old is None or _is_newer(hint, old):
-            merged[_identity(hint)] = hint
+    for event in events:
+        old = merged.get(_identity(event))
+        if old is None or _is_newer(event, old):
+            merged[_identity(event)] = event
     # A check run's webhook does not name its workflow.
     flows = {check.suite_id: check for check in merged.values() if check.kind == "workflow"}
     named = (
@@ -52,11 +52,14 @@ def unidentified(checks: Iterable[Check], policy: CheckPolicy) -> list[Check]:
     ]
 
 
-def looks_stale(known: Sequence[Check], actual: Pulse) -> bool:
+def looks_stale(known: Sequence[Check], actual: CheckCounts) -> bool:
     """Whether a webhook may have been lost. GitHub's counts leave out whole workflow runs."""
     jobs = [check for check in known if check.kind != "workflow"]
     unfinished = sum(not check.finished for check in jobs)
-    if Pulse(len(jobs), unfinished, sum(check.state == "failure" for check in jobs)) != actual:
+    if (
+        CheckCounts(len(jobs), unfinished, sum(check.state == "failure" for check in jobs))
+        != actual
+    ):
         return True
     awaited = (check for check in known if not check.is_own and not check.is_from_another_event)
     pending = {check.kind for check in awaited if check.state == "pending"}
@@ -67,7 +70,7 @@ def _identity(check: Check) -> tuple[str, object]:
     return check.kind, check.name.casefold() if check.kind == "status" else check.id
 
 
-def _is_newer(hint: Check, old: Check) -> bool:
-    return (hint.changed_at, hint.finished) >= (old.changed_at, old.finished) or (
-        hint.kind == "run" and hint.finished and not old.finished
+def _is_newer(event: Check, old: Check) -> bool:
+    return (event.changed_at, event.finished) >= (old.changed_at, old.finished) or (
+        event.kind == "run" and event.finished and not old.finished
     )

@@ -11,20 +11,20 @@ from sqlalchemy import select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.github.errors import Refused, Unavailable
-from bot.github.reader import MOST_NODES
+from bot.github.reader import MAX_NODES
 from bot.service import unserved
 from bot.service.deliveries import SWEEP
 from bot.service.listing import LISTED, list_repositories, unlisted_marks
 from bot.service.polling import POLL_SECONDS, poll, poll_interval
 from bot.service.sweep import OVERLAP
-from bot.store.inbox import nudge
+from bot.step.context import Services
+from bot.store.inbox import request_cycle
 from bot.store.marks import mark
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.store.tables import NO_REPOSITORY, Mark, Repo
-from bot.work.context import Services
 
 LIST_EVERY = 3600  # seconds; webhooks report most changes long before
-MOST_QUERIES = 5  # for each installation and round, on average; a larger one skips rounds
+MAX_QUERIES = 5  # for each installation and round, on average; a larger one skips rounds
 AT_ONCE = 4  # installations
 log = structlog.get_logger()
 
@@ -37,7 +37,7 @@ async def remember_first_start(services: Services) -> None:
         await db.commit()
 
 
-class Survey:
+class InstallationScan:
     """Marks in the database say when each part was last done, by whichever replica."""
 
     def __init__(self, services: Services) -> None:
@@ -52,20 +52,20 @@ class Survey:
         every = services.settings.sweep_seconds
         await services.github.identity()
         await self._choose_mode(now)
-        surveyed, polled = await mark(db, "surveyed"), await mark(db, "polled")
+        scanned, polled = await mark(db, "surveyed"), await mark(db, "polled")
         poll_every = await poll_interval(services, db) if self.is_polling else math.inf
-        is_due, must_poll = now >= surveyed.at + every, now >= polled.at + poll_every
+        is_due, must_poll = now >= scanned.at + every, now >= polled.at + poll_every
 
         await self._list(db, wanted=must_poll or (is_due and await _listing_is_owed(db, now)))
         if must_poll:
             await poll(services, db)
             polled.at = now
         if is_due or not self.has_run:
-            await _wake_stirred(services, db, surveyed.at if self.has_run else 0)
-            surveyed.at = now
+            await _wake_stirred(services, db, scanned.at if self.has_run else 0)
+            scanned.at = now
         await db.commit()
         self.has_run = True
-        return min(surveyed.at + every, polled.at + poll_every)
+        return min(scanned.at + every, polled.at + poll_every)
 
     async def _choose_mode(self, now: float) -> None:
         if now < self._ask_about_webhook_at:
@@ -101,25 +101,25 @@ async def _wake_stirred(services: Services, db: AsyncSession, last_round: float)
     now, seats = services.clock(), asyncio.Semaphore(AT_ONCE)
 
     async def check(installation: int, repos: list[Repo]) -> None:
-        stretch = math.ceil(len(repos) / MOST_NODES / MOST_QUERIES)
+        stretch = math.ceil(len(repos) / MAX_NODES / MAX_QUERIES)
         period = stretch * services.settings.sweep_seconds
         if stretch > 1 and now // period == last_round // period:
             return
-        for start in range(0, len(repos), MOST_NODES):
-            group = {repo.id: repo for repo in repos[start : start + MOST_NODES]}
+        for start in range(0, len(repos), MAX_NODES):
+            group = {repo.id: repo for repo in repos[start : start + MAX_NODES]}
             try:
                 async with seats:
-                    found = await services.github.stirrings(
+                    found = await services.github.activities(
                         installation, [repo.node_id for repo in group.values()]
                     )
             except (Unavailable, Refused) as error:
                 log.warning("repositories not checked", installation=installation, why=str(error))
                 return
             for repo_id in group.keys() & found.keys():
-                repo, stirring = group[repo_id], found[repo_id]
-                repo.private = stirring.private
-                if needs_sweep(repo, stirring.changed_at, now):
-                    nudge(db, repo_id, now, SWEEP)
+                repo, activity = group[repo_id], found[repo_id]
+                repo.private = activity.private
+                if needs_sweep(repo, activity.changed_at, now):
+                    request_cycle(db, repo_id, now, SWEEP)
 
     busy = select(Entry.repo_id).where(Entry.state.in_(ACTIVE))
     idle: dict[int, list[Repo]] = defaultdict(list)

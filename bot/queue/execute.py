@@ -1,0 +1,165 @@
+"""Asks the planner what to do, and does it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bot.gate.check_policy import combined
+from bot.gate.reasons import Conflicts, Reason, RedTrunk, TrunkUntestable
+from bot.git.build import Conflict
+from bot.planner import model
+from bot.planner.history import record
+from bot.planner.plan import plan
+from bot.queue import candidates, in_place, outcomes, probes, updating
+from bot.queue.dry_merge import dry_merge
+from bot.queue.ejection import eject
+from bot.queue.landing import land
+from bot.queue.likeness import likeness_of
+from bot.queue.snapshot import MINUTE, snapshot
+from bot.queue.state import QueueState, merge_plan_of
+from bot.queue.trunk import rebuild_runs
+from bot.step.context import StepContext
+from bot.step.errors import STEP_ASIDE_AFTER
+from bot.store.queries import contested, failing_numbers
+from bot.store.queue_tables import Entry
+from bot.store.tables import Request
+
+MAX_ROUNDS = 25  # then new commands and results get their turn
+
+
+async def execute_plan(queue: QueueState, *, forced_only: bool) -> Reason | None:
+    """Take steps until there are none. Gives the reason if the queue has to hold."""
+    ctx = queue.ctx
+    for _ in range(MAX_ROUNDS):
+        if not await queue.config_is_current():  # a landing changed it
+            break
+        await rebuild_runs(queue)
+        waiting = await updating.eligible(queue, await _stuck_on_a_command(ctx))
+        waiting = [entry for entry in waiting if entry.options.force or not forced_only]
+        untested = [e for e in waiting if e.options.force or queue.config.queue.verify == "pr"]
+        if bottom := next((entry for entry in untested if not queue.beneath(entry)), None):
+            if not await land(queue, [bottom], None):
+                return None
+            continue
+        waiting = [entry for entry in waiting if entry not in untested]
+        if forced_only or not (waiting or queue.running):
+            return None
+        if await in_place.send_doubted(queue, waiting):
+            continue
+        await _borrow_own_checks(queue, waiting)
+        view = snapshot(queue, waiting)
+        decided = await asyncio.to_thread(plan, view, queue.row.history)
+        if in_place.awaits_second_opinion(queue):
+            decided = replace(
+                decided, steps=tuple(s for s in decided.steps if not isinstance(s, model.Start))
+            )
+        for step in decided.steps:
+            if not await _take(queue, step, view):
+                if isinstance(step, model.Land):
+                    return None  # it has said when to come back
+                if step == model.Start(()):  # no PR takes the blame, so the next plan is the same
+                    ctx.wake_at(ctx.now() + MINUTE)
+                    return TrunkUntestable(queue.branch)
+                break
+        if not decided.steps:
+            if decided.wake_at is not None:
+                # Rounding could make it now in seconds, and still to come in minutes.
+                ctx.wake_at(max(decided.wake_at * MINUTE, ctx.now() + 0.01))
+            return RedTrunk(queue.branch, decided.red_trunk) if decided.red_trunk else None
+    ctx.wake_at(ctx.now())
+    return None
+
+
+async def _stuck_on_a_command(ctx: StepContext) -> set[int]:
+    """A PR cannot land while its `cancel` cannot be judged, so in time it lets the others pass."""
+    if not ctx.repo.failures:
+        return set()
+    stuck = failing_numbers(ctx.repo.id, since=ctx.now() - STEP_ASIDE_AFTER)
+    return await contested(ctx.db, ctx.repo.id, Request.number.in_(stuck))
+
+
+async def _borrow_own_checks(queue: QueueState, waiting: Sequence[Entry]) -> None:
+    """Use the PR's own checks as its run, if it is up to date and landing it voids no other run."""
+    ctx, entry = queue.ctx, next(iter(waiting), None)
+    if entry is None or queue.beneath(entry):
+        return
+    merge_plan, own = merge_plan_of(entry), [run for run in queue.runs if entry.id in run.entries]
+    if not merge_plan.own_checks_suffice or any(run.commit == entry.head for run in own):
+        return
+    others_hold = any(queue.is_valid(r) and queue.unlanded(r) for r in queue.runs if not r.retired)
+    if not merge_plan.in_place and (others_hold or any(run.failed for run in own)):
+        return
+    await ctx.mirror.ensure(queue.row.tip, entry.head)
+    if await ctx.mirror.is_ancestor(queue.row.tip, entry.head):
+        tree = await ctx.mirror.tree(entry.head)
+        await in_place.learn(queue, entry, tree)
+        run = candidates.new_run(queue, [entry], merge_plan.candidate, entry.head, tree)
+        run.state, run.ended_at = "passed", run.started_at
+        await ctx.db.commit()
+
+
+async def _take(queue: QueueState, step: model.Step, view: model.Queue) -> bool:
+    """False if the step could not be taken, which voids the rest of its plan."""
+    runs = {run.id: run for run in queue.runs}
+    match step:
+        case model.Start(()):
+            return await probes.probe(queue)
+        case model.Start(ids):
+            return await _start(queue, [queue.entries[i] for i in ids])
+        case model.Cancel(run_id):
+            candidates.stop(queue.ctx, runs[run_id], "cancelled")
+            return True
+        case model.Land(run_id):
+            await rebuild_runs(queue)
+            entries = queue.unlanded(runs[run_id])
+            if not queue.is_valid(runs[run_id]) or not entries:
+                queue.ctx.wake_at(queue.ctx.now())
+                return False
+            if not await land(queue, entries, runs[run_id]):
+                return False
+        case model.Eject(change, job, evidence):
+            doubted = all(runs[run_id].doubted for run_id in evidence)
+            if doubted and await in_place.send_unless_trunk_fails(
+                queue, queue.entries[change], [job]
+            ):
+                return False
+            await eject(queue, step, view)
+    queue.row.history = record(queue.row.history, view, step)
+    await queue.ctx.db.commit()
+    return True
+
+
+async def _start(queue: QueueState, entries: Sequence[Entry]) -> bool:
+    if any(entry.state != "queued" for entry in entries):
+        return False
+    entries = sorted(entries, key=lambda entry: len(queue.beneath(entry)))
+    built = await dry_merge(queue.ctx, queue.row.tip, entries)
+    if isinstance(built, Conflict):
+        culprit = next(entry for entry in entries if entry.number == built.change)
+        await _note_conflict(queue, entries[: entries.index(culprit)], culprit)
+        return False
+    policy = combined(merge_plan_of(entry).candidate for entry in entries)
+    run = await candidates.prepare(
+        queue, entries, policy, built.tree, await likeness_of(queue, entries)
+    )
+    await candidates.publish(queue, run)
+    return run.state == "running"
+
+
+async def _note_conflict(queue: QueueState, earlier: Sequence[Entry], entry: Entry) -> None:
+    async def conflict(*tops: Entry) -> Conflict | None:
+        stacks = dict.fromkeys(e for top in tops for e in (*queue.beneath(top), top))
+        built = await dry_merge(queue.ctx, queue.row.tip, list(stacks))
+        return built if isinstance(built, Conflict) else None
+
+    if alone := await conflict(entry):
+        pr = await queue.ctx.github.read.pull_request(entry.number)
+        await outcomes.fail(queue.ctx, entry, [Conflicts(queue.branch, alone.files, pr)])
+        return
+    earlier = [other for other in earlier if other not in queue.beneath(entry)]
+    rivals = [other for other in earlier if await conflict(other, entry)]
+    for rival in rivals or earlier:
+        rival.conflicts |= {entry.id}
+        entry.conflicts |= {rival.id}
