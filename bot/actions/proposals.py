@@ -10,7 +10,7 @@ from typing import Literal
 from bot.gate.reasons import GitHubRefused
 from bot.git.errors import LeaseLost, PushRefused
 from bot.git.model import Identity
-from bot.github.errors import Refused, Unavailable
+from bot.github.errors import AlreadyOpen, DraftsUnsupported, Refused, Unavailable
 from bot.github.fixups import pull_from
 from bot.lookups.pulls import observe
 from bot.messages.copies import Text
@@ -80,7 +80,7 @@ async def propose(
     except PushRefused as refusal:
         return GitHubRefused(f"take a branch for the {purpose.kind}", refusal.reason)
     except Refused as refusal:
-        proposal.refusals += "already exists" not in refusal.message
+        proposal.refusals += not isinstance(refusal, AlreadyOpen)
         await ctx.record()
         if proposal.refusals < MAX_REFUSALS:
             raise Unavailable(str(refusal)) from refusal
@@ -94,12 +94,9 @@ async def propose(
 async def _open(ctx: StepContext, proposal: Proposal, text: Text) -> int:
     where = proposal.branch, proposal.base
     if proposal.kind == "reland":
-        try:
+        with suppress(DraftsUnsupported):
             await ctx.record()
             return await ctx.github.open_pull(*where, *text, draft=True)
-        except Refused as refusal:
-            if "draft" not in refusal.message.lower():  # not every plan has drafts
-                raise
     await ctx.record()
     return await ctx.github.open_pull(*where, *text, draft=False)
 

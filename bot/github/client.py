@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from bot.facts import Access, App, Method, Push, Rules, User
+from bot.github import stacks
 from bot.github.api import Installation
-from bot.github.errors import NotFound, Refused
+from bot.github.errors import AlreadyOpen, DraftsUnsupported, NotFound, Refused
 from bot.github.merging import merge
 from bot.github.reader import Reader
 from bot.github.rules import read_rules
@@ -22,13 +24,40 @@ class OpenPull:
     base: str
 
 
+@dataclass(frozen=True, slots=True)
+class ClosedPull:
+    number: int
+    head: str
+
+
 class RepositoryClient:
+    """Typed operations on one repository. `api` and `path` are for `bot.github` alone."""
+
     def __init__(self, api: Installation, app: App, repository_id: int, full_name: str) -> None:
         self.api = api
         self.read = Reader(api, repository_id, full_name)
         self.path = f"/repos/{full_name}"
         self._app = app
         self._full_name = full_name
+
+    @property
+    def withheld_fields(self) -> set[str]:
+        """The spare GraphQL fields that some answer has lacked."""
+        return self.api.withheld
+
+    def check_write_budget(self, *, urgent: bool = True) -> None:
+        """Raise `Unavailable` if a write would be refused, before its intent is recorded."""
+        self.api.budget.check_write(urgent=urgent)
+
+    def forget_token(self) -> None:
+        self.api.forget_token()
+
+    async def permissions(self) -> Mapping[str, str]:
+        return await self.api.permissions()
+
+    async def default_branch(self) -> str | None:
+        name: str | None = (await self.api.get(self.path))["default_branch"]
+        return name
 
     async def rules(self, branch: str) -> Rules:
         return await read_rules(self.api, self._full_name, branch, self._app.id)
@@ -143,7 +172,14 @@ class RepositoryClient:
 
     async def open_pull(self, head: str, base: str, title: str, body: str, *, draft: bool) -> int:
         fields = {"head": head, "base": base, "title": title, "body": body, "draft": draft}
-        return int((await self.api.write("POST", f"{self.path}/pulls", fields))["number"])
+        try:
+            return int((await self.api.write("POST", f"{self.path}/pulls", fields))["number"])
+        except Refused as refusal:
+            if "already exists" in refusal.message:
+                raise AlreadyOpen(refusal.status, refusal.message) from refusal
+            if draft and "draft" in refusal.message.lower():
+                raise DraftsUnsupported(refusal.status, refusal.message) from refusal
+            raise
 
     async def mark_ready(self, number: int) -> None:
         pull = await self.api.get(f"{self.path}/pulls/{number}")
@@ -153,6 +189,37 @@ class RepositoryClient:
 
     async def edit_pull(self, number: int, **fields: str) -> None:
         await self.api.write("PATCH", f"{self.path}/pulls/{number}", fields)
+
+    async def retarget(self, number: int, base: str) -> None:
+        await stacks.retarget(self.api, f"{self.path}/pulls/{number}", base)
+
+    async def stack_trunk(self, number: int) -> str | None:
+        """The branch that the PR's stack is for, if it is in one of GitHub's own."""
+        stack = (await self.api.get(f"{self.path}/pulls/{number}")).get("stack")
+        return str(stack["base"]["ref"]) if stack else None
+
+    async def last_closed_pull(self, branch: str) -> ClosedPull | None:
+        """The newest closed or merged PR from a branch of the repository itself."""
+        head = f"{self._full_name.partition('/')[0]}:{branch}"
+        found = await self.api.pages(f"{self.path}/pulls", None, state="closed", head=head)
+        pulls = (
+            ClosedPull(item["number"], item["head"]["sha"])
+            for item in found
+            if item["head"]["ref"] == branch  # a redirect can lose the query
+        )
+        return max(pulls, key=lambda pull: pull.number, default=None)
+
+    async def is_issue_open(self, repository: str, number: int) -> bool:
+        """An issue that is missing, or hidden from the App, is not."""
+        try:
+            issue = await self.api.get(f"/repos/{repository}/issues/{number}")
+        except Refused:
+            return False
+        return bool(issue["state"] == "open")
+
+    async def close_issue(self, repository: str, number: int) -> None:
+        fields = {"state": "closed", "state_reason": "completed"}
+        await self.api.write("PATCH", f"/repos/{repository}/issues/{number}", fields, urgent=False)
 
     async def merge(
         self, number: int, head: str, method: Method, message: str, *, keep_stack: bool

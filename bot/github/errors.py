@@ -39,6 +39,18 @@ class NotFound(Refused):
     pass
 
 
+class BaseModified(Refused):
+    """The base moved during a merge. GitHub can go on saying so for minutes after a landing."""
+
+
+class DraftsUnsupported(Refused):
+    """Not every plan has draft PRs."""
+
+
+class AlreadyOpen(Refused):
+    """The branch has a PR for that base."""
+
+
 class Denied(Refused):
     """The App lacks a permission, or the server a feature. Only an admin can change that."""
 

@@ -6,7 +6,7 @@ import asyncio
 
 from bot.facts import Method
 from bot.github.api import Api
-from bot.github.errors import Postponed, Refused, Unavailable
+from bot.github.errors import BaseModified, Postponed, Refused, Unavailable
 from bot.github.stacks import unstack
 
 POLL_SECONDS = (0, 0.5, 1, 2, 4, 8)
@@ -15,14 +15,27 @@ POLL_SECONDS = (0, 0.5, 1, 2, 4, 8)
 async def merge(
     api: Api, pull_path: str, head: str, method: Method, message: str, *, keep_stack: bool
 ) -> str:
-    """The commit that GitHub made. `sha` guards the head; nothing guards the base.
+    """Merge the PR, and give the commit that GitHub made. `sha` guards the head, not the base.
 
     If the PR is in one of GitHub's own stacks and that is kept, GitHub rebases the PRs above.
     """
+    try:
+        return await _merge(api, pull_path, _fields(head, method, message), keep_stack=keep_stack)
+    except Refused as refusal:
+        if "base branch was modified" in refusal.message.lower():
+            raise BaseModified(refusal.status, refusal.message) from refusal
+        raise
+
+
+def _fields(head: str, method: Method, message: str) -> dict[str, str]:
     title, _, body = message.partition("\n")
     fields = {"sha": head, "merge_method": method}
     if method != "rebase":
         fields |= {"commit_title": title, "commit_message": body.strip()}
+    return fields
+
+
+async def _merge(api: Api, pull_path: str, fields: dict[str, str], *, keep_stack: bool) -> str:
     try:
         found = await api.write("PUT", f"{pull_path}/merge", fields)
     except Refused as refusal:

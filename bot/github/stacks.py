@@ -2,33 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from bot.github.api import Api
 from bot.github.errors import Refused
-
-
-@dataclass(frozen=True, slots=True)
-class ClosedPull:
-    number: int
-    head: str
-
-
-async def last_closed_pull(api: Api, path: str, owner: str, branch: str) -> ClosedPull | None:
-    """The newest closed or merged PR from a branch of the repository itself."""
-    found = await api.pages(f"{path}/pulls", None, state="closed", head=f"{owner}:{branch}")
-    pulls = (
-        ClosedPull(item["number"], item["head"]["sha"])
-        for item in found
-        if item["head"]["ref"] == branch  # a redirect can lose the query
-    )
-    return max(pulls, key=lambda pull: pull.number, default=None)
-
-
-async def stack_trunk(api: Api, pull_path: str) -> str | None:
-    """The branch that the PR's stack is for, if it is in one of GitHub's own."""
-    stack = (await api.get(pull_path)).get("stack")
-    return str(stack["base"]["ref"]) if stack else None
 
 
 async def unstack(api: Api, pull_path: str, stack_number: int) -> None:

@@ -46,7 +46,7 @@ async def cc(job: Round) -> None:
         lists.append(await to_thread(parse_subscriptions, issue.body))
     names = subscribers(lists, new, topic.author.login if topic.author else "")
     if names and await to_thread(with_cc, topic.body, names) != topic.body:
-        github.api.budget.check_write(urgent=False)
+        github.check_write_budget(urgent=False)
         fresh = await read_topic(github, topic.number, is_pull=topic.pull is not None)
         job.topic = replace(topic, body=(fresh or topic).body)
         await job.remember(names_cced=tuple(dict.fromkeys((*job.memory.names_cced, *names))))

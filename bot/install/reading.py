@@ -19,7 +19,7 @@ ALWAYS_MADE_UP_FOR = {"app"}  # REST names a private App when a rule needs it
 async def try_reading(
     github: RepositoryClient, branch: str, rules: Rules
 ) -> AsyncIterator[Finding]:
-    github.api.withheld.clear()
+    github.withheld_fields.clear()
     try:
         if (number := await sample_pull(github, branch)) is None:
             await github.read.sweep(float("inf"), [])
@@ -38,7 +38,7 @@ async def try_reading(
         yield Finding("unknown", "queries", f"PRs cannot be read: {error}.", "Run doctor again.")
         return
     yield Finding("ok", "queries", f"The bot's queries work on #{number}.")
-    if withheld := sorted(github.api.withheld - ALWAYS_MADE_UP_FOR):
+    if withheld := sorted(github.withheld_fields - ALWAYS_MADE_UP_FOR):
         text = f"GitHub does not give the App these fields: {names(withheld)}."
         yield Finding("warning", "queries", text, "Nothing, as merges can do without them.")
     for reason in unproven_sources(checks, rules):

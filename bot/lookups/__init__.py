@@ -82,8 +82,8 @@ async def default_tip(ctx: StepContext) -> str:
     async def find() -> Trunk:
         name = repo.default_branch
         if not name or not (tip := await ctx.mirror.fetch_branch(name)):
-            name = (await ctx.github.api.get(ctx.github.path))["default_branch"]
-            tip = await ctx.mirror.fetch_branch(name)
+            name = await ctx.github.default_branch()
+            tip = name and await ctx.mirror.fetch_branch(name)
         if not name or not tip:
             raise Unavailable("the default branch cannot be found")
         return Trunk(name, tip)

@@ -12,7 +12,6 @@ from bot.facts import BranchUse, PullRequest
 from bot.gate import stacks
 from bot.gate.reasons import Doubt
 from bot.github.errors import Refused
-from bot.github.stacks import ClosedPull, last_closed_pull
 from bot.step.context import StepContext
 from bot.store.queue_tables import ACTIVE, Entry
 
@@ -65,7 +64,7 @@ async def doubts(ctx: StepContext, upper: PullRequest, lower: PullRequest) -> tu
     """What speaks against taking two chained PRs as a stack."""
     branch = lower.head_branch
     pushes = await lookups.pushes(ctx, ctx.repo.full_name, branch, lower.head, ctx.cycle.began)
-    closed = await last_closed(ctx, branch)
+    closed = await ctx.github.last_closed_pull(branch)
     return stacks.doubts(
         upper,
         lower,
@@ -75,11 +74,6 @@ async def doubts(ctx: StepContext, upper: PullRequest, lower: PullRequest) -> tu
         proposed_before=closed is not None and closed.number != lower.number,
         begun_at=min([lower.opened_at, *(push.at for push in pushes)]),
     )
-
-
-async def last_closed(ctx: StepContext, branch: str) -> ClosedPull | None:
-    owner = ctx.repo.full_name.partition("/")[0]
-    return await last_closed_pull(ctx.github.api, ctx.github.path, owner, branch)
 
 
 async def _use(ctx: StepContext, branch: str) -> BranchUse:

@@ -16,7 +16,7 @@ from bot.gate.reasons import GitHubRefused, Reason
 from bot.gate.triggers import CandidateCI, learned_trigger, trigger_for
 from bot.git.build import commit_tree
 from bot.git.errors import LeaseLost, NotFetched, PushRefused
-from bot.github.errors import Refused
+from bot.github.errors import DraftsUnsupported, Refused
 from bot.github.labels import add_labels
 from bot.lookups.cached_checks import cache_checks
 from bot.lookups.ci import candidate_ci, target
@@ -142,7 +142,7 @@ async def open_pull(queue: QueueState, run: Run) -> None:
     ctx = queue.ctx
     if run.trigger == "push" or run.pull_number or not run.ref:
         return
-    ctx.github.api.budget.check_write(urgent=True)
+    ctx.github.check_write_budget()
     found = await ctx.github.open_pulls(head_branch=run.ref) if run.pull_attempts else []
     pull = _pull_of(run)
     try:
@@ -166,7 +166,7 @@ async def open_pull(queue: QueueState, run: Run) -> None:
     except (PushRefused, LeaseLost) as refusal:
         await abandon(queue, run, GitHubRefused(f"push to the branch {run.ref}", str(refusal)))
     except Refused as refusal:
-        if "draft" in refusal.message.lower() and run.trigger == "draft":  # not on every plan
+        if isinstance(refusal, DraftsUnsupported) and run.trigger == "draft":
             run.trigger = ctx.repo.learned_trigger = "ready"
             ctx.repo.ready_needed_at = ctx.now()
         elif run.pull_attempts >= MAX_ATTEMPTS:

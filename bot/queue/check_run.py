@@ -46,7 +46,7 @@ async def _show(
     ctx: StepContext, entry: Entry, conclusion: str | None, title: str, *, urgent: bool
 ) -> None:
     wanted = f"{entry.head} {conclusion or entry.announced}"
-    if wanted == entry.check_shown or (await ctx.github.api.permissions()).get("checks") != "write":
+    if wanted == entry.check_shown or (await ctx.github.permissions()).get("checks") != "write":
         return
     # A finished check run cannot be counted on to start again, so a new one replaces it.
     reusable = entry.check_shown.startswith(entry.head) and not entry.check_shown.endswith(

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.facts import PullRequest
-from bot.github import closing
 from bot.github.errors import Refused
 from bot.lookups.pulls import observe
 from bot.messages import merging
@@ -42,7 +41,7 @@ async def close_issue(ctx: StepContext, task: Task) -> None:
     entry = await ctx.db.get_one(Entry, task.details["entry"])
     home, _, digits = task.details["issue"].partition("#")
     number, is_here = int(digits), home == ctx.repo.full_name.lower()
-    if not await closing.is_open(ctx.github.api, home, number):
+    if not await ctx.github.is_issue_open(home, number):
         return
     if is_here:
         assert entry.landed_as
@@ -51,7 +50,7 @@ async def close_issue(ctx: StepContext, task: Task) -> None:
     elif not await _may_close_in(ctx, entry, home):
         return
     await ctx.record()
-    await closing.close_issue(ctx.github.api, home, number)
+    await ctx.github.close_issue(home, number)
     ctx.audit(ctx.handle, "closed issue", entry.number, entry.landed_as, task.details["issue"])
 
 

@@ -8,6 +8,7 @@ from bot.gate.checks import tally
 from bot.gate.reasons import GaveUp, GitHubRefused, Unreadable
 from bot.gate.verdict import Verdict, judge_checks
 from bot.github.errors import Denied
+from bot.lifecycle.retry import EXPLAIN_AFTER, STEP_ASIDE_AFTER
 from bot.queue import outcomes, stacking, updating
 from bot.queue.evaluate import evaluate, read_together
 from bot.queue.red_trunk import pardoned
@@ -15,14 +16,7 @@ from bot.queue.state import QueueState
 from bot.queue.trunk import follow_trunk
 from bot.step.cache import ANY_AGE
 from bot.step.context import StepContext
-from bot.step.errors import (
-    EXPLAIN_AFTER,
-    REPOSITORY_WIDE,
-    STEP_ASIDE_AFTER,
-    TRANSIENT_ERRORS,
-    next_attempt,
-    retry_time,
-)
+from bot.step.errors import REPOSITORY_WIDE, TRANSIENT_ERRORS, next_attempt, retry_time
 from bot.store.queue_tables import ACTIVE, Entry
 
 CHECK_WAITS = ("Checks", "AwaitingApproval", "QuietMinute")

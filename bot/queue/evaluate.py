@@ -103,7 +103,7 @@ async def evaluate(
         access=access,
         config=config,
         rules=rules,
-        app_permissions=await ctx.github.api.permissions(),
+        app_permissions=await ctx.github.permissions(),
         files=files,
         owners=owners,
         memberships=memberships,

@@ -9,6 +9,7 @@ from dataclasses import replace
 from bot.gate.check_policy import combined
 from bot.gate.reasons import Conflicts, Reason, RedTrunk, TrunkUntestable
 from bot.git.build import Conflict
+from bot.lifecycle.retry import STEP_ASIDE_AFTER
 from bot.planner import model
 from bot.planner.history import record
 from bot.planner.plan import plan
@@ -21,7 +22,6 @@ from bot.queue.snapshot import MINUTE, snapshot
 from bot.queue.state import QueueState, merge_plan_of
 from bot.queue.trunk import rebuild_runs
 from bot.step.context import StepContext
-from bot.step.errors import STEP_ASIDE_AFTER
 from bot.store.queries import contested, failing_numbers
 from bot.store.queue_tables import Entry
 from bot.store.tables import Request

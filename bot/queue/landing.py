@@ -11,7 +11,7 @@ from bot.gate.check_policy import combined
 from bot.gate.reasons import Conflicts, GitHubRefused
 from bot.git.build import Built, Change
 from bot.git.errors import LeaseLost, PushRefused
-from bot.github.errors import Postponed, Refused
+from bot.github.errors import BaseModified, Postponed, Refused
 from bot.lookups.blocks import merge_block
 from bot.lookups.cached_checks import cached_checks
 from bot.queue import candidates, check_run, outcomes, stacking
@@ -160,7 +160,7 @@ async def _merge(
     queue: QueueState, entry: Entry, change: Change, preview: str, *, tested: bool
 ) -> bool:
     ctx, method = queue.ctx, merge_plan_of(entry).route.method
-    ctx.github.api.budget.check_write(urgent=True)
+    ctx.github.check_write_budget()
     tree = await ctx.mirror.tree(preview)
     landing = await _begin(queue, tree, None, {entry.id: ""}, tested=tested)
     try:
@@ -182,7 +182,7 @@ async def _merge(
     except Refused as refusal:
         await follow_trunk(queue)  # an earlier attempt may have merged it
         if entry.state == "queued":
-            passing = "base branch was modified" in refusal.message.lower()
+            passing = isinstance(refusal, BaseModified)
             reason = GitHubRefused("merge the PR", refusal.message)
             await _refused(
                 queue,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bot.facts import Check
 from bot.gate.policy_reasons import MergeBlocked
 from bot.gate.reasons import Paused, Reason, Stalled
+from bot.lifecycle.retry import EXPLAIN_AFTER
 from bot.lookups.blocks import merge_block
 from bot.messages.reasons import explain
 from bot.queue import candidates
@@ -15,7 +16,6 @@ from bot.queue.results import observe_runs
 from bot.queue.state import QueueState, load_queue
 from bot.queue.trunk import follow_trunk
 from bot.step.context import StepContext
-from bot.step.errors import EXPLAIN_AFTER
 from bot.store.queries import pauses
 
 

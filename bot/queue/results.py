@@ -15,6 +15,7 @@ from bot.gate.checks import Tally, is_named
 from bot.gate.reasons import GaveUp, InPlace, RunHeldUp
 from bot.gate.triggers import next_trigger
 from bot.gate.verdict import checks_deadline, timed_out
+from bot.lifecycle.retry import EXPLAIN_AFTER
 from bot.lookups.cached_checks import cache_checks, cached_checks, identify
 from bot.lookups.excuses import find_excuses
 from bot.messages import merging, trying
@@ -22,7 +23,7 @@ from bot.messages.reasons import explain
 from bot.queue import candidates, in_place, outcomes, probes
 from bot.queue.entries import API_LAG
 from bot.queue.state import QueueState, merge_plan_of
-from bot.step.errors import EXPLAIN_AFTER, REPOSITORY_WIDE, TRANSIENT_ERRORS, next_attempt
+from bot.step.errors import REPOSITORY_WIDE, TRANSIENT_ERRORS, next_attempt
 from bot.store.queue_tables import Entry, Run
 from bot.store.tables import Repo
 

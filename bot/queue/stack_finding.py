@@ -14,7 +14,6 @@ from bot.gate.route import choose_route
 from bot.git.build import Built, Change, apply
 from bot.git.merge import merged_tree, stand_in
 from bot.git.model import Commit
-from bot.github.stacks import stack_trunk
 from bot.lookups.pulls import read_pull
 from bot.queue import branches
 from bot.queue.dry_merge import NOBODY
@@ -116,7 +115,7 @@ async def _lower_number(
         is_misled = wanted and numbers and bottom is top
         return _faulty(top, BaseIsTrunk(base, tuple(numbers))) if is_misled else None
     if not numbers:
-        closed = await branches.last_closed(ctx, base)
+        closed = await ctx.github.last_closed_pull(base)
         if not closed or (not is_ghstack and closed.head != bottom.base_tip):
             return None  # the branch has a life of its own
         if not is_ghstack:
@@ -134,7 +133,7 @@ async def _beyond_doubt(ctx: StepContext, chain: list[PullRequest]) -> Stack:
         upper, lower = chain[place], chain[place - 1]
         if not (doubts := await branches.doubts(ctx, upper, lower)):
             continue
-        declared = await stack_trunk(ctx.github.api, f"{ctx.github.path}/pulls/{upper.number}")
+        declared = await ctx.github.stack_trunk(upper.number)
         if declared == upper.base:
             return _chained(chain[place:])
         if declared is None:

@@ -6,7 +6,6 @@ from collections.abc import Collection, Sequence
 
 from bot.facts import PullRequest
 from bot.gate.reasons import GitHubRefused
-from bot.github import stacks
 from bot.github.errors import Refused
 from bot.queue import outcomes
 from bot.queue.state import QueueState
@@ -56,7 +55,7 @@ async def retarget(queue: QueueState, entry: Entry) -> None:
 async def move_base(ctx: StepContext, number: int, head: str | None, trunk: str) -> None:
     ctx.audit(ctx.handle, "retargeted", number, head, f"to {trunk}")
     await ctx.record()
-    await stacks.retarget(ctx.github.api, f"{ctx.github.path}/pulls/{number}", trunk)
+    await ctx.github.retarget(number, trunk)
 
 
 def may_keep_stack(queue: QueueState, entry: Entry) -> bool:

@@ -10,7 +10,6 @@ from sqlalchemy import select
 from bot import lookups
 from bot.gate.stacks import names_a_version
 from bot.git.errors import LeaseLost, PushRefused
-from bot.github.stacks import stack_trunk
 from bot.lookups.blocks import add_merge_labels
 from bot.lookups.cached_checks import cached_checks
 from bot.messages import merging
@@ -34,7 +33,7 @@ async def after_landing(ctx: StepContext, task: Task) -> float | None:
     """Leave the PR closed and its branch as the repository wants it. May ask to be run again."""
     entry = await ctx.db.get_one(Entry, task.details["entry"])
     closes = merge_plan_of(entry).route.land == "push" and entry.branch == ctx.repo.default_branch
-    closes = closes and (await ctx.github.api.permissions()).get("issues") == "write"
+    closes = closes and (await ctx.github.permissions()).get("issues") == "write"
     branch = entry.own_branch or entry.branch
     pr = await ctx.github.read.aftermath(entry.number, branch, issues=closes)
     if merge_plan_of(entry).route.land == "api" and not pr.is_open and pr.base != entry.branch:
@@ -124,5 +123,5 @@ async def _is_spent(ctx: StepContext, entry: Entry, branch: str, dependants: Seq
     lower, upper = [await ctx.github.read.pull_request(n) for n in (entry.number, dependants[0])]
     if not await branches.doubts(ctx, upper, lower):
         return True
-    declared = await stack_trunk(ctx.github.api, f"{ctx.github.path}/pulls/{upper.number}")
+    declared = await ctx.github.stack_trunk(upper.number)
     return declared not in (None, branch)

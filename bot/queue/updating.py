@@ -118,7 +118,7 @@ async def _ask_for_update(queue: QueueState, entry: Entry) -> None:
         await outcomes.fail(ctx, entry, [GitHubRefused(what, "it accepted, and did nothing")])
         ctx.wake_at(ctx.now())
         return
-    ctx.github.api.budget.check_write(urgent=True)
+    ctx.github.check_write_budget()
     entry.state, entry.updating_since, entry.recheck_at = "checking", ctx.now(), ctx.now() + POLL
     outcomes.wait_for(ctx, entry, [reason(entry)])
     await ctx.record()

@@ -9,11 +9,12 @@ from sqlalchemy import ColumnElement, delete
 
 from bot.actions.dispatch import give_up, handle
 from bot.github.errors import Denied, NotFound
+from bot.lifecycle.retry import EXPLAIN_AFTER
 from bot.messages import usage
 from bot.service.steps import attempt, describe, within
 from bot.service.tasks import send_comments
 from bot.step.context import Cycle, StepContext
-from bot.step.errors import EXPLAIN_AFTER, TRANSIENT_ERRORS
+from bot.step.errors import TRANSIENT_ERRORS
 from bot.step.outbox import say
 from bot.store.queries import failing_numbers, pending_requests
 from bot.store.tables import OutboxComment, Request

@@ -41,7 +41,7 @@ async def attempt(
         try:
             await step(ctx)
         except Unauthorized:
-            ctx.github.api.forget_token()
+            ctx.github.forget_token()
             raise
 
     context = structlog.contextvars.get_contextvars()

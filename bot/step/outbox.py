@@ -35,7 +35,7 @@ async def say(ctx: StepContext, number: int, key: str, body: str, *, urgent: boo
 
 async def send(ctx: StepContext, comment: OutboxComment) -> None:
     body, in_doubt = _text(comment), comment.attempts > 0
-    ctx.github.api.budget.check_write(urgent=comment.urgent)
+    ctx.github.check_write_budget(urgent=comment.urgent)
     if comment.comment_id is None and in_doubt:
         await _keep_one(ctx, comment)
     comment.attempts += 1

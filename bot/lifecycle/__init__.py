@@ -1,0 +1,1 @@
+"""The phases of entries and runs, and the pure transitions between them."""
