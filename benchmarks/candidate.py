@@ -80,4 +80,4 @@ def measure() -> float:
 
 
 if __name__ == "__main__":
-    print(f"{PULL_REQUESTS} PRs, {FILES:,} files: {measure():.1f}x work-tree git merge (goal 5x)")
+    print(f"{PULL_REQUESTS} PRs, {FILES:,} files: {measure():.1f}x work-tree git merge")

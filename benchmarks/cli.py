@@ -81,7 +81,7 @@ def ratio(ours: tuple[list[str], Path], baseline: tuple[list[str], Path]) -> flo
 
 
 def measure() -> dict[str, float]:
-    """Whole processes. Each figure is a multiple of its baseline's time, and the goal is 2."""
+    """Whole processes. Each figure is a multiple of its baseline's time."""
     with tempfile.TemporaryDirectory() as scratch:
         small = asyncio.run(fill(Path(scratch, "small"), QUEUED, 1000))
         long = asyncio.run(fill(Path(scratch, "long"), QUEUED, 1_000_000))
@@ -102,4 +102,4 @@ def measure() -> dict[str, float]:
 
 if __name__ == "__main__":
     for work, multiple in measure().items():
-        print(f"{work}: {multiple:.2f}x (goal 2x)")
+        print(f"{work}: {multiple:.2f}x")

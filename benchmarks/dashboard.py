@@ -70,4 +70,4 @@ def measure() -> float:
 
 
 if __name__ == "__main__":
-    print(f"{LARGE:,} audit rows: {measure():.2f}x the time of {SMALL:,} (goal: within 2x)")
+    print(f"{LARGE:,} audit rows: {measure():.2f}x the time of {SMALL:,}")

@@ -72,6 +72,6 @@ if __name__ == "__main__":
         found = measure()
         print(
             f"{REPOSITORIES:,} idle repositories: {found.graphql} GraphQL and {found.rest} REST "
-            f"requests an hour, {found.share:.1%} of the quota (goal 10%); "
-            f"{found.megabytes:.0f} MB (goal 200)"
+            f"requests an hour, {found.share:.1%} of the quota; "
+            f"{found.megabytes:.0f} MB"
         )

@@ -170,5 +170,5 @@ if __name__ == "__main__":
         found = measure()
         print(
             f"{found.answered:,.0f} answered and {found.drained:,.0f} worked off a second: "
-            f"{found.share:.0%} of bare aiohttp's {found.bare:,.0f} (goal 30%)"
+            f"{found.share:.0%} of bare aiohttp's {found.bare:,.0f}"
         )

@@ -15,50 +15,45 @@ import latency
 import request_count
 import scale
 
-Rows = Iterator[tuple[str, str, str]]
+Rows = Iterator[tuple[str, str]]
 
 
 def webhooks() -> Rows:
     share = intake.measure().share
-    yield "Webhooks stored, answered and drained, to bare aiohttp", f"{share:.0%}", "30%"
+    yield "Webhooks stored, answered and drained, to bare aiohttp", f"{share:.0%}"
 
 
 def requests() -> Rows:
     for case, count in request_count.measure().items():
-        goal = "28" if case.startswith("200") else "20" if case.startswith("20") else "1"
-        yield f"Requests for a merge: {case}", f"{count:g}", f"at most {goal}"
+        yield f"Requests for a merge: {case}", f"{count:g}"
 
 
 def latencies() -> Rows:
     for work, ratio in latency.measure().items():
-        yield f"{work.capitalize()}, to a bare script", f"{ratio:.2f}x", "at most 2x"
+        yield f"{work.capitalize()}, to a bare script", f"{ratio:.2f}x"
 
 
 def building() -> Rows:
     faster = f"{candidate.measure():.1f}x faster"
-    yield "A 50-PR candidate in 20,000 files, to `git merge`", faster, "5x faster"
+    yield "A 50-PR candidate in 20,000 files, to `git merge`", faster
 
 
 def idling() -> Rows:
     figures = idle.measure()
-    yield "1,000 idle repositories: share of the quota", f"{figures.share:.1%}", "under 10%"
-    yield "1,000 idle repositories: memory", f"{figures.megabytes:.0f} MB", "under 200 MB"
+    yield "1,000 idle repositories: share of the quota", f"{figures.share:.1%}"
+    yield "1,000 idle repositories: memory", f"{figures.megabytes:.0f} MB"
 
 
 def interfaces() -> Rows:
     for work, ratio in cli.measure().items():
-        yield f"CLI: {work}", f"{ratio:.2f}x", "at most 2x"
+        yield f"CLI: {work}", f"{ratio:.2f}x"
     ratio = dashboard.measure()
-    yield "Dashboard: a million audit rows, to a thousand", f"{ratio:.2f}x", "at most 2x"
+    yield "Dashboard: a million audit rows, to a thousand", f"{ratio:.2f}x"
 
 
 def tenfold() -> Rows:
     for size, (time, memory) in scale.measure().items():
-        yield (
-            f"{size}, to a tenth of that",
-            f"{time:.1f}x time, {memory:.1f}x memory",
-            "at most 10x",
-        )
+        yield f"{size}, to a tenth of that", f"{time:.1f}x time, {memory:.1f}x memory"
 
 
 if __name__ == "__main__":
@@ -66,7 +61,7 @@ if __name__ == "__main__":
     by_name = {benchmark.__name__: benchmark for benchmark in every}
     if unknown := set(sys.argv[1:]) - by_name.keys():
         sys.exit(f"No benchmark is named {unknown.pop()}. There are: {', '.join(by_name)}.")
-    print("| Work | Measured | Goal |\n|---|---|---|")
+    print("| Work | Measured |\n|---|---|")
     for name in sys.argv[1:] or by_name:
         for row in by_name[name]():
             print("|", " | ".join(row), "|", flush=True)

@@ -230,6 +230,6 @@ if __name__ == "__main__":
     found = measure(*map(int, sys.argv[1:]))
     print(f"{found.merges} merges in {found.seconds:.0f} s; faults: {dict(found.faults)}")
     for death, seconds in found.takeover.items():
-        print(f"A {death} replica's work moved in {seconds:.1f} s (goal 15)")
+        print(f"A {death} replica's work moved in {seconds:.1f} s (at most 15 passes)")
     print("\n".join(found.broken) or "Nothing lost, doubled or untested")
     sys.exit(bool(found.broken) or max(found.takeover.values()) > 15)
