@@ -10,10 +10,9 @@ from urllib.parse import unquote
 import msgspec
 from aiohttp import web
 
-from bot.sandbox import api, app_pages, auth, pushes, routes
+from bot.sandbox import api, app_pages, auth, pushes, routes, smart_http
 from bot.sandbox.api import Body, Reply
 from bot.sandbox.errors import ApiError, found
-from bot.sandbox.git import smart_http
 from bot.sandbox.git.objects import ZERO
 from bot.sandbox.graph import endpoint
 from bot.sandbox.model import Actor, Json

@@ -1,1 +1,1 @@
-"""Real git repositories: objects, history, merges and smart HTTP."""
+"""Real git repositories: objects, history and merges."""
