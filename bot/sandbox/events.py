@@ -11,6 +11,7 @@ from bot.sandbox.model import (
     Installation,
     Issue,
     Json,
+    Move,
     Pull,
     Repo,
     Review,
@@ -19,7 +20,6 @@ from bot.sandbox.model import (
     WorkflowRun,
 )
 from bot.sandbox.render import accounts, checks, commits, issues, repos
-from bot.sandbox.rules import Move
 from bot.sandbox.world import World, iso
 
 PERMISSIONS = {

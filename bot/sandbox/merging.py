@@ -5,8 +5,7 @@ from dataclasses import replace
 from bot.sandbox import button, guards, pushes, rules
 from bot.sandbox.errors import ApiError
 from bot.sandbox.git.objects import Commit, Signature
-from bot.sandbox.model import HEADS, Actor, Pull, Repo
-from bot.sandbox.rules import Move
+from bot.sandbox.model import HEADS, Actor, Move, Pull, Repo
 from bot.sandbox.world import World
 
 NOT_MERGEABLE = "Pull Request is not mergeable"

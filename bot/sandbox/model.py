@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bot.sandbox.git.history import History
-from bot.sandbox.git.objects import Commit
+from bot.sandbox.git.objects import ZERO, Commit
 
 Json = dict[str, Any]
 HEADS = "refs/heads/"
@@ -434,3 +434,28 @@ class Repo(Node):
 
     def latest_statuses(self, sha: str) -> list[Status]:
         return list({each.context.lower(): each for each in self.statuses.get(sha, ())}.values())
+
+
+@dataclass(frozen=True)
+class Move:
+    """A ref's proposed step. `pull` and `method` are set when the merge endpoint makes it."""
+
+    repo: Repo
+    ref: str
+    old: str
+    new: str
+    pull: Pull | None = None
+    method: str | None = None
+
+    @property
+    def commits(self) -> list[Commit]:
+        if self.new == ZERO or not self.ref.startswith(HEADS):
+            return []
+        known = self.repo.branches.values() if self.old == ZERO else [self.old]
+        return self.repo.git.commits(self.new, known)
+
+    @property
+    def forced(self) -> bool:
+        if ZERO in (self.old, self.new):
+            return False
+        return not (self.ref.startswith(HEADS) and self.repo.git.contains(self.new, self.old))

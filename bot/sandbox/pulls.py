@@ -3,8 +3,7 @@
 from bot.sandbox import events, guards, issues
 from bot.sandbox.errors import invalid
 from bot.sandbox.git.objects import ZERO
-from bot.sandbox.model import HEADS, Account, Issue, Pull, Repo, Review, TimelineEvent
-from bot.sandbox.rules import Move
+from bot.sandbox.model import HEADS, Account, Issue, Move, Pull, Repo, Review, TimelineEvent
 from bot.sandbox.world import World
 
 

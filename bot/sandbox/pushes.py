@@ -5,8 +5,7 @@ import re
 from bot.sandbox import auth, checks, events, issues, pulls, rules
 from bot.sandbox.errors import ApiError
 from bot.sandbox.git.objects import ZERO
-from bot.sandbox.model import HEADS, Account, Activity, Actor, Pull, Repo
-from bot.sandbox.rules import Move
+from bot.sandbox.model import HEADS, Account, Activity, Actor, Move, Pull, Repo
 from bot.sandbox.world import World
 
 BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[./]$")

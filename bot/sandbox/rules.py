@@ -1,42 +1,27 @@
 """What the branch rules say against a push or a merge."""
 
 import re
-from dataclasses import dataclass
 
 from bot.sandbox import codeowners, guards
-from bot.sandbox.git.objects import ZERO, Commit
+from bot.sandbox.git.objects import ZERO
 from bot.sandbox.guards import Rule
-from bot.sandbox.model import COPILOT, HEADS, Account, Actor, CheckRun, Json, Pull, Repo, Status
+from bot.sandbox.model import (
+    COPILOT,
+    HEADS,
+    Account,
+    Actor,
+    CheckRun,
+    Json,
+    Move,
+    Pull,
+    Repo,
+    Status,
+)
 from bot.sandbox.world import World
 
 PASSING = ("success", "neutral", "skipped")
 EXTRA_APPROVAL = "require_extra_approval_for_unattributed_changes"
 UNRESOLVED = "A conversation must be resolved before this pull request can be merged."
-
-
-@dataclass(frozen=True)
-class Move:
-    """A ref's proposed step. `pull` and `method` are set when the merge endpoint makes it."""
-
-    repo: Repo
-    ref: str
-    old: str
-    new: str
-    pull: Pull | None = None
-    method: str | None = None
-
-    @property
-    def commits(self) -> list[Commit]:
-        if self.new == ZERO or not self.ref.startswith(HEADS):
-            return []
-        known = self.repo.branches.values() if self.old == ZERO else [self.old]
-        return self.repo.git.commits(self.new, known)
-
-    @property
-    def forced(self) -> bool:
-        if ZERO in (self.old, self.new):
-            return False
-        return not (self.ref.startswith(HEADS) and self.repo.git.contains(self.new, self.old))
 
 
 def standings(world: World, pull: Pull) -> dict[Account, str]:

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from bot.sandbox import pushes
 from bot.sandbox.errors import ApiError
 from bot.sandbox.git.objects import ZERO, git_env
-from bot.sandbox.model import HEADS, Actor, Repo
-from bot.sandbox.rules import Move
+from bot.sandbox.model import HEADS, Actor, Move, Repo
 from bot.sandbox.world import World
 
 FLUSH = b"0000"

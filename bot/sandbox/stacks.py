@@ -4,8 +4,7 @@ from itertools import pairwise
 
 from bot.sandbox import merging, pulls, pushes
 from bot.sandbox.errors import ApiError, invalid
-from bot.sandbox.model import HEADS, Actor, AsyncMerge, Pull, Repo
-from bot.sandbox.rules import Move
+from bot.sandbox.model import HEADS, Actor, AsyncMerge, Move, Pull, Repo
 from bot.sandbox.world import World
 
 

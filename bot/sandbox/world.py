@@ -2,19 +2,29 @@
 
 import itertools
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Protocol, TypeVar
 
 from bot.sandbox.faults import Faults
 from bot.sandbox.git.history import History
-from bot.sandbox.git.objects import Signature, init_bare
-from bot.sandbox.model import Account, Actor, App, Installation, Json, Node, Repo, Team
+from bot.sandbox.git.objects import Commit, Signature, init_bare
+from bot.sandbox.model import (
+    Account,
+    Actor,
+    App,
+    CheckRun,
+    Installation,
+    Json,
+    Move,
+    Node,
+    Pull,
+    Repo,
+    Team,
+    WorkflowRun,
+)
 from bot.sandbox.webhooks import Webhooks
-
-if TYPE_CHECKING:
-    from bot.sandbox.ci.runner import Runner
 
 N = TypeVar("N", bound=Node)
 
@@ -36,8 +46,22 @@ def iso(time: float | None) -> str | None:
     return datetime.fromtimestamp(int(time), UTC).isoformat().replace("+00:00", "Z")
 
 
+class Ci(Protocol):
+    """What events and routes ask of CI. `ci.runner.Runner` does it, and itself acts on a world."""
+
+    def on_push(self, user: Account, move: Move, commits: list[Commit]) -> None: ...
+    def on_pull(self, user: Account, pull: Pull, action: str, details: Json) -> None: ...
+    def on_review(
+        self, user: Account, pull: Pull, action: str, render: Callable[[], Json]
+    ) -> None: ...
+    def dispatch(self, user: Account, repo: Repo, branch: str, file: str, inputs: Json) -> bool: ...
+    def start(self, run: WorkflowRun) -> None: ...
+    def rerun(self, run: WorkflowRun, jobs: Iterable[CheckRun], user: Account) -> None: ...
+    def cancel(self, run: WorkflowRun, force: bool = False) -> None: ...
+
+
 class World:
-    ci: "Runner"
+    ci: Ci
 
     def __init__(self, folder: Path, clock: Callable[[], float], slug: str) -> None:
         self.folder = folder

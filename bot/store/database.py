@@ -144,9 +144,14 @@ def _prepare(connection: Connection, may_upgrade: bool) -> None:
         raise StoreError(
             "The database is not at this release's version. Run `trunkline db upgrade`."
         )
+    from alembic.util import CommandError
+
     from bot.store.migrate import upgrade
 
-    upgrade(connection)
+    try:
+        upgrade(connection)
+    except CommandError as error:
+        raise StoreError(f"The database cannot be upgraded, and is untouched: {error}") from error
 
 
 def _why_not_opened(location: str | Path, error: Exception) -> str:

@@ -6,11 +6,9 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
-from alembic.util import CommandError
 from sqlalchemy import Connection
 
 import bot
-from bot.store.database import StoreError
 
 
 def alembic_config(connection: Connection) -> Config:
@@ -32,8 +30,5 @@ def upgrade(connection: Connection) -> None:
         connection.exec_driver_sql("BEGIN IMMEDIATE")
     else:
         connection.exec_driver_sql("SELECT pg_advisory_xact_lock(-1)")
-    try:
-        command.upgrade(alembic_config(connection), "head")
-    except CommandError as error:
-        raise StoreError(f"The database cannot be upgraded, and is untouched: {error}") from error
+    command.upgrade(alembic_config(connection), "head")
     connection.commit()

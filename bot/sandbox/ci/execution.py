@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from bot.sandbox import checks
 from bot.sandbox.ci import concurrency, expressions, matrix, values, workflows
 from bot.sandbox.ci.concurrency import Claim, Groups
-from bot.sandbox.ci.jobs import Job
+from bot.sandbox.ci.jobs import Job, JobRunner
 from bot.sandbox.ci.triggers import Trigger, github_context
 from bot.sandbox.ci.values import WorkflowError
 from bot.sandbox.ci.workflows import JobSpec, Workflow
@@ -28,6 +28,7 @@ BLANK_INPUTS = {"boolean": False, "number": 0}
 class Setting:
     """What all the jobs of a run share."""
 
+    runner: JobRunner
     world: World
     trigger: Trigger
     run: WorkflowRun
@@ -36,7 +37,7 @@ class Setting:
 
     def problem(self, where: str, error: WorkflowError) -> str:
         text = f"The sandbox cannot evaluate {where}: {error}"
-        self.world.ci.problems.append(text)
+        self.runner.problems.append(text)
         return text
 
 
@@ -90,7 +91,7 @@ class Flow:
         """Get ready for an attempt. May raise WorkflowError."""
         it = self.setting
         github = github_context(it.world, it.trigger, it.run)
-        self.names = {"github": github, "inputs": self.inputs, "vars": dict(it.world.ci.vars)}
+        self.names = {"github": github, "inputs": self.inputs, "vars": dict(it.runner.vars)}
         self.claim = _claim(self.workflow.settings, self.names, self.held)
         self._begun = self._ended = self._cancelled = self._forced = False
 
@@ -268,6 +269,7 @@ class Leg:
             self.called.start()
         elif self.check:
             self.job = Job(
+                it.runner,
                 it.world,
                 it.trigger,
                 self.check,
@@ -278,7 +280,7 @@ class Leg:
                 given=self._names,
                 workflow_env=flow.workflow.settings.get("env", {}),
             )
-            it.world.ci.begin(self.job, self.end)
+            it.runner.begin(self.job, self.end)
 
     def cancel(self, force: bool = False) -> None:
         if self.conclusion:
@@ -286,7 +288,7 @@ class Leg:
         if self.called and self.started:
             self.called.cancel(force)
         elif self.job:
-            self.flow.setting.world.ci.abort(self.job)
+            self.flow.setting.runner.abort(self.job)
         else:
             self.end("cancelled")
 

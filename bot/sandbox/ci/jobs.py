@@ -1,9 +1,10 @@
 """A job as the `work` callback sees it."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 from bot.sandbox.ci import expressions, values, workflows
 from bot.sandbox.ci.expressions import UNKNOWN, Partial
@@ -15,9 +16,23 @@ from bot.sandbox.world import World
 
 _files = lru_cache(maxsize=8)(History.files)  # the jobs of one event all read the same commit
 
+Ending = Callable[[str, str], None]  # takes a conclusion and a log
+
+
+class JobRunner(Protocol):
+    """What jobs and their workflow runs ask of `runner.Runner`."""
+
+    vars: dict[str, str]
+    problems: list[str]
+
+    def begin(self, job: "Job", ending: Ending) -> None: ...
+    def finish(self, job: "Job", conclusion: str, log: str) -> None: ...
+    def abort(self, job: "Job") -> None: ...
+
 
 @dataclass(eq=False)
 class Job:
+    runner: JobRunner = field(repr=False)
     world: World = field(repr=False)
     trigger: Trigger = field(repr=False)
     check: CheckRun = field(repr=False)
@@ -86,7 +101,7 @@ class Job:
         return expressions.render(text, self._names(self.context))
 
     def finish(self, conclusion: str = "success", log: str = "") -> None:
-        self.world.ci.finish(self, conclusion, log)
+        self.runner.finish(self, conclusion, log)
 
     def _names(self, context: Json) -> Json:
         return context | expressions.status_functions() | {"hashfiles": self._hash_files}

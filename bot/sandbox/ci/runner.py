@@ -11,18 +11,16 @@ from bot.sandbox import checks, events
 from bot.sandbox.ci import checkout, triggers, workflows
 from bot.sandbox.ci.concurrency import Groups
 from bot.sandbox.ci.execution import Flow, Setting
-from bot.sandbox.ci.jobs import Job
+from bot.sandbox.ci.jobs import Ending, Job
 from bot.sandbox.ci.triggers import Trigger
 from bot.sandbox.ci.values import WorkflowError
 from bot.sandbox.ci.workflows import Workflow
 from bot.sandbox.errors import found
 from bot.sandbox.git.objects import ZERO, Commit
-from bot.sandbox.model import HEADS, Account, CheckRun, Json, Pull, Repo, Suite, WorkflowRun
-from bot.sandbox.rules import Move
+from bot.sandbox.model import HEADS, Account, CheckRun, Json, Move, Pull, Repo, Suite, WorkflowRun
 from bot.sandbox.world import World
 
 Work = Callable[[Job], Awaitable[tuple[str, str]]]  # gives a conclusion and a log
-Ending = Callable[[str, str], None]  # takes them
 TARGET, REVIEW = "pull_request_target", "pull_request_review"
 
 
@@ -147,7 +145,7 @@ class Runner:
             checks.advance(world, check, "completed", conclusion)
 
         given = {"github": triggers.github_context(world, trigger, None)}
-        self.begin(Job(world, trigger, check, name, name, "", {}, given), end)
+        self.begin(Job(self, world, trigger, check, name, name, "", {}, given), end)
 
     def _launch(self, trigger: Trigger, branch: str, paths: list[str], only: str = "") -> bool:
         files = workflows.read(trigger.repo, trigger.commit)
@@ -163,7 +161,7 @@ class Runner:
 
     def _run(self, trigger: Trigger, workflow: Workflow, files: dict[str, Workflow]) -> None:
         world, repo, run = self._world, trigger.repo, self._new_run(trigger, workflow)
-        setting = Setting(world, trigger, run, self._groups[repo], files)
+        setting = Setting(self, world, trigger, run, self._groups[repo], files)
         flow = Flow(setting, workflow, partial(self._begun, run), partial(self._ended, run))
         try:
             flow.inputs = trigger.payload.get("inputs", {})

@@ -4,9 +4,8 @@ from bot.sandbox import guards, merging, pushes
 from bot.sandbox.api import Body, Call, Reply, route
 from bot.sandbox.errors import ApiError, found
 from bot.sandbox.git.objects import ZERO
-from bot.sandbox.model import HEADS, Json
+from bot.sandbox.model import HEADS, Json, Move
 from bot.sandbox.render import commits, repos
-from bot.sandbox.rules import Move
 
 
 class NewRef(Body):
