@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 
-from bot.planner import worlds
+from bot.planner import samples
+from bot.planner.constraints import Changes
 from bot.planner.evidence import Evidence, Runs
 from bot.planner.history import History
-from bot.planner.lineup import Changes
 from bot.planner.model import Run
-from bot.planner.worlds import Worlds
+from bot.planner.samples import Worlds
 
 NEIGHBOURS = 8  # a change is thought to clash only with one queued about the same time
 CLASH = 0.025  # how likely each such pair is, beside a change that is broken by itself
@@ -66,7 +66,7 @@ def _trouble(evidence: Evidence, history: History, job: str) -> Trouble:
 
     alone: dict[int, Worlds] = defaultdict(int)
     pairs: dict[Changes, Worlds] = {}
-    for index, guilty in _sample(causes, len(failures), flake, worlds.key(job)).items():
+    for index, guilty in _sample(causes, len(failures), flake, samples.key(job)).items():
         unlanded = [c for c in faults[index][0] if c not in evidence.queue.landed_at]
         if all(change in evidence.waiting for change in unlanded):
             if len(unlanded) == 1:
@@ -76,7 +76,7 @@ def _trouble(evidence: Evidence, history: History, job: str) -> Trouble:
     accused = {change for run in failures for change in run.changes}
     for change, cleared in evidence.cleared.items():
         if job not in cleared and change not in accused:
-            alone[change] = worlds.draw(f"breaks {job}", change, rate)
+            alone[change] = samples.draw(f"breaks {job}", change, rate)
     return Trouble(job, failures, dict(alone), pairs)
 
 
@@ -118,7 +118,7 @@ def _sample(
     ladders: dict[int, list[float]] = {}
     present: dict[int, Worlds] = defaultdict(int)
     chance = random.Random(key).random
-    for world in [0] * WARM_UP + worlds.shuffled(key):
+    for world in [0] * WARM_UP + samples.shuffled(key):
         for seat in range(len(seats)):
             seats[seat] = nothing
             unexplained = (1 << failures) - 1

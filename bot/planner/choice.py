@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence, Set
 
+from bot.planner.constraints import Changes, Lineup
 from bot.planner.forecast import Forecast
-from bot.planner.lineup import Changes, Lineup
 from bot.planner.model import Cancel, Queue, Start
-from bot.planner.outlook import Outlook
 from bot.planner.search import Search
-from bot.planner.stacks import in_landing_order, missing_footing
+from bot.planner.stacked_runs import in_landing_order, missing_footing
+from bot.planner.value import Outlook
 
 # The next opportunity to start a run: so many gaps (a run's length divided by the slots) away,
 # plus this much of the time until the next run ends.

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from bot.planner.history import History
 from bot.planner.model import Queue, Run
-from bot.planner.trunk import is_to_blame
+from bot.planner.red_trunk import is_to_blame
 
 Runs = int  # a set of runs: bit i stands for `Evidence.runs[i]`
 

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bot.planner.belief import Trouble
+from bot.planner.constraints import Changes, Lineup
 from bot.planner.evidence import Evidence
 from bot.planner.history import History
 from bot.planner.inquiry import Inquiry
-from bot.planner.lineup import Changes, Lineup
 from bot.planner.model import Run
-from bot.planner.worlds import ALL, Worlds, chance, draw
+from bot.planner.samples import ALL, Worlds, chance, draw
 
 AGING = 0.7  # a change counts this much more for each run's length that it has waited
 OLDEST = 8  # up to so many

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from bot.planner.belief import Trouble
-from bot.planner.worlds import COUNT, Worlds, chance
+from bot.planner.samples import COUNT, Worlds, chance
 
 # Beside landing a change, which is worth 1:
 DOUBT = 0.8  # settling whether it is guilty, from even odds

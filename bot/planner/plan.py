@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from bot.planner.belief import troubles
 from bot.planner.choice import Chooser
+from bot.planner.constraints import Lineup
 from bot.planner.evidence import Evidence
 from bot.planner.forecast import Forecast
 from bot.planner.history import History
-from bot.planner.lineup import Lineup
 from bot.planner.model import Cancel, Plan, Queue
-from bot.planner.trunk import nurse
+from bot.planner.red_trunk import nurse
 from bot.planner.verdict import convictions, landing
 
 

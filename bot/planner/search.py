@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence, Set
 
+from bot.planner.constraints import Changes, Lineup
 from bot.planner.forecast import Forecast, Prospect
-from bot.planner.lineup import Changes, Lineup
-from bot.planner.outlook import Outlook
+from bot.planner.value import Outlook
 
 SAFE, CLEAR = 0.125, 0.02  # risks below which a change is no suspect, and is as good as proven
 IN_VIEW = 64  # changes that are considered for a new run, besides those in runs already

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from bot.planner.belief import Trouble
+from bot.planner.constraints import Lineup
 from bot.planner.evidence import Evidence, passed_at
-from bot.planner.lineup import Lineup
 from bot.planner.model import Eject, Land, Queue, Run, Start
-from bot.planner.worlds import chance
+from bot.planner.samples import chance
 
 SURE = 0.96  # guilt at which a change that has failed twice is convicted
 

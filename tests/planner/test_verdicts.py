@@ -9,7 +9,7 @@ from bot.planner.belief import troubles
 from bot.planner.evidence import Evidence
 from bot.planner.history import History
 from bot.planner.model import Change, Limits, Queue, Run
-from bot.planner.worlds import chance
+from bot.planner.samples import chance
 from tests.planner.desk import Desk, together, unless
 
 

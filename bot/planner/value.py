@@ -10,9 +10,9 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable
 
+from bot.planner.constraints import Changes
 from bot.planner.forecast import Forecast, Prospect
-from bot.planner.lineup import Changes
-from bot.planner.worlds import ALL, COUNT, Worlds, chance
+from bot.planner.samples import ALL, COUNT, Worlds, chance
 
 # Beside landing a change, which is worth 1:
 PROOF = 0.3  # proving it sound, so that any later run can take it along for nothing

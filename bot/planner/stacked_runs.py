@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from bot.planner.constraints import Changes, Lineup
 from bot.planner.forecast import Prospect
-from bot.planner.lineup import Changes, Lineup
 from bot.planner.model import Run
-from bot.planner.worlds import chance
+from bot.planner.samples import chance
 
 
 def in_landing_order(

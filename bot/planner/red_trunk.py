@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from bot.planner.constraints import Lineup
 from bot.planner.history import History
-from bot.planner.lineup import Lineup
 from bot.planner.model import Cancel, Plan, Queue, Run, Start
 
 USUAL_RUN = 60  # minutes, until one has been measured
