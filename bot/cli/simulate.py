@@ -9,14 +9,14 @@ import typer
 from bot.cli.arguments import Branch, Json, read_repository
 
 DAYS, SETTINGS = "The days to simulate", "The settings to compare"
-MOST_SLOTS = 64
+MAX_SLOTS = 64
 
 
-def _read_counts(text: str | None, option: str, most: int) -> list[int]:
+def _read_counts(text: str | None, option: str, maximum: int) -> list[int]:
     words = re.findall(r"[^\s,]+", text or "")
-    valid = all(re.fullmatch(r"[0-9]{1,6}", word) and 1 <= int(word) <= most for word in words)
+    valid = all(re.fullmatch(r"[0-9]{1,6}", word) and 1 <= int(word) <= maximum for word in words)
     if text is not None and not (words and valid):
-        message = f"{text!r} is not a list of numbers from 1 to {most}, such as 2,4,8."
+        message = f"{text!r} is not a list of numbers from 1 to {maximum}, such as 2,4,8."
         raise typer.BadParameter(message, param_hint=option)
     return sorted({int(word) for word in words})
 
@@ -101,7 +101,7 @@ def simulate(
     """Play working days against the planner, to see what more slots or larger batches buy."""
     from bot.cli import simulate_days, simulate_report
 
-    slot_counts = _read_counts(slots, "--slots", MOST_SLOTS)
+    slot_counts = _read_counts(slots, "--slots", MAX_SLOTS)
     batches = _read_counts(batch, "--batch", 1000)
     facts = {
         "prs_per_day": prs_per_day,
@@ -115,7 +115,7 @@ def simulate(
         raise typer.BadParameter("It needs --from.", param_hint="--branch")
     if trace is None:
         workload = simulate_days.workload(repository, branch, given)
-        played = simulate_days.make_up(workload, days, 1 if seed is None else seed)
+        played = simulate_days.generate(workload, days, 1 if seed is None else seed)
         slot_counts = slot_counts or [2, 4, 8]
     elif given or repository or days or seed is not None:
         raise typer.BadParameter("A trace fixes the days, so leave out the options about them.")

@@ -11,16 +11,16 @@ import msgspec
 from bot.errors import UserError
 from bot.planner.trace import Trace, Workload
 
-USUAL_PRS, MOST_PRS = 400, 20_000
-MOST_MEGABYTES = 32
+DEFAULT_PRS, MAX_PRS = 400, 20_000
+MAX_MEGABYTES = 32
 
 
 def read(path: Path) -> Trace:
     try:
         with path.open("rb") as file:
-            content = file.read(MOST_MEGABYTES * 2**20 + 1)
-        if len(content) > MOST_MEGABYTES * 2**20:
-            raise UserError(f"{path} is larger than {MOST_MEGABYTES} MB.")
+            content = file.read(MAX_MEGABYTES * 2**20 + 1)
+        if len(content) > MAX_MEGABYTES * 2**20:
+            raise UserError(f"{path} is larger than {MAX_MEGABYTES} MB.")
         trace = msgspec.json.decode(content.decode("utf-8-sig"), type=Trace)
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
@@ -44,12 +44,12 @@ def workload(repository: str | None, branch: str | None, given: Mapping[str, flo
     return msgspec.structs.replace(defaults, **given)
 
 
-def make_up(workload: Workload, days: int | None, seed: int) -> Trace:
-    days = days or math.ceil(USUAL_PRS / workload.prs_per_day)
+def generate(workload: Workload, days: int | None, seed: int) -> Trace:
+    days = days or math.ceil(DEFAULT_PRS / workload.prs_per_day)
     _check_size(days * workload.prs_per_day)
     return workload.trace(slots=1, days=days, seed=seed)
 
 
 def _check_size(prs: int) -> None:
-    if prs > MOST_PRS:
-        raise UserError(f"That makes {prs:,} PRs, and the most is {MOST_PRS:,}. Use fewer days.")
+    if prs > MAX_PRS:
+        raise UserError(f"That makes {prs:,} PRs, and the most is {MAX_PRS:,}. Use fewer days.")

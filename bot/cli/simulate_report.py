@@ -49,7 +49,7 @@ def compare(
             if log:
                 _write(log, "".join(json.dumps(entry) + "\n" for entry in outcome.log))
     result = {"workload": workload, "prs": len(trace.prs), "results": scores}
-    terminal.report(result, _laid_out(workload, len(trace.prs), scores), as_json=as_json)
+    terminal.report(result, _render(workload, len(trace.prs), scores), as_json=as_json)
 
 
 def _write(path: Path, text: str) -> None:
@@ -59,7 +59,7 @@ def _write(path: Path, text: str) -> None:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
 
 
-def _laid_out(
+def _render(
     workload: Workload | None, prs: int, scores: Sequence[Score]
 ) -> Iterator[RenderableType]:
     if workload:

@@ -1,6 +1,6 @@
-"""Who is likely to be broken, given every job's every result.
+"""Estimates which changes are broken, given every job's every result.
 
-A job fails if the tree holds a fault in it, or by a flake. A fault is one change, or two that
+A job fails if the tree contains a fault, or by a flake. A fault is one change, or two that
 clash. A pass rules out every fault within the tree that passed, even if the run went on to fail.
 """
 
@@ -14,47 +14,42 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate
 
-from bot.planner import samples
+from bot.planner import constants, samples
 from bot.planner.constraints import Changes
 from bot.planner.evidence import Evidence, Runs
 from bot.planner.history import History
 from bot.planner.model import Run
-from bot.planner.samples import Worlds
-
-NEIGHBOURS = 8  # a change is thought to clash only with one queued about the same time
-CLASH = 0.025  # how likely each such pair is, beside a change that is broken by itself
-RELAPSE = 0.002  # likewise, a change that passed and is broken now: covers all that is not modelled
-FAILURES = 64  # of one job, the most that are weighed
-WARM_UP = 16  # steps of the sampler before its first world
+from bot.planner.samples import Samples
 
 
 @dataclass(frozen=True, slots=True)
-class Trouble:
-    """A job that has failed, and the worlds in which each waiting change is why."""
+class Posterior:
+    """For one job that has failed, the samples in which each waiting change or pair breaks it."""
 
     job: str
     failures: list[Run]
-    alone: dict[int, Worlds]  # it breaks the job on today's trunk
-    pairs: dict[Changes, Worlds]  # they break it only together
+    alone: dict[int, Samples]  # it breaks the job on today's trunk
+    pairs: dict[Changes, Samples]  # they break it only together
 
-    def broken(self, changes: Changes) -> Worlds:
+    def broken(self, changes: Changes) -> Samples:
+        """The samples in which a run of these changes fails the job, flakes aside."""
         found = 0
         for change in changes:
             found |= self.alone.get(change, 0)
-        for pair, guilty in self.pairs.items():
+        for pair, present in self.pairs.items():
             if pair <= changes:
-                found |= guilty
+                found |= present
         return found
 
 
-def troubles(evidence: Evidence, history: History) -> list[Trouble]:
-    """One for each job with unexplained failures, in the order in which jobs report."""
+def posteriors(evidence: Evidence, history: History) -> list[Posterior]:
+    """Sample a posterior for each job with unexplained failures, in the order of reporting."""
     jobs = sorted(evidence.failures, key=lambda job: (history.share(job), job))
-    return [_trouble(evidence, history, job) for job in jobs]
+    return [_posterior(evidence, history, job) for job in jobs]
 
 
-def _trouble(evidence: Evidence, history: History, job: str) -> Trouble:
-    failures = evidence.failures[job][-FAILURES:]
+def _posterior(evidence: Evidence, history: History, job: str) -> Posterior:
+    failures = evidence.failures[job][-constants.MAX_FAILURES :]
     bits = [evidence.bit(run) for run in failures]
     faults = list(_faults(evidence, sum(bits), evidence.passing(job)))
     renumbered = {
@@ -64,70 +59,74 @@ def _trouble(evidence: Evidence, history: History, job: str) -> Trouble:
     rate, flake = _rounded(history.break_rate(job)), _rounded(history.flake_rate(job))
     causes = tuple((renumbered[runs], rate * odds) for _, runs, odds in faults)
 
-    alone: dict[int, Worlds] = defaultdict(int)
-    pairs: dict[Changes, Worlds] = {}
-    for index, guilty in _sample(causes, len(failures), flake, samples.key(job)).items():
+    alone: dict[int, Samples] = defaultdict(int)
+    pairs: dict[Changes, Samples] = {}
+    for index, present in _sample(causes, len(failures), flake, samples.key(job)).items():
         unlanded = [c for c in faults[index][0] if c not in evidence.queue.landed_at]
         if all(change in evidence.waiting for change in unlanded):
             if len(unlanded) == 1:
-                alone[unlanded[0]] |= guilty
+                alone[unlanded[0]] |= present
             else:
-                pairs[frozenset(unlanded)] = guilty
-    accused = {change for run in failures for change in run.changes}
+                pairs[frozenset(unlanded)] = present
+    in_failures = {change for run in failures for change in run.changes}
     for change, cleared in evidence.cleared.items():
-        if job not in cleared and change not in accused:
+        if job not in cleared and change not in in_failures:
             alone[change] = samples.draw(f"breaks {job}", change, rate)
-    return Trouble(job, failures, dict(alone), pairs)
+    return Posterior(job, failures, dict(alone), pairs)
 
 
 def _faults(
     evidence: Evidence, failed: Runs, passed: Runs
 ) -> Iterator[tuple[tuple[int, ...], Runs, float]]:
-    """Each fault that no pass rules out: its changes, the failures it explains, and its odds."""
+    """List the faults that no pass rules out: changes, failures explained, and relative odds."""
     involved = [(c, runs) for c, runs in evidence.containing.items() if runs & failed]
     for index, (change, runs) in enumerate(involved):
         if change not in evidence.queue.landed_at:
             since_pass = -1 << (runs & passed).bit_length()
             if explained := runs & failed & since_pass:
-                yield (change,), explained, RELAPSE if runs & passed else 1
-        for other, its_runs in involved[index + 1 : index + 1 + NEIGHBOURS]:
+                yield (change,), explained, constants.RELAPSE_ODDS if runs & passed else 1
+        for other, its_runs in involved[index + 1 : index + 1 + constants.CLASH_WINDOW]:
             both = runs & its_runs
             waits = change in evidence.waiting or other in evidence.waiting
             if waits and both & failed and not both & passed:
-                yield (change, other), both & failed, CLASH
+                yield (change, other), both & failed, constants.CLASH_ODDS
 
 
 def _rounded(rate: float) -> float:
-    """So that a landing seldom changes what `_sample` is asked."""
+    """Round to two digits, so that a landing seldom misses the cache of `_sample`."""
     return float(f"{rate:.1e}")
 
 
 @lru_cache(maxsize=256)
 def _sample(
     causes: tuple[tuple[int, float], ...], failures: int, flake: float, key: int
-) -> dict[int, Worlds]:
-    """The worlds in which each cause is present, drawn by Gibbs sampling.
+) -> dict[int, Samples]:
+    """Find by Gibbs sampling the samples in which each cause is present.
 
-    A few seats each hold a cause or nothing. Each seat in turn is drawn afresh: a cause is as
-    likely as its odds, divided by `flake` for each failure that it saves from being a flake.
+    A cause is the failures that it explains, as bits, and its prior odds. The state is a few
+    variables, each a cause or nothing. Each in turn is drawn afresh: a cause is as likely as its
+    odds, divided by `flake` for each failure that it alone explains.
     """
-    saving = [max(flake, 1e-4) ** -count for count in range(failures + 1)]
+    likelihood = [max(flake, constants.MIN_FLAKE_RATE) ** -count for count in range(failures + 1)]
     explains = [*(explained for explained, _ in causes), 0]
     nothing = len(causes)
-    seats = [nothing] * (min(failures + 1, 10) + int(2 * sum(odds for _, odds in causes)))
-    ladders: dict[int, list[float]] = {}
-    present: dict[int, Worlds] = defaultdict(int)
-    chance = random.Random(key).random
-    for world in [0] * WARM_UP + samples.shuffled(key):
-        for seat in range(len(seats)):
-            seats[seat] = nothing
+    spare = int(2 * sum(odds for _, odds in causes))
+    state = [nothing] * (min(failures + 1, constants.MAX_FAULTS) + spare)
+    cache: dict[int, list[float]] = {}
+    present: dict[int, Samples] = defaultdict(int)
+    uniform = random.Random(key).random
+    for sample in [0] * constants.BURN_IN + samples.shuffled(key):
+        for i in range(len(state)):
+            state[i] = nothing
             unexplained = (1 << failures) - 1
-            for cause in seats:
+            for cause in state:
                 unexplained &= ~explains[cause]
-            if (ladder := ladders.get(unexplained)) is None:
-                weights = (odds * saving[(unexplained & its).bit_count()] for its, odds in causes)
-                ladder = ladders[unexplained] = list(accumulate(weights, initial=0.0))
-            seats[seat] = bisect(ladder, chance() * (ladder[-1] + seats.count(nothing))) - 1
-        for cause in seats:
-            present[cause] |= world
+            if (cumulative := cache.get(unexplained)) is None:
+                weights = (
+                    odds * likelihood[(unexplained & its).bit_count()] for its, odds in causes
+                )
+                cumulative = cache[unexplained] = list(accumulate(weights, initial=0.0))
+            state[i] = bisect(cumulative, uniform() * (cumulative[-1] + state.count(nothing))) - 1
+        for cause in state:
+            present[cause] |= sample
     return {cause: found for cause, found in present.items() if found and cause != nothing}

@@ -14,27 +14,29 @@ Runs = int  # a set of runs: bit i stands for `Evidence.runs[i]`
 
 
 class Evidence:
+    """The runs that bear on the waiting changes, indexed by change and by job."""
+
     def __init__(self, queue: Queue, history: History) -> None:
         self.queue = queue
         self.waiting = {change.id: change for change in queue.waiting}
         # An outside push may have broken or mended anything, so what came before it is void.
         runs = [run for run in queue.runs if run.trunk >= queue.outside_push]
-        held = [run for run in runs if not self.waiting.keys().isdisjoint(run.changes)]
-        began = held[0].started if held else queue.now
+        relevant = [run for run in runs if not self.waiting.keys().isdisjoint(run.changes)]
+        began = relevant[0].started if relevant else queue.now
         self.runs = [run for run in runs if run.ended is None or run.ended >= began]
-        self.failures = self._open_failures(held, history)
+        self.failures = self._open_failures(relevant, history)
 
-    def _open_failures(self, held: list[Run], history: History) -> dict[str, list[Run]]:
-        """By job, the failed runs for which a waiting change may be to blame."""
-        failed = [run for run in held if run.failed]
-        often = Counter(job for run in failed for job in run.failed)
+    def _open_failures(self, relevant: list[Run], history: History) -> dict[str, list[Run]]:
+        """Group by job the failed runs for which a waiting change may be to blame."""
+        failed = [run for run in relevant if run.failed]
+        counts = Counter(job for run in failed for job in run.failed)
         trunk_tests = [run for run in self.queue.runs if not run.changes]
         failures = defaultdict(list)
         for run in failed:
             broken = {history.ejected.get(change) for change in run.changes}
             # Jobs that fail together mostly have one cause, so one of them stands for the rest.
             if broken.isdisjoint(run.failed) and not is_to_blame(trunk_tests, run):
-                failures[min(run.failed, key=lambda job: (-often[job], job))].append(run)
+                failures[min(run.failed, key=lambda job: (-counts[job], job))].append(run)
         return dict(failures)
 
     @cached_property
@@ -54,16 +56,18 @@ class Evidence:
         """For each waiting change, the jobs that have passed with it."""
         jobs: dict[int, set[str]] = {change: set() for change in self.waiting}
         for run in self.runs:
-            if run.passed and (held := jobs.keys() & run.changes):
+            if run.passed and (tested := jobs.keys() & run.changes):
                 passed = {job for job, _ in run.passed}
-                for change in held:
+                for change in tested:
                     jobs[change] |= passed
         return jobs
 
     def passing(self, job: str) -> Runs:
+        """The runs in which the job passed."""
         return sum(1 << i for i, run in enumerate(self.runs) if passed_at(run, job) is not None)
 
     def bit(self, run: Run) -> Runs:
+        """The set of just this run."""
         return 1 << bisect_left(self.runs, run.id, key=lambda other: other.id)
 
     def tree(self, run: Run) -> set[int]:
@@ -73,7 +77,10 @@ class Evidence:
 
 
 def passed_at(run: Run, job: str) -> float | None:
-    """A green run vouches for every job, even one that it had no need of, unless it ran none."""
+    """When the job passed in the run, if it did.
+
+    A green run counts for every job, even one that it had no need of, unless it ran none.
+    """
     for name, at in run.passed:
         if name == job:
             return at

@@ -8,22 +8,12 @@ from collections import Counter
 import msgspec
 from msgspec.structs import replace
 
+from bot.planner import constants
 from bot.planner.model import Eject, Land, Queue, Run
 
-RECENT_RUNS = 32  # finished runs to show the planner, besides those that hold a waiting change
-MOST_OVERTAKES = 20  # landings of younger changes that a change may have to watch
+# Part of the interface: the finished runs in `Queue.runs`, besides those with a waiting change.
+RECENT_RUNS = 32
 DAY = 24 * 60
-
-# How much is remembered.
-TIMINGS = 50
-VERDICTS = 2000  # older ones fade
-DAYS = 28
-JOBS = 1000
-EJECTIONS = 64
-
-# What is assumed before anything is known, and how many observations that is worth.
-USUAL_FLAKY, FLAKY_WEIGHT = 0.04, 12.5  # of runs; observations for each job
-USUAL_BROKEN, BROKEN_WEIGHT = 0.05, 60  # of changes
 
 
 class Timing(msgspec.Struct, frozen=True, array_like=True):
@@ -36,7 +26,8 @@ class Timing(msgspec.Struct, frozen=True, array_like=True):
     covariance: float = 0  # of `job` and `run`
 
     def including(self, job: float, run: float) -> Timing:
-        samples = min(self.samples + 1, TIMINGS)
+        """Add one run to the moving averages."""
+        samples = min(self.samples + 1, constants.MAX_TIMINGS)
         job_off, run_off, kept = job - self.job, run - self.run, 1 - 1 / samples
         return Timing(
             samples,
@@ -47,13 +38,15 @@ class Timing(msgspec.Struct, frozen=True, array_like=True):
         )
 
     def run_minutes(self, job: float) -> float:
-        """A regression, trusted little at first, on when the job reported this time."""
+        """Predict a run's length from when the job reported: a regression, damped at first."""
         slope = max(0, self.covariance) / self.variance if self.variance else 0
         guess = self.run + slope * (job - self.job) * (1 - 1 / self.samples) ** 2
         return min(max(guess, self.run / 2), self.run * 2)
 
 
 class Job(msgspec.Struct, frozen=True, array_like=True):
+    """What is known of one job."""
+
     reports: float = 0  # in runs whose changes all landed, so that each failure was a flake
     flakes: float = 0
     culprits: float = 0
@@ -62,6 +55,8 @@ class Job(msgspec.Struct, frozen=True, array_like=True):
 
 
 class History(msgspec.Struct, frozen=True):
+    """The stored statistics of one queue."""
+
     durations: tuple[float, ...] = ()  # of the latest green runs
     jobs: dict[str, Job] = {}
     verdicts: float = 0
@@ -87,13 +82,15 @@ class History(msgspec.Struct, frozen=True):
     def flake_rate(self, job: str) -> float:
         """The chance that the job fails a run for no change's fault."""
         seen = self.jobs.get(job, _UNSEEN)
-        weight = FLAKY_WEIGHT * (len(self.jobs) or 1)
-        return (seen.flakes + USUAL_FLAKY * FLAKY_WEIGHT) / (seen.reports + weight)
+        weight = constants.PRIOR_FLAKY_WEIGHT * (len(self.jobs) or 1)
+        assumed = constants.PRIOR_FLAKY * constants.PRIOR_FLAKY_WEIGHT
+        return (seen.flakes + assumed) / (seen.reports + weight)
 
     def break_rate(self, job: str) -> float:
         """The chance that a new change breaks the job."""
-        assumed = USUAL_BROKEN * BROKEN_WEIGHT / (len(self.jobs) or 1)
-        return (self.jobs.get(job, _UNSEEN).culprits + assumed) / (self.verdicts + BROKEN_WEIGHT)
+        assumed = constants.PRIOR_BROKEN * constants.PRIOR_BROKEN_WEIGHT / (len(self.jobs) or 1)
+        seen = self.jobs.get(job, _UNSEEN)
+        return (seen.culprits + assumed) / (self.verdicts + constants.PRIOR_BROKEN_WEIGHT)
 
     def share(self, job: str) -> float:
         """How far into a run the job reports."""
@@ -101,7 +98,7 @@ class History(msgspec.Struct, frozen=True):
         return timing.job / timing.run if timing.samples else 1
 
     def minutes_left(self, run: Run, now: float, usual: float) -> float:
-        """Until the run ends, if it is green. An overdue run is always about to."""
+        """Minutes until the run ends, if it is green. An overdue run is always about to."""
         if run.state != "running":
             return 0
         length = usual
@@ -113,7 +110,7 @@ class History(msgspec.Struct, frozen=True):
 
     def is_overdue(self, since: float) -> bool:
         """Whether a change that has waited since then was overtaken as often as it may be."""
-        return len(self.overtakers) == MOST_OVERTAKES and self.overtakers[0] > since
+        return len(self.overtakers) == constants.MAX_OVERTAKES and self.overtakers[0] > since
 
 
 _UNSEEN = Job()
@@ -125,11 +122,11 @@ def record(history: History, queue: Queue, step: Land | Eject) -> History:
         return _record_ejection(history, queue, step)
     run = next(run for run in queue.runs if run.id == step.run)
     arrived = sorted(change.since for change in queue.waiting if change.id in run.changes)
-    overtakers = sorted([*history.overtakers, *arrived[-1:]])[-MOST_OVERTAKES:]
+    overtakers = sorted([*history.overtakers, *arrived[-1:]])[-constants.MAX_OVERTAKES :]
     history = _count_arrivals(replace(history, overtakers=tuple(overtakers)), arrived)
     if not run.passed:  # the PR's own checks were enough
         return history
-    return _count_verdicts(_time(_count_flakes(history, queue, run), run), len(arrived))
+    return _count_verdicts(_record_timings(_count_flakes(history, queue, run), run), len(arrived))
 
 
 def _record_ejection(history: History, queue: Queue, step: Eject) -> History:
@@ -137,14 +134,16 @@ def _record_ejection(history: History, queue: Queue, step: Eject) -> History:
     history = replace(
         history,
         jobs=history.jobs | {step.job: replace(job, culprits=job.culprits + 1)},
-        ejected=dict([*history.ejected.items(), (step.change, step.job)][-EJECTIONS:]),
+        ejected=dict(
+            [*history.ejected.items(), (step.change, step.job)][-constants.MAX_EJECTIONS :]
+        ),
     )
     arrived = [change.since for change in queue.waiting if change.id == step.change]
     return _count_arrivals(_count_verdicts(history, 1), arrived)
 
 
 def _count_flakes(history: History, queue: Queue, landing: Run) -> History:
-    """The runs whose last changes land now held nothing broken."""
+    """Count as flakes the failures of runs whose last changes land now, as none was broken."""
     red_trunk = {job for run in queue.runs if not run.changes for job in run.failed}
     reports: Counter[str] = Counter()
     flakes: Counter[str] = Counter()
@@ -162,22 +161,26 @@ def _count_flakes(history: History, queue: Queue, landing: Run) -> History:
     return replace(history, jobs=jobs)
 
 
-def _time(history: History, run: Run) -> History:
+def _record_timings(history: History, run: Run) -> History:
     if run.ended is None or run.ended <= run.started:
         return history
     minutes, jobs = run.ended - run.started, dict(history.jobs)
     for name, at in run.passed:
         timing = jobs.get(name, _UNSEEN).timing.including(at - run.started, minutes)
         jobs[name] = replace(jobs.get(name, _UNSEEN), timing=timing)
-    return replace(history, jobs=jobs, durations=(*history.durations, minutes)[-TIMINGS:])
+    return replace(
+        history, jobs=jobs, durations=(*history.durations, minutes)[-constants.MAX_TIMINGS :]
+    )
 
 
 def _count_verdicts(history: History, count: int) -> History:
-    """Also forgets: jobs that no longer report, and half of every count now and then."""
-    current = [(name, job) for name, job in history.jobs.items() if job.missed < TIMINGS]
-    jobs = dict(sorted(current, key=lambda item: (item[1].missed, item[0]))[:JOBS])
+    """Add verdicts, forget jobs that no longer report, and halve the counts now and then."""
+    current = [
+        (name, job) for name, job in history.jobs.items() if job.missed < constants.MAX_TIMINGS
+    ]
+    jobs = dict(sorted(current, key=lambda item: (item[1].missed, item[0]))[: constants.MAX_JOBS])
     verdicts = history.verdicts + count
-    if verdicts <= VERDICTS:
+    if verdicts <= constants.MAX_VERDICTS:
         return replace(history, jobs=jobs, verdicts=verdicts)
     halved = {
         name: replace(j, reports=j.reports / 2, flakes=j.flakes / 2, culprits=j.culprits / 2)
@@ -188,4 +191,4 @@ def _count_verdicts(history: History, count: int) -> History:
 
 def _count_arrivals(history: History, arrived: list[float]) -> History:
     by_day = Counter(history.arrivals) + Counter(int(since // DAY) for since in arrived)
-    return replace(history, arrivals=dict(sorted(by_day.items())[-DAYS:]))
+    return replace(history, arrivals=dict(sorted(by_day.items())[-constants.MAX_DAYS :]))

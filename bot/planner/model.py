@@ -43,7 +43,7 @@ class Limits:
 
 @dataclass(frozen=True, slots=True)
 class Queue:
-    """`runs` holds each run that is going, that holds a waiting change, or that is recent."""
+    """A queue at one moment. `runs` are those going, recent, or containing a waiting change."""
 
     now: float
     limits: Limits
@@ -81,7 +81,7 @@ Step = Start | Cancel | Land | Eject
 
 @dataclass(frozen=True, slots=True)
 class Plan:
-    """The caller takes the steps, and asks again if there were any, or at `wake_at`."""
+    """The steps to take now. The caller asks again if there were any, or at `wake_at`."""
 
     steps: tuple[Step, ...] = ()
     wake_at: float | None = None

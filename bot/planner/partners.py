@@ -1,4 +1,4 @@
-"""Which other changes an ejected one may clash with. This words a verdict, and decides none."""
+"""Finds the changes that an ejected one may clash with, for its message. Decides nothing."""
 
 from __future__ import annotations
 
@@ -6,10 +6,9 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from bot.planner import constants
 from bot.planner.history import History
 from bot.planner.model import Eject, Queue, Run
-
-CHANCE_OF_FLAKES = 0.01  # failures that are less likely than this to all be flakes are believed
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,21 +18,25 @@ class Partners:
 
 
 def partners(queue: Queue, history: History, eject: Eject, landed: Mapping[int, int]) -> Partners:
-    """`landed` is like `queue.landed_at`, for every landing that the change's own branch lacks."""
+    """Find the others in the change's failed runs that no result rules out.
 
-    def company(run: Run) -> set[int]:
+    `landed` is like `queue.landed_at`, for every landing that the change's own branch lacks.
+    """
+
+    def tested_with(run: Run) -> set[int]:
         in_trunk = (change for change, move in landed.items() if move <= run.trunk)
         return {*run.changes, *in_trunk} - {eject.change}
 
-    failures = [company(run) for run in queue.runs if run.id in eject.evidence]
-    passes = [(run, company(run)) for run in queue.runs if eject.job in dict(run.passed)]
+    failures = [tested_with(run) for run in queue.runs if run.id in eject.evidence]
+    passes = [(run, tested_with(run)) for run in queue.runs if eject.job in dict(run.passed)]
     own_passes = [(run, others) for run, others in passes if eject.change in run.changes]
-    # Where its company has not passed as a whole, the fault may lie among those alone.
+    # Where the others have not passed together, the fault may lie among those alone.
     own_failures = [them for them in failures if any(them <= others for _, others in passes)]
 
     def is_ruled_out(other: int) -> bool:
         without = sum(other not in them for them in own_failures)
-        fails_anyway = without > 1 and history.flake_rate(eject.job) ** without < CHANCE_OF_FLAKES
+        all_flakes = history.flake_rate(eject.job) ** without
+        fails_anyway = without > 1 and all_flakes < constants.MAX_FLAKE_PROBABILITY
         return fails_anyway or any(other in others for _, others in own_passes)
 
     present = Counter(other for them in failures for other in them)

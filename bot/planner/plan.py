@@ -1,22 +1,22 @@
-"""The planner: a belief about the changes, a verdict if one is due, and else a choice of runs."""
+"""The planner's entry point: land or eject if either is due, and else choose the runs."""
 
 from __future__ import annotations
 
-from bot.planner.belief import troubles
+from bot.planner.belief import posteriors
 from bot.planner.choice import Chooser
-from bot.planner.constraints import Lineup
+from bot.planner.constraints import Constraints
 from bot.planner.evidence import Evidence
-from bot.planner.forecast import Forecast
+from bot.planner.forecast import Forecaster
 from bot.planner.history import History
 from bot.planner.model import Cancel, Plan, Queue
-from bot.planner.red_trunk import nurse
-from bot.planner.verdict import convictions, landing
+from bot.planner.red_trunk import plan_red_trunk
+from bot.planner.verdict import find_culprits, landing
 
 
 def plan(queue: Queue, history: History) -> Plan:
-    """The next steps. The same queue and history always give the same ones."""
-    lineup = Lineup(queue)
-    if land := landing(queue, lineup):
+    """Decide the next steps. The same queue and history always give the same ones."""
+    constraints = Constraints(queue)
+    if land := landing(queue, constraints):
         return Plan((land,))
     running = [run for run in queue.runs if run.state == "running"]
     void = [
@@ -24,21 +24,21 @@ def plan(queue: Queue, history: History) -> Plan:
     ]
     if void or not queue.waiting:
         return Plan(tuple(Cancel(run.id) for run in void))
-    if held := nurse(queue, history):
-        return held
+    if red_trunk_plan := plan_red_trunk(queue, history):
+        return red_trunk_plan
 
     evidence = Evidence(queue, history)
-    belief = troubles(evidence, history)
-    convicted = list(convictions(belief))
-    for conviction in convicted:
-        if eject := conviction.ejection(evidence, lineup):
+    belief = posteriors(evidence, history)
+    culprits = list(find_culprits(belief))
+    for culprit in culprits:
+        if eject := culprit.ejection(evidence, constraints):
             return Plan((eject,))
-    going = {lineup.unlanded(run) for run in running}
-    for conviction in convicted if len(running) < queue.limits.slots else ():
-        for start in conviction.missing_runs(evidence, lineup):
+    going = {constraints.unlanded(run) for run in running}
+    for culprit in culprits if len(running) < queue.limits.slots else ():
+        for start in culprit.missing_runs(evidence, constraints):
             if frozenset(start.changes) not in going:
                 return Plan((start,))
 
-    forecast = Forecast(evidence, belief, history, lineup)
-    chooser = Chooser(queue, lineup, forecast, {conviction.change for conviction in convicted})
+    forecaster = Forecaster(evidence, belief, history, constraints)
+    chooser = Chooser(queue, constraints, forecaster, {culprit.change for culprit in culprits})
     return Plan(tuple(chooser.steps()))

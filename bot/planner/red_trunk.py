@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from bot.planner.constraints import Lineup
+from bot.planner import constants
+from bot.planner.constraints import Constraints
 from bot.planner.history import History
 from bot.planner.model import Cancel, Plan, Queue, Run, Start
-
-USUAL_RUN = 60  # minutes, until one has been measured
-MOST_TESTS = 6  # of one red commit; after that only a new commit or a PR's own run clears it
 
 
 def is_to_blame(trunk_tests: Sequence[Run], run: Run) -> bool:
@@ -23,6 +21,7 @@ def is_to_blame(trunk_tests: Sequence[Run], run: Run) -> bool:
 
 
 def _recovered(tests: Sequence[Run], failure: Run, job: str, by: float) -> bool:
+    """Whether a later test of the trunk had passed the job by then."""
     return any(
         test.id > failure.id and test.ended is not None and test.ended <= by
         for test in tests
@@ -30,8 +29,8 @@ def _recovered(tests: Sequence[Run], failure: Run, job: str, by: float) -> bool:
     )
 
 
-def nurse(queue: Queue, history: History) -> Plan | None:
-    """The plan while the trunk is red or may be. None when nothing speaks against it."""
+def plan_red_trunk(queue: Queue, history: History) -> Plan | None:
+    """Plan the runs while the trunk is red or may be. None if it is taken to be green."""
     tests = [run for run in queue.runs if not run.changes and run.state != "cancelled"]
     current = [test for test in tests if test.trunk == queue.trunk]
     running = [run for run in queue.runs if run.state == "running"]
@@ -52,9 +51,11 @@ def nurse(queue: Queue, history: History) -> Plan | None:
     job, due = None, queue.now
     if len(red) > 1:
         job, due = red[-1].failed[0], _next_test(red, history)
-        wanted = _chances(queue, job, since=red[0].id)
+        wanted = _possible_fixes(queue, job, since=red[0].id)
     wake_at = None
-    if len(red) < MOST_TESTS and not any(test.state == "running" for test in current):
+    if len(red) < constants.MAX_TRUNK_TESTS and not any(
+        test.state == "running" for test in current
+    ):
         if due <= queue.now:
             wanted.insert(0, ())
         else:
@@ -63,23 +64,23 @@ def nurse(queue: Queue, history: History) -> Plan | None:
 
 
 def _next_test(red: Sequence[Run], history: History) -> float:
-    """Pause for three times as long as the trunk has been red, so that a few tests span days."""
+    """When to test the red trunk again. The pause grows, so that a few tests span days."""
     ended = red[-1].ended or red[-1].started
-    usual = history.run_minutes or ended - red[-1].started or USUAL_RUN
-    return ended + max(usual, 3 * (ended - red[0].started))
+    usual = history.run_minutes or ended - red[-1].started or constants.DEFAULT_RUN_MINUTES
+    return ended + max(usual, constants.TRUNK_BACKOFF * (ended - red[0].started))
 
 
-def _chances(queue: Queue, job: str, since: int) -> list[tuple[int, ...]]:
-    """Any change may be the fix. Each gets a run, and a second if another job failed that one."""
-    lineup = Lineup(queue)
+def _possible_fixes(queue: Queue, job: str, since: int) -> list[tuple[int, ...]]:
+    """List a run for each change, as any may be the fix, and a second if another job failed it."""
+    constraints = Constraints(queue)
     tries: dict[frozenset[int], list[Run]] = {}
     for run in queue.runs:
         if run.holds and run.state != "cancelled" and (run.id > since or not run.failed):
-            tries.setdefault(lineup.unlanded(run), []).append(run)
-    chances = []
-    for change in lineup.by_priority:
-        alone = lineup.fit([change])
+            tries.setdefault(constraints.unlanded(run), []).append(run)
+    fixes = []
+    for change in constraints.by_priority:
+        alone = constraints.fit([change])
         tried = tries.get(alone, [])
         if alone and len(tried) < 2 and all(run.failed and job not in run.failed for run in tried):
-            chances.append(lineup.in_order(alone))
-    return list(dict.fromkeys(chances))
+            fixes.append(constraints.merge_order(alone))
+    return list(dict.fromkeys(fixes))

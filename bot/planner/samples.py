@@ -1,6 +1,8 @@
-"""Sets of possible worlds. A world is one guess at all that is hidden, and one bit of an integer.
+"""Sets of Monte Carlo samples, as the bits of an integer.
 
-So `a & b` is "both happen", `a | b` is "either does", and counting bits gives a probability.
+A sample is one guess at all that is hidden: who is broken, and which runs flake. An event is the
+set of samples in which it happens. So `a & b` is "both happen", `a | b` is "either does", and
+counting bits gives a probability.
 """
 
 from __future__ import annotations
@@ -10,32 +12,33 @@ import zlib
 from functools import cache
 from itertools import accumulate
 
-Worlds = int
+from bot.planner.constants import PERMUTATIONS, SAMPLES
 
-COUNT = 512
-ALL: Worlds = (1 << COUNT) - 1
-SHUFFLES = 251  # events whose keys differ by less than this are drawn independently
+Samples = int
 
-
-def chance(worlds: Worlds) -> float:
-    return worlds.bit_count() / COUNT
+ALL: Samples = (1 << SAMPLES) - 1
 
 
-def draw(kind: str, number: int, probability: float) -> Worlds:
-    """The worlds in which an event happens: the same ones whenever it is asked about."""
-    return _first((key(kind) + number) % SHUFFLES)[round(min(probability, 1) * COUNT)]
+def probability(event: Samples) -> float:
+    return event.bit_count() / SAMPLES
+
+
+def draw(kind: str, number: int, rate: float) -> Samples:
+    """Pick the samples in which an event happens. The same event always gets the same ones."""
+    return _prefixes((key(kind) + number) % PERMUTATIONS)[round(min(rate, 1) * SAMPLES)]
 
 
 def key(name: str) -> int:
-    return zlib.crc32(name.encode(errors="replace")) % SHUFFLES
+    """Turn a name into the number of a permutation, the same in every process."""
+    return zlib.crc32(name.encode(errors="replace")) % PERMUTATIONS
 
 
 @cache
-def shuffled(key: int) -> list[Worlds]:
-    """Each single world, in an order that depends on the key alone."""
-    return random.Random(key).sample([1 << world for world in range(COUNT)], COUNT)
+def shuffled(key: int) -> list[Samples]:
+    """List each single sample, in an order that depends on the key alone."""
+    return random.Random(key).sample([1 << index for index in range(SAMPLES)], SAMPLES)
 
 
 @cache
-def _first(key: int) -> list[Worlds]:
+def _prefixes(key: int) -> list[Samples]:
     return list(accumulate(shuffled(key), initial=0))

@@ -52,19 +52,19 @@ class Simulator:
         self._started = self._trunk = 0
         self._landed_at: dict[int, int] = {}
         self._merged: set[int] = set()
-        # Each event says whether it is news that could change the plan.
+        # Each event says whether it could change the plan.
         self._events: list[tuple[float, int, Callable[[], bool]]] = []
         self._tiebreak = itertools.count()
         for pr in trace.prs:
-            self._at(pr.ready, partial(self._arrive, pr.number))
+            self._schedule(pr.ready, partial(self._arrive, pr.number))
 
     def play(self, progress: Callable[[int], object] = lambda verdicts: None) -> Outcome:
-        """`progress` is told how many more PRs have their verdict."""
+        """Play until each PR has its verdict. `progress` is told how many more have one."""
         while len(self.outcome.waits) < len(self._prs):
-            self.now, news = self._events[0][0], False
+            self.now, replan = self._events[0][0], False
             while self._events and self._events[0][0] <= self.now:
-                news |= heapq.heappop(self._events)[2]()
-            if news:
+                replan |= heapq.heappop(self._events)[2]()
+            if replan:
                 before = len(self.outcome.waits)
                 self._decide()
                 progress(len(self.outcome.waits) - before)
@@ -89,7 +89,7 @@ class Simulator:
             decided = plan(queue, self.history)
             if not decided.steps:
                 if decided.wake_at is not None:
-                    self._at(decided.wake_at, lambda: True)
+                    self._schedule(decided.wake_at, lambda: True)
                 return
             for step in decided.steps:
                 match step:
@@ -116,18 +116,18 @@ class Simulator:
         self._log("start", prs=numbers)
         run = self._runs[self._started] = Run(self._started, changes, self.now, self._trunk, True)
         self._started += 1
-        luck = self.trace.runs[run.id % len(self.trace.runs)]
-        failing = {luck.flake, *(self._breaks(number, numbers) for number in numbers)}
+        scripted = self.trace.runs[run.id % len(self.trace.runs)]
+        failing = {scripted.flake, *(self._breaks(number, numbers) for number in numbers)}
         # Of jobs that report together, the passes are seen before the failure.
         for job, share in sorted(self.trace.jobs.items(), key=lambda j: (j[1], j[0] in failing, j)):
-            at = self.now + luck.minutes * share
+            at = self.now + scripted.minutes * share
             if job in failing:
-                self._at(at, partial(self._stop, run.id, "failed", job))
+                self._schedule(at, partial(self._stop, run.id, "failed", job))
                 break
-            self._at(at, partial(self._report, run.id, job))
+            self._schedule(at, partial(self._report, run.id, job))
         else:
-            self._at(self.now + luck.minutes, partial(self._stop, run.id, "passed"))
-        self._forget()
+            self._schedule(self.now + scripted.minutes, partial(self._stop, run.id, "passed"))
+        self._drop_old_runs()
 
     def _breaks(self, number: int, beside: list[int]) -> str | None:
         pr = self._prs[number]
@@ -139,7 +139,9 @@ class Simulator:
         if run is None or run.state != "running":
             return False
         self._runs[run_id] = replace(run, passed=(*run.passed, (job, self.now)))
-        return any(job in other.failed and self._matters(other) for other in self._runs.values())
+        return any(
+            job in other.failed and self._is_relevant(other) for other in self._runs.values()
+        )
 
     def _stop(self, run_id: int, state: RunState, *failed: str) -> bool:
         run = self._runs.get(run_id)
@@ -156,35 +158,35 @@ class Simulator:
         for change in landing:
             self._landed_at[change] = self._trunk
             self._merged.add(self._numbers[change])
-            self._settle(change)
-        self._spoil(lambda other: not set(other.changes).issuperset(landing))
+            self._record_wait(change)
+        self._invalidate(lambda other: not set(other.changes).issuperset(landing))
 
     def _eject(self, change: int) -> None:
         number = self._numbers[change]
         self._log("eject", pr=number)
         if self._breaks(number, []):
-            self._settle(change)
+            self._record_wait(change)
         else:
             del self._waiting[change]
             self.outcome.wrong_ejections += 1
-            self._at(self.now + self.trace.requeue_minutes, partial(self._arrive, number))
-        self._spoil(lambda other: change in other.changes)
+            self._schedule(self.now + self.trace.requeue_minutes, partial(self._arrive, number))
+        self._invalidate(lambda other: change in other.changes)
 
-    def _settle(self, change: int) -> None:
+    def _record_wait(self, change: int) -> None:
         del self._waiting[change]
         self.outcome.waits.append(self.now - self._prs[self._numbers[change]].ready)
 
-    def _spoil(self, is_stale: Callable[[Run], bool]) -> None:
+    def _invalidate(self, is_stale: Callable[[Run], bool]) -> None:
         for run in list(self._runs.values()):
             if run.holds and is_stale(run):
                 self._runs[run.id] = replace(run, holds=False)
 
-    def _matters(self, run: Run) -> bool:
+    def _is_relevant(self, run: Run) -> bool:
         return run.state == "running" or not self._waiting.keys().isdisjoint(run.changes)
 
-    def _forget(self) -> None:
+    def _drop_old_runs(self) -> None:
         for run in list(self._runs.values())[:-RECENT_RUNS]:
-            if not self._matters(run):
+            if not self._is_relevant(run):
                 del self._runs[run.id]
         shown = {change for run in self._runs.values() for change in run.changes}
         self._landed_at = {c: trunk for c, trunk in self._landed_at.items() if c in shown}
@@ -192,5 +194,5 @@ class Simulator:
     def _log(self, action: str, **details: object) -> None:
         self.outcome.log.append({"at": self.now, "do": action, **details})
 
-    def _at(self, time: float, event: Callable[[], bool]) -> None:
+    def _schedule(self, time: float, event: Callable[[], bool]) -> None:
         heapq.heappush(self._events, (time, next(self._tiebreak), event))

@@ -1,47 +1,47 @@
-"""Runs that hold more than a batch. Each can land only on a footing: a smaller run within it."""
+"""Handles runs of more than a batch. Each lands only after its base: a smaller run within it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.planner.constraints import Changes, Lineup
-from bot.planner.forecast import Prospect
+from bot.planner.constraints import Changes, Constraints
+from bot.planner.forecast import Forecast
 from bot.planner.model import Run
-from bot.planner.samples import chance
+from bot.planner.samples import probability
 
 
 def in_landing_order(
-    runs: Sequence[tuple[Run, Prospect]], batch: int, run_minutes: float
-) -> list[tuple[Run, Prospect]]:
-    """Soonest first, with no run's time coming before its footing's."""
-    timed: list[tuple[Run, Prospect]] = []
+    runs: Sequence[tuple[Run, Forecast]], batch: int, run_minutes: float
+) -> list[tuple[Run, Forecast]]:
+    """Sort the runs by when they could land, which is never before their bases."""
+    timed: list[tuple[Run, Forecast]] = []
     for run, it in sorted(runs, key=lambda row: len(row[1].changes)):
         if len(it.changes) > batch:
-            below = [p.minutes for _, p in timed if p.holds and _carries(p.changes, it, batch)]
+            below = [p.minutes for _, p in timed if p.valid and _is_base_of(p.changes, it, batch)]
             it = replace(it, minutes=max(it.minutes, min(below, default=0)))
         timed.append((run, it))
 
-    def turn(row: tuple[Run, Prospect]) -> tuple[float, int, int]:
+    def rank(row: tuple[Run, Forecast]) -> tuple[float, int, int]:
         landings = -(-len(row[1].changes) // batch)
         return min(row[1].minutes, run_minutes), landings, row[0].id
 
-    return sorted(timed, key=turn)
+    return sorted(timed, key=rank)
 
 
-def missing_footing(prospects: Sequence[Prospect], lineup: Lineup) -> Changes | None:
-    """The run that a sound one needs under it, as when a flake has hit the foot of a stack."""
-    holding = [prospect for prospect in prospects if prospect.holds]
-    footings = [frozenset[int]()]
-    for it in sorted(holding, key=lambda prospect: len(prospect.changes)):
-        if any(_carries(lower, it, lineup.batch) for lower in footings):
-            footings.append(it.changes)
-        elif it.changes and chance(it.green) > 0.5:
-            footing = lineup.fit(lineup.in_order(it.changes), footings)
-            if footing and all(footing != other.changes for other in holding):
-                return footing
+def missing_base(forecasts: Sequence[Forecast], constraints: Constraints) -> Changes | None:
+    """Find a base that a likely green run lacks, as when a flake has failed the one it had."""
+    valid = [forecast for forecast in forecasts if forecast.valid]
+    bases = [frozenset[int]()]
+    for it in sorted(valid, key=lambda forecast: len(forecast.changes)):
+        if any(_is_base_of(lower, it, constraints.batch) for lower in bases):
+            bases.append(it.changes)
+        elif it.changes and probability(it.green) > 0.5:
+            base = constraints.fit(constraints.merge_order(it.changes), bases)
+            if base and all(base != other.changes for other in valid):
+                return base
     return None
 
 
-def _carries(lower: Changes, upper: Prospect, batch: int) -> bool:
+def _is_base_of(lower: Changes, upper: Forecast, batch: int) -> bool:
     return lower < upper.changes and len(upper.changes) - len(lower) <= batch

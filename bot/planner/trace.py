@@ -14,7 +14,7 @@ from bot.planner.history import DAY, History
 
 Minutes = Annotated[float, Meta(ge=0, le=1e9)]
 
-FEWEST_RUNS = 400  # a short round of luck can fall into step with the planner for ever
+MIN_RUNS = 400  # a short cycle of runs can fall into step with the planner for ever
 
 
 class PullRequest(msgspec.Struct):
@@ -24,8 +24,8 @@ class PullRequest(msgspec.Struct):
     clashes_with: int | None = None  # if set, it breaks the job only together with that PR
 
 
-class Luck(msgspec.Struct):
-    """What happens to a run, whatever it holds."""
+class ScriptedRun(msgspec.Struct):
+    """What happens to a run, whatever it contains."""
 
     minutes: Annotated[float, Meta(gt=0, le=1e6)]
     flake: str | None = None
@@ -36,7 +36,7 @@ class Trace(msgspec.Struct):
     # The share of a run's length after which each job reports.
     jobs: Annotated[dict[str, Annotated[float, Meta(gt=0, le=1)]], Meta(min_length=1)]
     prs: Annotated[list[PullRequest], Meta(min_length=1)]
-    runs: Annotated[list[Luck], Meta(min_length=1)]  # used in turn, round and round
+    runs: Annotated[list[ScriptedRun], Meta(min_length=1)]  # used in turn, round and round
     requeue_minutes: Minutes = 30  # until a wrongly ejected PR is back
 
     def __post_init__(self) -> None:
@@ -59,7 +59,7 @@ class Workload(msgspec.Struct, frozen=True):
 
     @classmethod
     def measured(cls, history: History) -> Workload | None:
-        """What a queue has seen, if it has timed a run."""
+        """The workload that a queue has seen, if it has timed a run."""
         if history.run_minutes is None or not history.arrivals:
             return None
         return cls(
@@ -71,34 +71,35 @@ class Workload(msgspec.Struct, frozen=True):
         )
 
     def trace(self, slots: int, days: int, seed: int) -> Trace:
-        """The same seed gives the same PRs and the same luck, whatever the slots."""
-        dice = random.Random(seed)
-        names = [f"job {number}" for number in range(1, self.jobs + 1)]
-        shares = {name: dice.uniform(0.1, 1) for name in names} | {names[-1]: 1.0}
+        """Make up days. The same seed gives the same PRs and runs, whatever the slots.
 
-        def picker(skew: int) -> list[str]:
-            """A job for each PR or run that needs one. A few jobs cause most of the failures."""
+        Some priors in `constants.py` mirror this, and are marked there.
+        """
+        rng = random.Random(seed)
+        names = [f"job {number}" for number in range(1, self.jobs + 1)]
+        shares = {name: rng.uniform(0.1, 1) for name in names} | {names[-1]: 1.0}
+
+        def pick_jobs(skew: int) -> list[str]:
+            """Pick a job for each PR or run to fail. A few jobs cause most failures."""
             weights = [rank**-skew for rank in range(1, self.jobs + 1)]
-            return dice.choices(
-                dice.sample(names, self.jobs), weights, k=max(4 * count, FEWEST_RUNS)
-            )
+            return rng.choices(rng.sample(names, self.jobs), weights, k=max(4 * count, MIN_RUNS))
 
         count = self.prs_per_day * days
-        fragile, flaky = picker(skew=1), picker(skew=2)
-        office_hours = (dice.normalvariate(14 * 60, 210) % DAY for _ in range(count))
+        fragile, flaky = pick_jobs(skew=1), pick_jobs(skew=2)
+        office_hours = (rng.normalvariate(14 * 60, 210) % DAY for _ in range(count))
         times = sorted(DAY * (i % days) + minute for i, minute in enumerate(office_hours))
         prs = [PullRequest(number, ready) for number, ready in enumerate(times, 1)]
         for index, pr in enumerate(prs):
-            if dice.random() < self.broken:
+            if rng.random() < self.broken:
                 pr.breaks = fragile[index]
-                other = prs[max(0, index - dice.randint(1, 8))]
-                if not other.breaks and dice.random() < 0.2:  # a fifth are clashes
+                other = prs[max(0, index - rng.randint(1, 8))]
+                if not other.breaks and rng.random() < 0.2:  # a fifth are clashes
                     other.breaks = pr.breaks
                     other.clashes_with, pr.clashes_with = pr.number, other.number
         runs = [
-            Luck(
-                self.ci_minutes * dice.lognormvariate(0, 0.15),
-                job if index and dice.random() < self.flaky else None,
+            ScriptedRun(
+                self.ci_minutes * rng.lognormvariate(0, 0.15),
+                job if index and rng.random() < self.flaky else None,
             )
             for index, job in enumerate(flaky)
         ]

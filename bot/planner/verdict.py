@@ -1,65 +1,64 @@
-"""When a run lands, and when a change is ejected."""
+"""Decides when a run lands, and when a change is ejected."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from bot.planner.belief import Trouble
-from bot.planner.constraints import Lineup
+from bot.planner import constants
+from bot.planner.belief import Posterior
+from bot.planner.constraints import Constraints
 from bot.planner.evidence import Evidence, passed_at
 from bot.planner.model import Eject, Land, Queue, Run, Start
-from bot.planner.samples import chance
-
-SURE = 0.96  # guilt at which a change that has failed twice is convicted
+from bot.planner.samples import probability
 
 
-def landing(queue: Queue, lineup: Lineup) -> Land | None:
-    """Of the green runs that may land, the one with the most urgent, then the most, changes."""
+def landing(queue: Queue, constraints: Constraints) -> Land | None:
+    """Pick a green run to land: the one with the most urgent, then the most, changes."""
     green = {
         run.id: changes
         for run in queue.runs
-        if run.state == "passed" and run.holds and (changes := lineup.unlanded(run))
-        if len(changes) <= lineup.batch
+        if run.state == "passed" and run.holds and (changes := constraints.unlanded(run))
+        if len(changes) <= constraints.batch
     }
 
-    def merit(run: int) -> tuple[int, int]:
-        return max(lineup.priority[change] for change in green[run]), len(green[run])
+    def rank(run: int) -> tuple[int, int]:
+        return max(constraints.priority[change] for change in green[run]), len(green[run])
 
-    return Land(max(green, key=merit)) if green else None
+    return Land(max(green, key=rank)) if green else None
 
 
 @dataclass(frozen=True, slots=True)
-class Conviction:
+class Culprit:
     """A change that surely breaks a job, unless the trunk does."""
 
     change: int
     job: str
     failures: Sequence[Run]
 
-    def ejection(self, evidence: Evidence, lineup: Lineup) -> Eject | None:
-        """None while the proof is incomplete. Where the trunk cannot be tested, the odds decide."""
+    def ejection(self, evidence: Evidence, constraints: Constraints) -> Eject | None:
+        """Eject it if the proof is complete. Where the trunk cannot be tested, the odds decide."""
         if evidence.queue.limits.may_test_trunk and not (
-            self._failed_alone(evidence, lineup) and self._clears_trunk(evidence)
+            self._failed_alone(evidence, constraints) and self._clears_trunk(evidence)
         ):
             return None
         return Eject(self.change, self.job, tuple(run.id for run in self.failures))
 
-    def missing_runs(self, evidence: Evidence, lineup: Lineup) -> Iterator[Start]:
-        """What completes the proof, or shows a red trunk: one tree with the change and without."""
+    def missing_runs(self, evidence: Evidence, constraints: Constraints) -> Iterator[Start]:
+        """Start what completes the proof or shows a red trunk: the change alone, and the trunk."""
         is_old = self.failures[-1].trunk < evidence.queue.trunk and not self._passed_then(evidence)
-        if is_old or not self._failed_alone(evidence, lineup):
-            if not (alone := lineup.fit([self.change])):
-                return  # what it stands on must land first
-            yield Start(lineup.in_order(alone))
+        if is_old or not self._failed_alone(evidence, constraints):
+            if not (alone := constraints.fit([self.change])):
+                return  # its dependencies must land first
+            yield Start(constraints.merge_order(alone))
         if not self._clears_trunk(evidence):
             yield Start(())
 
-    def _failed_alone(self, evidence: Evidence, lineup: Lineup) -> bool:
-        """Whether it has failed with no company but what it needs and what has passed the job."""
+    def _failed_alone(self, evidence: Evidence, constraints: Constraints) -> bool:
+        """Whether it has failed beside only its dependencies and changes that passed the job."""
         passing = evidence.passing(self.job)
         cleared = {change for change, runs in evidence.containing.items() if runs & passing}
-        cleared |= lineup.needs(self.change)
+        cleared |= constraints.with_dependencies(self.change)
         return any(cleared.issuperset(run.changes) for run in self.failures)
 
     def _clears_trunk(self, evidence: Evidence) -> bool:
@@ -84,10 +83,11 @@ class Conviction:
                 yield run
 
 
-def convictions(troubles: Sequence[Trouble]) -> Iterator[Conviction]:
-    for trouble in troubles:
-        for change, guilty in sorted(trouble.alone.items()):
-            if chance(guilty) >= SURE:
-                failures = [run for run in trouble.failures if change in run.changes]
+def find_culprits(posteriors: Sequence[Posterior]) -> Iterator[Culprit]:
+    """Find the changes that have failed a job twice, and almost surely break it."""
+    for posterior in posteriors:
+        for change, broken in sorted(posterior.alone.items()):
+            if probability(broken) >= constants.EJECT_PROBABILITY:
+                failures = [run for run in posterior.failures if change in run.changes]
                 if len(failures) > 1:
-                    yield Conviction(change, trouble.job, failures)
+                    yield Culprit(change, posterior.job, failures)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from bot.planner.history import MOST_OVERTAKES
+from bot.planner.constants import MAX_OVERTAKES
 from bot.planner.model import Run
 from tests.planner.desk import Desk, together
 
@@ -146,13 +146,13 @@ def test_a_stream_of_urgent_changes_overtakes_only_so_often(slots):
     desk = Desk(slots=slots, batch=1)
     desk.add("patient")
     desk.add(*(f"urgent {slot}" for slot in range(slots)), priority=1)
-    for number in range(MOST_OVERTAKES + 5):
+    for number in range(MAX_OVERTAKES + 5):
         desk.add(*(f"urgent {number} {slot}" for slot in range(slots)), priority=1)
         desk.round()
         if "patient" in desk.landed:
             break
 
-    assert MOST_OVERTAKES <= desk.landed.index("patient") <= MOST_OVERTAKES + slots
+    assert MAX_OVERTAKES <= desk.landed.index("patient") <= MAX_OVERTAKES + slots
 
 
 def test_cleared_changes_overtake_a_suspect():

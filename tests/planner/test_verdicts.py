@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import pytest
 
-from bot.planner.belief import troubles
+from bot.planner.belief import posteriors
 from bot.planner.evidence import Evidence
 from bot.planner.history import History
 from bot.planner.model import Change, Limits, Queue, Run
-from bot.planner.samples import chance
+from bot.planner.samples import probability
 from tests.planner.desk import Desk, together, unless
 
 
@@ -28,11 +28,11 @@ def test_the_belief_matches_the_exact_odds():
         for b in (0, 1)
         for c in (0, 1)
     }
-    (trouble,) = troubles(Evidence(queue, history), history)
+    (posterior,) = posteriors(Evidence(queue, history), history)
 
     for index in range(3):
         exact = sum(odds for case, odds in cases.items() if case[index]) / sum(cases.values())
-        assert chance(trouble.alone[index + 1]) == pytest.approx(exact, abs=0.07)
+        assert probability(posterior.alone[index + 1]) == pytest.approx(exact, abs=0.07)
 
 
 @pytest.mark.parametrize("slots, batch", [(1, None), (1, 1), (4, None), (4, 1), (3, 2)])
