@@ -1,6 +1,6 @@
 """The one retry policy: wait half as long as the call has been failing, within limits.
 
-A call that keeps failing is made about 26 times in its first hour, and 12 times an hour after that.
+A call that keeps failing is made about 33 times in its first hour, and 20 times an hour after that.
 The wait follows from time and not from a count, so extra attempts, such as a webhook may cause,
 do not lengthen it.
 """
@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from msgspec import Struct
 
-MIN_DELAY, MAX_DELAY = 1, 300  # seconds
+MIN_DELAY, MAX_DELAY = 1, 180  # seconds
 EXPLAIN_AFTER = 30  # seconds of failing, after which people are told
 STEP_ASIDE_AFTER = 600  # seconds of failing, after which a PR lets the others pass
 
