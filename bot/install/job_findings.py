@@ -56,7 +56,7 @@ class _Fates:
     def __init__(
         self, ci: CandidateCI, config: Config, policy: CheckPolicy, forecast: Forecast
     ) -> None:
-        self._ci, self._config, self._policy, self._forecast = ci, config, policy, forecast
+        self._config, self._policy, self._forecast = config, policy, forecast
         self._lost = lost_jobs(ci.workflows, ci.target, config)
         self._in_place = skipped_on_candidates(ci, None)
         self._on_pull = ci.of_pull(None)
