@@ -13,8 +13,8 @@ import re2  # type: ignore[import-untyped]
 
 MAX_FILTER_LENGTH = 1_000
 _CHARACTERS_PER_SET = 12_000  # of regex; keeps each automaton within RE2's memory budget
-_MOST_BRACES = 16
-_MOST_EXPANSIONS = 256
+_MAX_BRACES = 16
+_MAX_EXPANSIONS = 256
 _Key = TypeVar("_Key")
 
 _OPTIONS = re2.Options()
@@ -90,16 +90,16 @@ class PathGlob:
     def parse(cls, text: str, *, dot: bool) -> Self:
         """With `dot`, wildcards match a name's leading dot too. Raises ValueError."""
         glob = text.lstrip("!")
-        if len(text) > MAX_FILTER_LENGTH or glob.count("{") > _MOST_BRACES:
+        if len(text) > MAX_FILTER_LENGTH or glob.count("{") > _MAX_BRACES:
             raise ValueError(
-                f"a glob may have {MAX_FILTER_LENGTH:,} characters and {_MOST_BRACES} `{{` at most"
+                f"a glob may have {MAX_FILTER_LENGTH:,} characters and {_MAX_BRACES} `{{` at most"
             )
         if any(int(a) > 999 or int(b) > 999 for a, b in _NUMBER_RANGE.findall(glob)):
             raise ValueError("a range in braces may go up to 999")
         try:
-            expansions = bracex.expand(glob, keep_escapes=True, limit=_MOST_EXPANSIONS)
+            expansions = bracex.expand(glob, keep_escapes=True, limit=_MAX_EXPANSIONS)
         except bracex.ExpansionLimitException:
-            raise ValueError(f"its braces give more than {_MOST_EXPANSIONS} globs") from None
+            raise ValueError(f"its braces give more than {_MAX_EXPANSIONS} globs") from None
         regexes = tuple(_translate_path(each.removeprefix("./"), dot) for each in expansions)
         return cls(regexes, negated=(len(text) - len(glob)) % 2 == 1)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bot.actions.call import Call
 from bot.actions.cherry_pick import drop_backports
-from bot.actions.reverted import drop_reverts
+from bot.actions.revert_tasks import drop_reverts
 from bot.actions.try_run import drop_tries
 from bot.gate.reasons import NotAllowed
 from bot.messages import merging, trying

@@ -8,19 +8,19 @@ from bot import lookups
 from bot.actions.call import Call, who_gave
 from bot.actions.landings import Found, author_of, credited, newest_landing
 from bot.actions.proposals import Purpose, committer_for, opened, propose
-from bot.actions.reverted import RECHECK_INTERVAL, recheck
+from bot.actions.revert_tasks import RECHECK_INTERVAL, recheck
 from bot.commands.model import CherryPick
 from bot.facts import CANDIDATE_PREFIX, PullRequest
-from bot.gate import fixups as why
+from bot.gate import rebase_revert as why
 from bot.gate.reasons import NotAllowed, Reason
 from bot.git.model import Conflict
 from bot.git.pick import pick, replay
-from bot.github.fixups import release_trackers
+from bot.github.pulls import release_trackers
 from bot.lookups.pulls import read_pull
-from bot.messages import copies, fixups
+from bot.messages import copies, rebase_revert
 from bot.step.context import StepContext
 from bot.step.outbox import say
-from bot.store.fixup_tables import Proposal
+from bot.store.action_tables import Proposal
 from bot.store.queries import contested
 from bot.store.tables import Request, Task
 
@@ -35,11 +35,11 @@ async def cherry_pick(call: Call, options: CherryPick) -> None:
     if call.is_writer:
         outcome = await _backport(ctx, request, options, call.pr)
     if isinstance(outcome, Reason):
-        body = fixups.failed("Cherry-pick", [outcome], ctx.handle)
+        body = rebase_revert.failed("Cherry-pick", [outcome], ctx.handle)
         return await call.answer("refused", body, body.partition("\n")[2])
     if outcome is None:
         ctx.add_task(AWAIT, call.pr.number, delay=RECHECK_INTERVAL, request=request.id)
-        outcome = fixups.backport_waits(options.onto, request.at + TIMEOUT)
+        outcome = rebase_revert.backport_waits(options.onto, request.at + TIMEOUT)
     await call.answer("accepted", outcome, f"onto {options.onto}, {options.classification}")
 
 
@@ -58,7 +58,7 @@ async def await_landing(ctx: StepContext, task: Task) -> float | None:
             return recheck(ctx, task)
         outcome = why.NeverLanded(TIMEOUT)
     if isinstance(outcome, Reason):
-        outcome = fixups.failed("Cherry-pick", [outcome], ctx.handle)
+        outcome = rebase_revert.failed("Cherry-pick", [outcome], ctx.handle)
         ctx.audit(who_gave(request), "cherrypick failed", request.number, None, outcome)
     await say(ctx, request.number, f"request {request.id} end", outcome)
     return None
@@ -77,7 +77,7 @@ async def drop_backports(call: Call) -> list[str]:
         if request.order < call.request.order and await ctx.db.scalar(begun) is None:
             await ctx.db.delete(task)
             branches.append(request.command.onto)
-    return [fixups.backports_cancelled(list(dict.fromkeys(branches)))] if branches else []
+    return [rebase_revert.backports_cancelled(list(dict.fromkeys(branches)))] if branches else []
 
 
 async def _backport(
@@ -99,7 +99,7 @@ async def _backport(
         if found.reverted_as:
             return why.AlreadyReverted(found.reverted_as)
         if twin := await _open_twin(ctx, purpose, onto):
-            return fixups.backport_exists(twin, onto)
+            return rebase_revert.backport_exists(twin, onto)
         commit = await _copy(ctx, request, found, tip)
         if isinstance(commit, Conflict):
             return why.PickConflicts(commit.files, found.landed, onto)
@@ -114,7 +114,7 @@ async def _backport(
     if tracker := why.tracker_of(onto, titles):
         note = copies.tracker_note(pr.number, proposal.number, who_gave(request), options)
         await say(ctx, tracker, f"request {request.id} tracker", note)
-    return fixups.backport_opened(proposal.number, onto, tracker)
+    return rebase_revert.backport_opened(proposal.number, onto, tracker)
 
 
 async def _open_twin(ctx: StepContext, purpose: Purpose, onto: str) -> int | None:

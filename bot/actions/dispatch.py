@@ -9,9 +9,9 @@ from bot.actions.call import Call, conclude, reply, who_gave
 from bot.actions.cancel import cancel
 from bot.actions.cherry_pick import cherry_pick
 from bot.actions.drci import drci
-from bot.actions.floods import TOO_MANY, floods, silent_outcome
 from bot.actions.label import label
 from bot.actions.merge import merge
+from bot.actions.rate_limit import TOO_MANY, floods, silent_outcome
 from bot.actions.rebase import rebase
 from bot.actions.revert import revert
 from bot.actions.status import status

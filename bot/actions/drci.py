@@ -25,5 +25,5 @@ async def drci(call: Call, options: Drci) -> None:
     if call.pr.state != "open" or opted_out(call.pr, config):
         return await call.answer("refused", summary.not_for_this_pr(config.summary.opt_out_label))
     await issues_changed(ctx)
-    ctx.add_task(ASKED, call.pr.number, lane="chores")
+    ctx.add_task(ASKED, call.pr.number, lane="housekeeping")
     await call.answer("answered")

@@ -2,7 +2,7 @@
 
 from bot.actions.call import Call
 from bot.commands.model import Label
-from bot.messages import chores as messages
+from bot.messages import housekeeping as messages
 
 MAX_NAMES = 20
 
@@ -15,7 +15,7 @@ async def label(call: Call, options: Label) -> None:
     call.ctx.add_task(
         "label",
         call.pr.number,
-        lane="chores",
+        lane="housekeeping",
         names=options.names,
         by_writer=call.is_writer,
         request=call.request.id,

@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from bot.facts import PullRequest
-from bot.gate.fixups import Landed, listed_above, resolves
+from bot.gate.rebase_revert import Landed, listed_above, resolves
 from bot.gate.stacks import ghstack_mode
 from bot.git.formats import object_id
 from bot.git.mirror import Mirror
 from bot.git.model import Commit, Identity
 from bot.github.errors import NotFound
-from bot.github.fixups import commits_of, is_a_merge_result
+from bot.github.pulls import commits_of, is_a_merge_result
 from bot.messages.commits import with_credits
 from bot.queue.reconcile import current_queue
 from bot.step.context import StepContext
-from bot.store.fixup_tables import Proposal, Reversal
+from bot.store.action_tables import Proposal, Reversal
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE, Entry
 

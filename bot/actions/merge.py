@@ -165,8 +165,10 @@ async def _admit(call: Call, judged: Judged) -> None:
 async def _renew(ctx: StepContext, known: Entry, entry: Entry) -> str:
     """Give an entry the terms of a repeated command. The reply says what that changed."""
 
-    def terms() -> repeats.Terms:
-        return repeats.Terms(known.options, known.ignored, known.priority, known.commander.login)
+    def terms() -> repeats.Requested:
+        return repeats.Requested(
+            known.options, known.ignored, known.priority, known.commander.login
+        )
 
     before = terms()
     kept = 0 if known.options.force else known.priority  # the front goes with `-f`

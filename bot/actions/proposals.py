@@ -11,11 +11,11 @@ from bot.gate.reasons import GitHubRefused
 from bot.git.errors import LeaseLost, PushRefused
 from bot.git.model import Identity
 from bot.github.errors import AlreadyOpen, DraftsUnsupported, Refused, Unavailable
-from bot.github.fixups import pull_from
+from bot.github.pulls import pull_from
 from bot.lookups.pulls import observe
 from bot.messages.copies import Text
 from bot.step.context import StepContext
-from bot.store.fixup_tables import Proposal
+from bot.store.action_tables import Proposal
 from bot.store.tables import Request
 
 MAX_REFUSALS = 3  # a new branch can be unknown to the API for a moment

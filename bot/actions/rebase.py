@@ -9,7 +9,7 @@ from bot.actions.call import Call
 from bot.actions.proposals import committer_for
 from bot.commands.model import Merge, Rebase
 from bot.facts import PullRequest
-from bot.gate import fixups as why
+from bot.gate import rebase_revert as why
 from bot.gate.pin import pin_broken
 from bot.gate.reasons import GitHubRefused, NotAllowed, NothingToMerge, Reason
 from bot.gate.route import choose_route
@@ -19,12 +19,12 @@ from bot.git import pick
 from bot.git.errors import LeaseLost, PushRefused
 from bot.git.model import Conflict
 from bot.lookups.pulls import observe
-from bot.messages import fixups, merging
+from bot.messages import merging, rebase_revert
 from bot.queue.branches import may_be_shared
 from bot.queue.provenance import pin
 from bot.queue.rewrites import fork_points, left_the_trunk
 from bot.step.context import StepContext
-from bot.store.fixup_tables import Rebasing
+from bot.store.action_tables import Rebasing
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
 
@@ -38,8 +38,8 @@ async def rebase(call: Call, options: Rebase) -> None:
         return None
     old, onto = begun.old_head if begun else pr.head, options.onto or pr.base
     if head == old:
-        return await call.answer("answered", fixups.up_to_date(onto))
-    await call.answer("accepted", fixups.rebased(old, head, onto), f"{old} -> {head}")
+        return await call.answer("answered", rebase_revert.up_to_date(onto))
+    await call.answer("accepted", rebase_revert.rebased(old, head, onto), f"{old} -> {head}")
 
 
 async def rebased_already(call: Call) -> bool:
@@ -167,8 +167,10 @@ async def _push(call: Call, head: str) -> list[Reason]:
 async def _refuse(call: Call, reasons: Sequence[Reason]) -> None:
     handle, options = call.ctx.handle, call.request.command
     if isinstance(options, Rebase):
-        body = fixups.failed("Rebase", reasons, handle, fixups.rebase_line(handle, options))
+        body = rebase_revert.failed(
+            "Rebase", reasons, handle, rebase_revert.rebase_line(handle, options)
+        )
     else:
         assert isinstance(options, Merge)
-        body = fixups.failed("Merge", reasons, handle, merging.merge_line(handle, options))
+        body = rebase_revert.failed("Merge", reasons, handle, merging.merge_line(handle, options))
     await call.answer("refused", body, body.partition("\n")[2])

@@ -7,21 +7,21 @@ from collections.abc import Sequence
 from sqlalchemy import select, update
 
 from bot import lookups
-from bot.actions import reverted
+from bot.actions import revert_tasks
 from bot.actions.call import Call
 from bot.actions.landings import Found, landed_above, newest_landing
 from bot.actions.proposals import Purpose, committer_for, opened, propose
 from bot.commands.model import Revert
-from bot.gate import fixups as why
+from bot.gate import rebase_revert as why
 from bot.gate.reasons import GitHubRefused, NotAllowed, Reason
 from bot.git import pick
 from bot.git.errors import LeaseLost, PushRefused
 from bot.git.model import Conflict
 from bot.github.errors import Unavailable
-from bot.github.fixups import barred_from_pushing
-from bot.messages import copies, fixups
+from bot.github.pulls import barred_from_pushing
+from bot.messages import copies, rebase_revert
 from bot.queue.admit import FRONT, enqueue_own
-from bot.store.fixup_tables import Proposal, Reversal
+from bot.store.action_tables import Proposal, Reversal
 from bot.store.queue_tables import Queue
 
 MAX_RACES = 3  # lost to other pushes, before other work gets its turn
@@ -31,8 +31,8 @@ async def revert(call: Call, options: Revert) -> None:
     for _ in range(MAX_RACES):
         try:
             if not await _resume(call) and (reason := await _attempt(call, options)):
-                await reverted.forget(call.ctx, call.request.id)
-                body = fixups.failed("Revert", [reason], call.ctx.handle)
+                await revert_tasks.forget(call.ctx, call.request.id)
+                body = rebase_revert.failed("Revert", [reason], call.ctx.handle)
                 await call.answer("refused", body, body.partition("\n")[2])
         except LeaseLost:
             continue
@@ -43,7 +43,7 @@ async def revert(call: Call, options: Revert) -> None:
 async def _resume(call: Call) -> bool:
     """Finish an attempt that took effect and was cut short."""
     ctx = call.ctx
-    if not (rows := await reverted.reversals(ctx, call.request.id)):
+    if not (rows := await revert_tasks.reversals(ctx, call.request.id)):
         return False
     last = rows[-1]
     if proposal := await opened(ctx, Purpose(call.request, "revert", last.number, last.after)):
@@ -117,7 +117,7 @@ async def _build(call: Call, options: Revert, stack: Sequence[Found]) -> list[Re
             )
         elif found is stack[-1]:
             return why.AlreadyReverted(None)
-    await reverted.forget(ctx, call.request.id)
+    await revert_tasks.forget(ctx, call.request.id)
     ctx.db.add_all(rows)
     await ctx.db.commit()
     return rows
@@ -149,9 +149,9 @@ async def _pushed(call: Call, rows: Sequence[Reversal]) -> None:
     ctx, last = call.ctx, rows[-1]
     for row in rows:
         row.reverted_as = row.commit
-    await reverted.conclude(ctx, call.request, rows)
+    await revert_tasks.conclude(ctx, call.request, rows)
     numbers, url = [row.number for row in rows], ctx.url(f"commit/{last.commit}")
-    body = fixups.revert_pushed(numbers, last.landed.branch, last.commit, url)
+    body = rebase_revert.revert_pushed(numbers, last.landed.branch, last.commit, url)
     # A PR that alone was reverted hears of it together with its author.
     await call.answer(
         "accepted", None if numbers == [call.pr.number] else body, "pushed without CI"
@@ -166,8 +166,10 @@ async def _queue(call: Call, rows: Sequence[Reversal], proposal: Proposal) -> No
         await enqueue_own(ctx, pull, call.request.actor, priority=FRONT, head=proposal.commit)
     for row in rows:
         row.pull = pull
-    ctx.add_task(reverted.AWAIT, pull, delay=reverted.RECHECK_INTERVAL, request=call.request.id)
-    body = fixups.revert_proposed(
+    ctx.add_task(
+        revert_tasks.AWAIT, pull, delay=revert_tasks.RECHECK_INTERVAL, request=call.request.id
+    )
+    body = rebase_revert.revert_proposed(
         pull,
         [row.number for row in rows],
         proposal.base,

@@ -14,7 +14,7 @@ from bot.gate.checks import tally
 from bot.gate.reasons import Conflicts, GaveUp, Reason
 from bot.gate.verdict import judge_rights, judge_state
 from bot.git.build import Change, Conflict
-from bot.lookups.cached_checks import identify
+from bot.lookups.cached_checks import fill_app_ids
 from bot.lookups.ci import labels_to_pass_on
 from bot.messages import merging, stacks, trying
 from bot.messages.copies import Text
@@ -132,7 +132,7 @@ async def _start(ctx: StepContext, task: Task) -> None:
         return await _fail(ctx, task, Conflicts(branch, built.files, pr))
     rules = await lookups.rules(ctx, branch, ctx.cycle.began)
     own = check_policy.for_pull_request(queue.config, rules, Merge())
-    checks = await identify(ctx, head, await ctx.github.read.checks(head), own)
+    checks = await fill_app_ids(ctx, head, await ctx.github.read.checks(head), own)
     results = tally(checks, own)
     tip = queue.row.tip
     policy = check_policy.for_candidate(

@@ -87,7 +87,7 @@ def read_end(text: str, now: float) -> float:
 def _complete(incomplete: str) -> list[str]:
     from contextlib import suppress
 
-    from bot.cli.stored import consult
+    from bot.cli.connection import consult
     from bot.errors import UserError
 
     with suppress(UserError):

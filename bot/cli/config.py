@@ -40,10 +40,10 @@ def show(repository: RepositoryArgument, as_json: Json = False) -> None:
     import yaml
 
     from bot.cli import terminal
+    from bot.cli.connection import Store, consult
     from bot.cli.remote import config_file
-    from bot.cli.stored import Store, consult
-    from bot.config.load import ConfigError, parse_config
-    from bot.config.model import CONFIG_PATH
+    from bot.config.model import CONFIG_PATH, parse_config
+    from bot.config.yaml_tree import ConfigError
 
     async def fetch(store: Store) -> bytes | None:
         return await config_file(store.settings, await store.repo())

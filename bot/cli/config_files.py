@@ -7,10 +7,9 @@ from pathlib import Path, PurePath
 
 from msgspec import Struct
 
-from bot.config.load import ConfigError, parse_config
 from bot.config.merge_rules import MERGE_RULES_PATH, merge_rule_warnings, parse_merge_rules
-from bot.config.model import CONFIG_PATH
-from bot.config.yaml_tree import MAX_BYTES
+from bot.config.model import CONFIG_PATH, parse_config
+from bot.config.yaml_tree import MAX_BYTES, ConfigError
 from bot.errors import UserError
 from bot.housekeeping.files import check_file
 

@@ -29,7 +29,7 @@ def backup(
 ) -> None:
     """Copy the database, even while the server runs. PostgreSQL needs pg_dump."""
     from bot.cli import terminal
-    from bot.cli.stored import require_database
+    from bot.cli.connection import require_database
     from bot.settings import load_settings
     from bot.store.backup import back_up
 

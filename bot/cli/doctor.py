@@ -38,7 +38,7 @@ def doctor(
     import signal
 
     from bot.cli.terminal import report
-    from bot.install.examine import examine
+    from bot.install.doctor import examine
     from bot.install.findings import exit_code
     from bot.logs import configure_logs
 

@@ -27,8 +27,8 @@ def explain(
 
     from bot.actions.explain import Explanation, explain_merge
     from bot.cli import terminal
+    from bot.cli.connection import Store, consult
     from bot.cli.remote import find_user
-    from bot.cli.stored import Store, consult
     from bot.commands.model import Merge
     from bot.facts import User
     from bot.logs import configure_logs

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import looking, steering
+from bot.cli import control_commands, read_commands
 from bot.cli.config import config
 from bot.cli.db import db
 from bot.cli.demo import demo
@@ -29,13 +29,25 @@ for command in setup, doctor, serve:
     app.command(rich_help_panel=RUN)(command)
 app.add_typer(config, name="config", rich_help_panel=RUN)
 app.add_typer(db, name="db", rich_help_panel=RUN)
-for reader in looking.queue, looking.show, explain, looking.history, looking.audit, looking.stats:
+for reader in (
+    read_commands.queue,
+    read_commands.show,
+    explain,
+    read_commands.history,
+    read_commands.audit,
+    read_commands.stats,
+):
     app.command(rich_help_panel=LOOK)(reader)
-for order in steering.merge, steering.cancel, steering.pause, steering.resume:
+for order in (
+    control_commands.merge,
+    control_commands.cancel,
+    control_commands.pause,
+    control_commands.resume,
+):
     app.command(rich_help_panel=STEER)(order)
 # A negative priority would otherwise be taken for an option.
 app.command(rich_help_panel=STEER, context_settings={"ignore_unknown_options": True})(
-    steering.priority
+    control_commands.priority
 )
 for dry_merge in demo, sandbox, simulate:
     app.command(rich_help_panel=TRY)(dry_merge)

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from rich.console import Group
 
 from bot.cli import layout, terminal
-from bot.cli.stored import Store
+from bot.cli.connection import Store
 from bot.store import reports
 from bot.store.views import RepositoryView
 

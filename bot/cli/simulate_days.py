@@ -33,7 +33,7 @@ def read(path: Path) -> Trace:
 def workload(repository: str | None, branch: str | None, given: Mapping[str, float]) -> Workload:
     defaults: Workload | None = Workload()
     if repository:
-        from bot.cli.stored import load_history
+        from bot.cli.connection import load_history
 
         defaults = Workload.measured(load_history(repository, branch))
     if defaults is None:

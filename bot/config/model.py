@@ -5,10 +5,16 @@ from typing import Literal
 
 from pydantic import Field
 
-from bot.config.chores import Chores
+from bot.config.document import parse_document
 from bot.config.fields import Duration, MessageTemplate, NamePattern, Section
+from bot.config.housekeeping import HousekeepingConfig
 from bot.config.known_checks import COVERAGE_REPORTS
-from bot.config.policy import FailuresConfig, InternalReviewConfig, LabelsConfig, SummaryConfig
+from bot.config.policy_sections import (
+    FailuresConfig,
+    InternalReviewConfig,
+    LabelsConfig,
+    SummaryConfig,
+)
 
 CONFIG_PATH = ".github/trunkline.yml"
 
@@ -98,5 +104,10 @@ class Config(Section):
     """PRs that are also reviewed outside GitHub."""
     summary: SummaryConfig = SummaryConfig()
     """The CI summary comment."""
-    chores: Chores = Chores()
+    chores: HousekeepingConfig = HousekeepingConfig()
     """Pull request housekeeping. Each chore is off until it is set."""
+
+
+def parse_config(data: bytes | None) -> Config:
+    """The settings in `data`, or the defaults where there is no file. Raises `ConfigError`."""
+    return Config() if data is None else parse_document(data, Config)

@@ -7,7 +7,7 @@ import itertools
 import random
 from collections.abc import Iterator
 
-from bot.demo.project import Change, module
+from bot.demo.project import DemoPull, module
 from bot.demo.stage import Stage
 from bot.sandbox import Job
 from bot.sandbox.people import PullRequest
@@ -58,13 +58,13 @@ async def keep_busy(stage: Stage) -> None:
         await asyncio.sleep(0.5)
 
 
-def _changes() -> Iterator[Change]:
+def _changes() -> Iterator[DemoPull]:
     """Now and then a change calls free what the one before it starts to charge for."""
     for serial, thing in enumerate(itertools.cycle(THINGS), 1):
         cents, words = 100 + 5 * serial, thing.replace("_", " ")
         fee = module(thing, f"def fee():\n    return {cents}\n", "fee()", cents)
-        yield Change(f"feat: charge {cents} cents for {words}", f"fee-{serial}", fee)
+        yield DemoPull(f"feat: charge {cents} cents for {words}", f"fee-{serial}", fee)
         if serial % CLASH_EVERY == 0:
             source = f"import os\n\n\ndef is_free():\n    return not os.path.exists('{thing}.py')\n"
             offer = module("offer", source, "is_free()", True)
-            yield Change(f"feat: advertise free {words}", f"offer-{serial}", offer)
+            yield DemoPull(f"feat: advertise free {words}", f"offer-{serial}", offer)

@@ -34,7 +34,7 @@ jobs:
 
 
 @dataclass(frozen=True)
-class Change:
+class DemoPull:
     title: str
     branch: str
     files: dict[str, str]
@@ -66,19 +66,19 @@ START = {
     ".github/workflows/title.yml": TITLE_WORKFLOW,
 } | _cart("total")
 
-DISCOUNT = Change(
+DISCOUNT = DemoPull(
     "feat: add discounts", "discount", _discount("price * (100 - percent) / 100", 500, 450)
 )
-ROUNDING = Change(
+ROUNDING = DemoPull(
     "fix: round to whole cents", "discount", _discount("price * (100 - percent) // 100", 999, 899)
 )
-RENAME = Change("refactor: rename total() to subtotal()", "rename", _cart("subtotal"))
-SHIPPING = Change(
+RENAME = DemoPull("refactor: rename total() to subtotal()", "rename", _cart("subtotal"))
+SHIPPING = DemoPull(
     "feat: ship large orders for free",
     "shipping",
     module("shipping", "def fee(price):\n    return 0 if price > 5000 else 499\n", "fee(6000)", 0),
 )
-RECEIPT = Change(
+RECEIPT = DemoPull(
     "feat: print total() on the receipt",
     "receipt",
     module(
@@ -88,7 +88,7 @@ RECEIPT = Change(
         "Total: 750",
     ),
 )
-TAX = Change(
+TAX = DemoPull(
     "feat: add sales tax",
     "tax",
     module("tax", "def on(price):\n    return price * 8 // 100\n", "on(1000)", 80),

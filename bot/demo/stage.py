@@ -43,7 +43,7 @@ class Stage:
     def repo(self) -> People:
         return self.github.people
 
-    def propose(self, change: project.Change) -> PullRequest:
+    def propose(self, change: project.DemoPull) -> PullRequest:
         return self.repo.open_pr(
             change.files, branch=change.branch, title=change.title, message=change.title
         )

@@ -12,7 +12,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from bot.config.policy import FailuresConfig
+from bot.config.policy_sections import FailuresConfig
 from bot.facts import Check
 from bot.gate.checks import current, is_named
 from bot.gate.evidence import Evidence
@@ -114,7 +114,7 @@ def classify(
     return None
 
 
-def within_allowance(excuses: Sequence[Excuse], most: int | None) -> tuple[Excuse, ...]:
+def within_allowance(excuses: Sequence[Excuse], limit: int | None) -> tuple[Excuse, ...]:
     """Too many flaky and broken-trunk failures could hide a new one, so then all of them count."""
     unstable = tuple(excuse for excuse in excuses if excuse.kind == "unstable")
-    return tuple(excuses) if most is None or len(excuses) - len(unstable) <= most else unstable
+    return tuple(excuses) if limit is None or len(excuses) - len(unstable) <= limit else unstable

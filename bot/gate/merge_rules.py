@@ -12,7 +12,7 @@ from bot.config.known_checks import CONTRIBUTOR_AGREEMENTS
 from bot.config.merge_rules import MergeRule
 from bot.facts import Check, PullRequest, User
 from bot.gate.checks import CheckPolicy, Wanted, tally
-from bot.gate.policy_reasons import NoRuleCovers, RuleUnapproved
+from bot.gate.reasons import NoRuleCovers, RuleUnapproved
 from bot.gate.reviews import Membership, stands_for
 from bot.patterns import matches_name
 

@@ -30,7 +30,7 @@ class Arrival:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class CommandFacts:
     """A command, as far as pinning goes."""
 
     actor: User
@@ -68,7 +68,7 @@ def approvals_of_head(
 
 
 def judge_pin(
-    order: Order,
+    command: CommandFacts,
     pr: PullRequest,
     app: App,
     arrival: Arrival | None,
@@ -76,13 +76,13 @@ def judge_pin(
     other_heads: Collection[str],
 ) -> list[Reason]:
     """What stands against taking the PR's present head and base as the ones commanded."""
-    approved = any(review.at <= order.at for review in head_approvals)
-    reasons = _head(order, pr.head, arrival, approved, other_heads)
-    if not order.is_writer and not approved:
+    approved = any(review.at <= command.at for review in head_approvals)
+    reasons = _head(command, pr.head, arrival, approved, other_heads)
+    if not command.is_writer and not approved:
         reasons = [HeadNotApproved(pr.head)]
     for retarget in pr.retargets:
-        same_second = retarget.at == order.at and not order.after_last_retarget
-        if (retarget.at > order.at or same_second) and not app.is_user(retarget.actor):
+        same_second = retarget.at == command.at and not command.after_last_retarget
+        if (retarget.at > command.at or same_second) and not app.is_user(retarget.actor):
             return [*reasons, BaseChanged(retarget.previous, retarget.current)]
     return reasons
 
@@ -100,26 +100,30 @@ def pin_broken(pr: PullRequest, app: App, head: str, base: str, since: float) ->
 
 
 def _head(
-    order: Order, head: str, arrival: Arrival | None, approved: bool, other_heads: Collection[str]
+    command: CommandFacts,
+    head: str,
+    arrival: Arrival | None,
+    approved: bool,
+    other_heads: Collection[str],
 ) -> list[Reason]:
-    if order.sha and not head.startswith(order.sha):
-        known = next((other for other in other_heads if other.startswith(order.sha)), None)
-        came_later = known and arrival and arrival.at >= order.at
-        return [HeadMoved(known, head) if came_later else WrongSha(order.sha, head)]
-    if order.sha == head:
+    if command.sha and not head.startswith(command.sha):
+        known = next((other for other in other_heads if other.startswith(command.sha)), None)
+        came_later = known and arrival and arrival.at >= command.at
+        return [HeadMoved(known, head) if came_later else WrongSha(command.sha, head)]
+    if command.sha == head:
         return []
-    if order.reviewed not in (None, head) and not order.sha:
-        return [HeadMoved(order.reviewed, head)]
-    if arrival and arrival.exact and arrival.at > order.at:
-        return [HeadMoved(order.head_then, head)]
-    if order.sha:  # a short id is cheap to forge
-        forged = any(other != head and other.startswith(order.sha) for other in other_heads)
+    if command.reviewed not in (None, head) and not command.sha:
+        return [HeadMoved(command.reviewed, head)]
+    if arrival and arrival.exact and arrival.at > command.at:
+        return [HeadMoved(command.head_then, head)]
+    if command.sha:  # a short id is cheap to forge
+        forged = any(other != head and other.startswith(command.sha) for other in other_heads)
         return [HeadUnproven(head, "ambiguous")] if forged else []
     if approved:
         return []
-    if arrival is None or arrival.pusher is None or arrival.at > order.at:
+    if arrival is None or arrival.pusher is None or arrival.at > command.at:
         return [HeadUnproven(head, "unknown")]
     if not arrival.by_writer:
         return [HeadUnproven(head, "outsider")]
-    margin = 1 if arrival.pusher.id == order.actor.id else READING_SECONDS
-    return [] if order.at - arrival.at >= margin else [HeadUnproven(head, "just pushed")]
+    margin = 1 if arrival.pusher.id == command.actor.id else READING_SECONDS
+    return [] if command.at - arrival.at >= margin else [HeadUnproven(head, "just pushed")]

@@ -8,11 +8,10 @@ from collections.abc import Collection, Sequence
 from msgspec import Struct
 
 from bot.config.model import Config
-from bot.config.policy import LabelsConfig
+from bot.config.policy_sections import LabelsConfig
 from bot.facts import PullRequest
 from bot.gate.checks import Names, Wanted, current
-from bot.gate.policy_reasons import LabelMissing, LabelsForbidden, LabelUnchosen
-from bot.gate.reasons import Reason
+from bot.gate.reasons import LabelMissing, LabelsForbidden, LabelUnchosen, Reason
 from bot.git.model import Commit
 from bot.patterns import matches_name
 

@@ -21,7 +21,7 @@ Membership = tuple[str, int]  # a lower-case `org/team`, and a user's id
 COPILOT = ("copilot-swe-agent[bot]", "copilot[bot]")
 
 
-def standing(pr: PullRequest, state: str) -> list[Review]:
+def latest_reviews(pr: PullRequest, state: str) -> list[Review]:
     """Each writer's last review that was more than a comment, if it is in this state."""
     last = {
         review.author.id: review
@@ -50,9 +50,9 @@ def judge_reviews(
     last_push_approved: bool,
     trunk: str,
 ) -> list[Reason]:
-    approvers = reviewers(standing(pr, "APPROVED"))
+    approvers = reviewers(latest_reviews(pr, "APPROVED"))
     reasons: list[Reason] = []
-    if objectors := reviewers(standing(pr, "CHANGES_REQUESTED")):
+    if objectors := reviewers(latest_reviews(pr, "CHANGES_REQUESTED")):
         reasons.append(ChangesRequested(tuple(user.login for user in objectors)))
     elif _has_hidden_objector(pr):
         reasons.append(GitHubRefused("show me who requested changes", "no data"))

@@ -9,7 +9,7 @@ from typing import Literal
 
 from bot.facts import BranchUse, PullRequest, Rules, User
 from bot.gate.reasons import Doubt
-from bot.gate.reviews import standing
+from bot.gate.reviews import latest_reviews
 
 Ghstack = Literal["classic", "direct"]
 
@@ -92,5 +92,5 @@ def named_pull(message: str, repository: str) -> int | None:
 
 def retarget_voids_approval(pr: PullRequest, rules: Rules) -> bool:
     """GitHub takes an approval as stale once the PR's merge base changes."""
-    needs_review = rules.approvals or (rules.code_owners and standing(pr, "APPROVED"))
+    needs_review = rules.approvals or (rules.code_owners and latest_reviews(pr, "APPROVED"))
     return bool(rules.dismiss_stale and needs_review)

@@ -51,7 +51,7 @@ class Testing:
     needs_a_person: bool = False  # the bot's update would not start the jobs either
 
 
-def standing(proofs: Mapping[str, Proof], workflows: Workflows, now: float) -> dict[str, Proof]:
+def valid_proofs(proofs: Mapping[str, Proof], workflows: Workflows, now: float) -> dict[str, Proof]:
     return {
         job: proof
         for job, proof in proofs.items()

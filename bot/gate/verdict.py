@@ -12,6 +12,7 @@ from bot.commands.model import Merge
 from bot.config.model import Config
 from bot.facts import CANDIDATE_PREFIX, OWN_CHECK, Access, Check, PullRequest, Rules, User
 from bot.gate import check_policy
+from bot.gate.check_apps import unproven_sources
 from bot.gate.checks import QUIET_SECONDS, CheckPolicy, Tally, tally
 from bot.gate.merge_groups import judge_merge_groups
 from bot.gate.policy import Policy
@@ -41,10 +42,9 @@ from bot.gate.reasons import (
     TooFewApprovals,
     UpdateVoidsApproval,
 )
-from bot.gate.reviews import Membership, judge_reviews, standing, stands_for
+from bot.gate.reviews import Membership, judge_reviews, latest_reviews, stands_for
 from bot.gate.route import Route, choose_route, missing_permissions
 from bot.gate.signatures import judge_signatures
-from bot.gate.sources import unproven_sources
 from bot.gate.stacks import Ghstack
 from bot.gate.testing import (
     PullCI,
@@ -269,7 +269,7 @@ def _rights(facts: GateInput) -> list[Reason]:
     user, pushers = facts.commander, facts.rules.pushers
     if denied := judge_rights(user, facts.access, facts.pr, facts.config, facts.options):
         return denied
-    if facts.access == "none" and not standing(facts.pr, "APPROVED"):
+    if facts.access == "none" and not latest_reviews(facts.pr, "APPROVED"):
         return [HeadNotApproved(facts.pr.head)]
     if pushers is None or facts.access == "admin" or user.id in pushers.user_ids:
         return []

@@ -109,7 +109,7 @@ class History(Repository):
             if size.isdigit() and int(size) <= limit:
                 small[name] = blob
             else:
-                files[name] = (await self.run("cat-file", "blob", blob, most=limit + 1)).output
+                files[name] = (await self.run("cat-file", "blob", blob, max_bytes=limit + 1)).output
         if small:
             request = "".join(f"{blob}\n" for blob in small.values()).encode()
             reply = io.BytesIO((await self.run("cat-file", "--batch", feed=request)).output)

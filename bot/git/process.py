@@ -56,7 +56,7 @@ async def run_git(
     *,
     feed: bytes = b"",
     config: Mapping[str, str] | None = None,
-    most: int | None = None,
+    max_bytes: int | None = None,
     timeout: float = TIMEOUT,
 ) -> Result:
     """Run git on a bare repository. With `most`, stop it after that many bytes of output."""
@@ -74,10 +74,10 @@ async def run_git(
         raise GitError(f"git could not be started: {error}") from error
     try:
         async with asyncio.timeout(timeout):
-            if most is not None:
+            if max_bytes is not None:
                 assert process.stdout
                 try:
-                    return Result(0, await process.stdout.readexactly(most), "")
+                    return Result(0, await process.stdout.readexactly(max_bytes), "")
                 except asyncio.IncompleteReadError as short:
                     _, errors = await process.communicate()
                     output = short.partial

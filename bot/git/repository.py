@@ -67,10 +67,14 @@ class Repository:
                 self._idle.set()
 
     async def run(
-        self, *arguments: str, feed: bytes = b"", most: int | None = None, ok: Container[int] = (0,)
+        self,
+        *arguments: str,
+        feed: bytes = b"",
+        max_bytes: int | None = None,
+        ok: Container[int] = (0,),
     ) -> Result:
         async with self.in_use():
-            result = await run_git(self.path, arguments, feed=feed, most=most)
+            result = await run_git(self.path, arguments, feed=feed, max_bytes=max_bytes)
             # Git can shrug off an unreadable object and give a wrong answer.
             if result.status not in ok or _DAMAGE.search(result.errors):
                 raise self.failure(arguments[0], result)

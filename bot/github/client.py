@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from bot.facts import Access, App, Method, Push, Rules, User
-from bot.github import stacks
+from bot.github import merging
 from bot.github.api import Installation
 from bot.github.errors import AlreadyOpen, DraftsUnsupported, NotFound, Refused
 from bot.github.merging import merge
@@ -191,7 +191,7 @@ class RepositoryClient:
         await self.api.write("PATCH", f"{self.path}/pulls/{number}", fields)
 
     async def retarget(self, number: int, base: str) -> None:
-        await stacks.retarget(self.api, f"{self.path}/pulls/{number}", base)
+        await merging.retarget(self.api, f"{self.path}/pulls/{number}", base)
 
     async def stack_trunk(self, number: int) -> str | None:
         """The branch that the PR's stack is for, if it is in one of GitHub's own."""

@@ -242,3 +242,22 @@ def _user(account: Account | None) -> User | None:
 
 def _word(run: CheckRun | WorkflowRun) -> str:
     return (run.status == "completed" and run.conclusion) or run.status or "pending"
+
+
+class InstallationEvent(Part):
+    """Any of the `INSTALLATION_EVENTS`. The short form that the inbox stores decodes alike."""
+
+    action: str = ""
+    repository: Id | None = None
+    repositories: list[Id] | None = None  # installation
+    repositories_added: list[Id] | None = None  # installation_repositories
+
+    @property
+    def added(self) -> set[int]:
+        named = self.repositories_added or []
+        if self.action in ("created", "transferred", "unarchived"):
+            named = [self.repository] if self.repository else self.repositories or []
+        return {repository.id for repository in named}
+
+
+decode_installation_event = msgspec.json.Decoder(InstallationEvent).decode

@@ -7,7 +7,6 @@ import asyncio
 from bot.facts import Method
 from bot.github.api import Api
 from bot.github.errors import BaseModified, Postponed, Refused, Unavailable
-from bot.github.stacks import unstack
 
 POLL_SECONDS = (0, 0.5, 1, 2, 4, 8)
 
@@ -78,3 +77,19 @@ async def _merge_async(api: Api, pull_path: str, fields: dict[str, str]) -> str:
     if "sha" not in found["details"]:
         raise Unavailable("GitHub is still merging the PR")
     return str(found["details"]["sha"])
+
+
+async def unstack(api: Api, pull_path: str, stack_number: int) -> None:
+    """Leave the unmerged PRs of a stack as a plain chain."""
+    repository = pull_path.rpartition("/pulls/")[0]
+    await api.write("POST", f"{repository}/stacks/{stack_number}/unstack")
+
+
+async def retarget(api: Api, pull_path: str, base: str) -> None:
+    try:
+        await api.write("PATCH", pull_path, {"base": base})
+    except Refused:
+        if not (stack := (await api.get(pull_path)).get("stack")):
+            raise
+        await unstack(api, pull_path, stack["number"])
+        await api.write("PATCH", pull_path, {"base": base})

@@ -11,7 +11,7 @@ _FAILED = ("failure", "timed_out", "cancelled")
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class ActionsRun:
     id: int
     workflow_id: int
     event: str
@@ -28,12 +28,12 @@ class FailedJob:
     failed_steps: tuple[str, ...] | None  # None where GitHub does not list the steps
 
 
-async def runs_of_commit(github: RepositoryClient, commit: str) -> list[Run]:
+async def runs_of_commit(github: RepositoryClient, commit: str) -> list[ActionsRun]:
     found = await github.api.pages(f"{github.path}/actions/runs", "workflow_runs", head_sha=commit)
     return list(map(_run, found))
 
 
-async def latest_runs(github: RepositoryClient, branch: str, event: str) -> list[Run]:
+async def latest_runs(github: RepositoryClient, branch: str, event: str) -> list[ActionsRun]:
     path = f"{github.path}/actions/runs"
     found = await github.api.get(path, branch=branch, event=event, per_page=100)
     return list(map(_run, found["workflow_runs"]))
@@ -53,8 +53,8 @@ async def rerun_failed_jobs(github: RepositoryClient, run_id: int) -> None:
     await github.api.write("POST", path, urgent=False)
 
 
-def _run(run: Json) -> Run:
-    return Run(
+def _run(run: Json) -> ActionsRun:
+    return ActionsRun(
         id=run["id"],
         workflow_id=run["workflow_id"],
         event=run["event"],

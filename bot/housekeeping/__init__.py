@@ -1,1 +1,1 @@
-"""Pull request chores. Each is silent until its file or setting exists."""
+"""Pull request housekeeping. Each chore is off until its file or setting exists."""

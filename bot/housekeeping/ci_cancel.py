@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from bot import lookups
-from bot.config.chores import CI_LABEL_PREFIX
-from bot.github.topics import Proposal
-from bot.github.workflow_runs import Run, runs_of_commit
-from bot.housekeeping.round import Round
-from bot.store.chore_tables import ChoreSource
+from bot.config.housekeeping import CI_LABEL_PREFIX
+from bot.github.issues import PullDetails
+from bot.github.workflow_runs import ActionsRun, runs_of_commit
+from bot.housekeeping.context import IssueContext
+from bot.store.housekeeping_tables import HousekeepingSource
 
 
-def belongs_to(run: Run, number: int, pull: Proposal, *, branch_is_its_own: bool) -> bool:
+def belongs_to(run: ActionsRun, number: int, pull: PullDetails, *, branch_is_its_own: bool) -> bool:
     """The same commit may be under test for a trunk, a release or somebody else."""
     if run.event in ("pull_request", "pull_request_target"):
         return (run.source, run.branch) == (pull.head_repository, pull.head_branch)
@@ -19,11 +19,11 @@ def belongs_to(run: Run, number: int, pull: Proposal, *, branch_is_its_own: bool
     return run.event == "push" and (is_its_tag or is_its_branch)
 
 
-async def cancel_ci(job: Round) -> None:
-    ctx, topic, pull = job.ctx, job.topic, job.topic.pull
-    if not (pull and job.setup.chores.cancel_on_close and job.news.closed_by_a_person):
+async def cancel_ci(job: IssueContext) -> None:
+    ctx, issue, pull = job.ctx, job.issue, job.issue.pull
+    if not (pull and job.settings.config.cancel_on_close and job.updates.closed_by_a_person):
         return
-    if pull.merged or topic.closed_at in (None, job.memory.ci_cancelled_at):
+    if pull.merged or issue.closed_at in (None, job.memory.ci_cancelled_at):
         return
     running = [run for run in await runs_of_commit(ctx.github, pull.head) if not run.finished]
     if running and (
@@ -36,14 +36,14 @@ async def cancel_ci(job: Round) -> None:
             and not await _is_long_lived(job, pull.head_branch)
         )
         for run in running:
-            if belongs_to(run, topic.number, pull, branch_is_its_own=is_own):
+            if belongs_to(run, issue.number, pull, branch_is_its_own=is_own):
                 await ctx.record()
                 await ctx.github.cancel_workflow_run(run.id)
-    await job.remember(ci_cancelled_at=topic.closed_at)
+    await job.remember(ci_cancelled_at=issue.closed_at)
 
 
-async def _is_long_lived(job: Round, branch: str) -> bool:
+async def _is_long_lived(job: IssueContext, branch: str) -> bool:
     ctx = job.ctx
-    if branch == (await ctx.db.get_one(ChoreSource, ctx.repo.id)).branch:
+    if branch == (await ctx.db.get_one(HousekeepingSource, ctx.repo.id)).branch:
         return True
     return (await lookups.rules(ctx, branch, ctx.cycle.began)).protected

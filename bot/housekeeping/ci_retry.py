@@ -10,9 +10,9 @@ from bot.facts import CANDIDATE_PREFIX
 from bot.github import workflow_runs
 from bot.github.errors import Refused
 from bot.github.events import Event
-from bot.github.failures import LogOutOfReach, read_log
-from bot.github.workflow_runs import FailedJob, Run
-from bot.housekeeping.setup import load_setup
+from bot.github.job_logs import LogOutOfReach, read_log
+from bot.github.workflow_runs import ActionsRun, FailedJob
+from bot.housekeeping.settings import load_settings
 from bot.patterns import matches_name
 from bot.step.context import StepContext
 from bot.store.tables import Task
@@ -44,7 +44,7 @@ def failed_first_attempt(event: Event) -> dict[str, Any] | None:
     return {"run": run.id, "workflow": name, "branch": run.head_branch, "event": run.event}
 
 
-def is_worth_retrying(run_id: int, latest: Sequence[Run]) -> bool:
+def is_worth_retrying(run_id: int, latest: Sequence[ActionsRun]) -> bool:
     """Rerunning an outdated run could cancel its successor, through a concurrency group."""
     run = next((each for each in latest if each.id == run_id), None)
     if run is None or run.attempt > 1 or not run.finished:
@@ -79,7 +79,7 @@ async def _is_infrastructure(ctx: StepContext, job: FailedJob) -> bool:
 
 async def retry_workflow(ctx: StepContext, task: Task) -> None:
     details, github = task.details, ctx.github
-    listed = (await load_setup(ctx)).chores.retry_workflows
+    listed = (await load_settings(ctx)).config.retry_workflows
     if not any(matches_name(pattern, details["workflow"]) for pattern in listed):
         return
     latest = await workflow_runs.latest_runs(github, details["branch"], details["event"])

@@ -7,13 +7,13 @@ that a writer chose.
 
 from __future__ import annotations
 
-from bot.config.chores import CI_LABEL_PREFIX
+from bot.config.housekeeping import CI_LABEL_PREFIX
 from bot.git.errors import LeaseLost
 from bot.git.model import RefUpdate
-from bot.github.topics import Proposal, tagged_commit
-from bot.housekeeping.round import Round
+from bot.github.issues import PullDetails, tagged_commit
+from bot.housekeeping.context import IssueContext
 from bot.lookups.labels import chosen_labels
-from bot.messages import chores as messages
+from bot.messages import housekeeping as messages
 from bot.patterns import matches_name
 from bot.queue.provenance import trace_head
 from bot.step.outbox import say
@@ -21,57 +21,57 @@ from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
 
 
-async def keep_tags(job: Round) -> None:
-    topic, pull, known = job.topic, job.topic.pull, job.setup.chores.ci_tags
+async def keep_tags(job: IssueContext) -> None:
+    issue, pull, known = job.issue, job.issue.pull, job.settings.config.ci_tags
     if pull is None or not known:
         return
-    labels = [name for name in topic.labels if name.lower().startswith(CI_LABEL_PREFIX)]
+    labels = [name for name in issue.labels if name.lower().startswith(CI_LABEL_PREFIX)]
     labels = labels if job.open_pull else []
     unknown = [name for name in labels if not any(matches_name(each, name) for each in known)]
-    tags = {name: f"{name}/{topic.number}" for name in labels if name not in unknown}
+    tags = {name: f"{name}/{issue.number}" for name in labels if name not in unknown}
     untagged = [name for name, tag in tags.items() if job.memory.tags.get(tag) != pull.head]
     held = await _held(job, pull, untagged) if untagged else []
     wanted = [tag for name, tag in tags.items() if name not in held]
     if unknown:
         warning = messages.unknown_ci_labels(unknown, known)
-        await say(job.ctx, topic.number, f"ci labels {topic.number}", warning, urgent=False)
+        await say(job.ctx, issue.number, f"ci labels {issue.number}", warning, urgent=False)
     if held:
-        key = f"ci tags held {topic.number}"
-        await say(job.ctx, topic.number, key, messages.CI_TAGS_HELD, urgent=False)
+        key = f"ci tags held {issue.number}"
+        await say(job.ctx, issue.number, key, messages.CI_TAGS_HELD, urgent=False)
     goals = dict.fromkeys(job.memory.tags) | dict.fromkeys(wanted, pull.head)
     for tag, commit in goals.items():
         if commit is None or commit != job.memory.tags.get(tag):
             await _move(job, tag, commit)
 
 
-async def _held(job: Round, pull: Proposal, labels: list[str]) -> list[str]:
+async def _held(job: IssueContext, pull: PullDetails, labels: list[str]) -> list[str]:
     """Those of the labels whose tags must wait for a writer's word."""
     ctx = job.ctx
-    entry = await latest_entry(ctx.db, ctx.repo.id, job.topic.number)
+    entry = await latest_entry(ctx.db, ctx.repo.id, job.issue.number)
     if entry and entry.state in ACTIVE and entry.head == pull.head:
         return []  # the gate takes only a commit that a writer named, pushed or approved
     if pull.head in job.memory.tags.values() or await _is_writers_push(job, pull):
         labels = [name for name in labels if not job.was_earned(name)]
-        chosen = await chosen_labels(ctx, job.topic, labels, ctx.cycle.began, if_unlisted=True)
+        chosen = await chosen_labels(ctx, job.issue, labels, ctx.cycle.began, if_unlisted=True)
         labels = [name for name in labels if name not in chosen]
-    if not labels or (job.news.opened and not job.news.reviewed):
+    if not labels or (job.updates.opened and not job.updates.reviewed):
         return labels
-    pr = await ctx.github.read.pull_request(job.topic.number)
+    pr = await ctx.github.read.pull_request(job.issue.number)
     is_approved = pr.head == pull.head and (await trace_head(ctx, pr, ctx.cycle.began)).approvals
     return [] if is_approved else labels
 
 
-async def _is_writers_push(job: Round, pull: Proposal) -> bool:
+async def _is_writers_push(job: IssueContext, pull: PullDetails) -> bool:
     # Anybody can open a PR from one of the repository's branches, and a bot may have made that.
     if not pull.head_repository or not await job.by_a_writer():
         return False
     if not pull.from_fork:
         return True
     pushes = await job.ctx.github.pushes(pull.head_repository, pull.head_branch)
-    return bool(pushes) and (pushes[0].commit, pushes[0].pusher) == (pull.head, job.topic.author)
+    return bool(pushes) and (pushes[0].commit, pushes[0].pusher) == (pull.head, job.issue.author)
 
 
-async def _move(job: Round, tag: str, commit: str | None) -> None:
+async def _move(job: IssueContext, tag: str, commit: str | None) -> None:
     """One tag to a push: GitHub starts no workflow for a push of more than three."""
     ctx, tags = job.ctx, job.memory.tags
 
@@ -87,6 +87,6 @@ async def _move(job: Round, tag: str, commit: str | None) -> None:
         await push(await tagged_commit(ctx.github, tag) if is_in_doubt else tags.get(tag))
     except LeaseLost:
         await push(await tagged_commit(ctx.github, tag))
-    ctx.audit(ctx.handle, "tagged" if commit else "untagged", job.topic.number, commit, tag)
+    ctx.audit(ctx.handle, "tagged" if commit else "untagged", job.issue.number, commit, tag)
     others = {name: at for name, at in tags.items() if name != tag}
     await job.remember(tags=others | {tag: commit} if commit else others)

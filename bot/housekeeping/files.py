@@ -7,9 +7,9 @@ from pathlib import PurePath
 
 from pydantic import ConfigDict, model_validator
 
-from bot.config.chores import IssueNumber, LabelName
 from bot.config.document import parse_document
 from bot.config.fields import NamePattern, Section
+from bot.config.housekeeping import IssueNumber, LabelName
 from bot.housekeeping.labeler_file import parse_labeler
 
 PROBOT, LABELER, IMPLICATIONS = "pytorch-probot.yml", "labeler.yml", "label_to_label.yml"

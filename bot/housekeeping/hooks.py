@@ -11,15 +11,15 @@ from sqlalchemy import select
 from bot.github.events import Event
 from bot.housekeeping.ci_retry import failed_first_attempt, retry_workflow
 from bot.housekeeping.label_command import give_labels
-from bot.housekeeping.news import News, add_event, subject_of
-from bot.housekeeping.rounds import do_chores
-from bot.housekeeping.setup import note_source
+from bot.housekeeping.reconcile import reconcile_issue
+from bot.housekeeping.settings import note_source
+from bot.housekeeping.updates import Updates, add_event, subject_of
 from bot.lookups.blocks import MERGE_TAGS
 from bot.queue.authorship import note_editor
 from bot.step.context import Listener, StepContext, TaskHandler
 from bot.store.tables import Task
 
-ROUND, RETRY, LABEL = "chores", "retry workflow", "label"
+RECONCILE, RETRY, LABEL = "housekeeping", "retry workflow", "label"
 
 
 async def listen(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
@@ -31,7 +31,7 @@ async def listen(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
         if number := subject_of(name, event):
             by_number[number].append(event)
         elif details := failed_first_attempt(event):
-            ctx.add_task(RETRY, 0, lane="chores", **details)
+            ctx.add_task(RETRY, 0, lane="housekeeping", **details)
         elif name == "push" and event.ref == f"refs/heads/{branch}":
             moved = True
         else:
@@ -40,7 +40,7 @@ async def listen(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
     if default_branch:
         await note_source(ctx, default_branch, moved=moved)
     if by_number:
-        await _plan_rounds(ctx, by_number)
+        await _schedule(ctx, by_number)
 
 
 async def note_editors(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
@@ -52,37 +52,37 @@ async def note_editors(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> 
             await note_editor(ctx, pull.number, editor)
 
 
-async def _plan_rounds(ctx: StepContext, by_number: dict[int, list[Event]]) -> None:
+async def _schedule(ctx: StepContext, by_number: dict[int, list[Event]]) -> None:
     """One round for each issue or PR, however much has happened. No events ask for a PR's round."""
     query = select(Task).where(
-        Task.lane == "chores",
+        Task.lane == "housekeeping",
         Task.repo_id == ctx.repo.id,
-        Task.kind == ROUND,
+        Task.kind == RECONCILE,
         Task.number.in_(by_number),
     )
     planned = {task.number: task for task in await ctx.db.scalars(query)}
     for number, events in by_number.items():
         task = planned.get(number)
-        news = msgspec.convert(task.details, News) if task else News()
+        updates = msgspec.convert(task.details, Updates) if task else Updates()
         if not events:
-            news.is_pull = news.changed = True
+            updates.is_pull = updates.changed = True
         for event in events:
-            add_event(news, event, ctx.app)
+            add_event(updates, event, ctx.app)
         if task:
-            task.details, task.due_at = msgspec.to_builtins(news), ctx.now()
+            task.details, task.due_at = msgspec.to_builtins(updates), ctx.now()
         else:
-            ctx.add_task(ROUND, number, lane="chores", **msgspec.to_builtins(news))
+            ctx.add_task(RECONCILE, number, lane="housekeeping", **msgspec.to_builtins(updates))
 
 
 async def _tag_for_merge(ctx: StepContext, task: Task) -> None:
     """The merge lane must not touch this lane's rounds, so it asks for one."""
     await note_source(ctx, task.details["branch"], moved=False)
-    await _plan_rounds(ctx, {task.number: []})
+    await _schedule(ctx, {task.number: []})
 
 
 LISTENERS: tuple[Listener, ...] = (listen, note_editors)
 TASKS: dict[str, TaskHandler] = {
-    ROUND: do_chores,
+    RECONCILE: reconcile_issue,
     RETRY: retry_workflow,
     LABEL: give_labels,
     MERGE_TAGS: _tag_for_merge,

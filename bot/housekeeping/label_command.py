@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from bot.config.chores import CI_LABEL_PREFIX
+from bot.config.housekeeping import CI_LABEL_PREFIX
 from bot.github.errors import Refused
-from bot.github.labels import add_labels, defined_labels
-from bot.housekeeping.setup import load_setup, note_source
+from bot.github.issues import add_labels, defined_labels
+from bot.housekeeping.settings import load_settings, note_source
 from bot.lookups.blocks import MERGE_TAGS
 from bot.lookups.labels import note_chosen
-from bot.messages import chores as messages
+from bot.messages import housekeeping as messages
 from bot.step.context import StepContext
 from bot.step.outbox import say
 from bot.store.tables import Task
@@ -22,8 +22,8 @@ async def give_labels(ctx: StepContext, task: Task) -> None:
     allowed = list(dict.fromkeys(defined[_fold(name)] for name in asked if name not in unknown))
     protected: list[str] = []
     if allowed and not details["by_writer"]:
-        setup = await load_setup(ctx, await note_source(ctx, details["branch"], moved=True))
-        protected = list(filter(setup.protection.covers, allowed))
+        settings = await load_settings(ctx, await note_source(ctx, details["branch"], moved=True))
+        protected = list(filter(settings.protection.covers, allowed))
         allowed = [name for name in allowed if name not in protected]
     refusal = None
     if allowed:
@@ -36,7 +36,7 @@ async def give_labels(ctx: StepContext, task: Task) -> None:
             allowed, refusal = [], str(error)
     if any(name.lower().startswith(CI_LABEL_PREFIX) for name in allowed):
         # A label that was on already sends no webhook.
-        ctx.add_task(MERGE_TAGS, task.number, lane="chores", branch=details["branch"])
+        ctx.add_task(MERGE_TAGS, task.number, lane="housekeeping", branch=details["branch"])
         ctx.wake_at(ctx.now())
     if unknown or protected or refusal:
         body = messages.labels_not_added(allowed, unknown, protected, refusal, defined.values())

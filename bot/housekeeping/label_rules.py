@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
 
-from bot.github.topics import Proposal
+from bot.github.issues import PullDetails
 from bot.housekeeping.files import Implication
 from bot.housekeeping.labeler_file import Branch, Condition, Files, Labeler, Rule, leaves
 from bot.patterns import regex_finds
 
 
 def matching_rules(
-    labeler: Labeler, pull: Proposal, files: Sequence[str], seen: Collection[str]
+    labeler: Labeler, pull: PullDetails, files: Sequence[str], seen: Collection[str]
 ) -> list[Rule]:
     """The rules that hold, less those whose label, in lower case, has been `seen`."""
     fits, every = labeler.globs.select(files), (1 << len(files)) - 1
@@ -40,8 +40,8 @@ def matching_rules(
         and holds(rule.condition)
     ]
     by_name = [rule for rule in rules if not _reads_files(rule)]
-    limits = (labeler.most_files, len(files)), (labeler.most_labels, len(rules) - len(by_name))
-    return by_name if any(most is not None and count > most for most, count in limits) else rules
+    limits = (labeler.max_files, len(files)), (labeler.max_labels, len(rules) - len(by_name))
+    return by_name if any(limit is not None and count > limit for limit, count in limits) else rules
 
 
 def reads_head_branch(rule: Rule) -> bool:

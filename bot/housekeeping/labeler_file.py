@@ -53,8 +53,8 @@ class Rule:
 class Labeler:
     rules: tuple[Rule, ...]
     globs: PathGlobSet
-    most_labels: int | None
-    most_files: int | None
+    max_labels: int | None
+    max_files: int | None
 
 
 def leaves(condition: Condition) -> Iterator[Files | Branch]:
@@ -70,10 +70,10 @@ def parse_labeler(data: bytes) -> Labeler:
     if not isinstance(root.value, dict | None):
         raise _problem(root, "the file needs `label: globs` pairs")
     entries = {str(key).strip(): node for key, node in root.children.items()}
-    most_labels, most_files = (_limit(entries.pop(key, None)) for key in _LIMITS)
+    max_labels, max_files = (_limit(entries.pop(key, None)) for key in _LIMITS)
     reader = _Reader()
     rules = tuple(reader.rule(label, node) for label, node in entries.items() if node.value)
-    return Labeler(rules, PathGlobSet(reader.globs.values()), most_labels, most_files)
+    return Labeler(rules, PathGlobSet(reader.globs.values()), max_labels, max_files)
 
 
 class _Reader:

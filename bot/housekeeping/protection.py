@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from bot.config.chores import CI_LABEL_PREFIX
+from bot.config.housekeeping import CI_LABEL_PREFIX
 from bot.config.model import Config
 from bot.gate.policy import guarded_labels
 from bot.housekeeping.files import Implication

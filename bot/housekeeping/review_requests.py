@@ -12,10 +12,10 @@ from sqlalchemy import select
 from bot import lookups
 from bot.gate.codeowners import CodeOwners
 from bot.github.errors import Refused
-from bot.github.topics import request_reviews
-from bot.housekeeping.round import Round, folded
+from bot.github.issues import request_reviews
+from bot.housekeeping.context import IssueContext, folded
 from bot.step.context import StepContext
-from bot.store.chore_tables import ChoreMemory
+from bot.store.housekeeping_tables import HousekeepingState
 from bot.store.tables import Delivery
 
 MAX_REVIEWERS = 15  # for one PR, those that others asked included
@@ -40,10 +40,10 @@ def reviewers_to_ask(
     return new[: max(0, MAX_REVIEWERS - len(asked))]
 
 
-async def find_owners(job: Round) -> None:
+async def find_owners(job: IssueContext) -> None:
     """Of a PR that was opened before the bot listened, it is not known who has been asked."""
-    ctx, pull, topic = job.ctx, job.open_pull, job.topic
-    if not (pull and job.setup.asks_owners and job.memory.heard_opening):
+    ctx, pull, issue = job.ctx, job.open_pull, job.issue
+    if not (pull and job.settings.asks_owners and job.memory.heard_opening):
         return
     asked = job.memory.reviewers_asked | folded(pull.requested)
     await job.remember(reviewers_asked=asked)
@@ -53,7 +53,7 @@ async def find_owners(job: Round) -> None:
     names: list[str] = []
     if base_tip and (owners := await lookups.code_owners(ctx, base_tip)):
         organization = ctx.repo.full_name.partition("/")[0]
-        author = topic.author.login if topic.author else ""
+        author = issue.author.login if issue.author else ""
         names = await asyncio.to_thread(
             reviewers_to_ask, owners, files, organization, author, asked
         )
@@ -62,12 +62,12 @@ async def find_owners(job: Round) -> None:
     )
 
 
-async def ask_owners(ctx: StepContext, row: ChoreMemory) -> float | None:
+async def ask_owners(ctx: StepContext, row: HousekeepingState) -> float | None:
     """Gives the time to come back at, while GitHub may yet ask them itself."""
     names = [name for name in row.memory.owners_due if name not in row.memory.reviewers_asked]
     if names and ctx.now() < row.memory.owners_due_at:
         return row.memory.owners_due_at
-    if names and await _has_unheard_news(ctx, row.memory.owners_due_at):
+    if names and await _has_unread_events(ctx, row.memory.owners_due_at):
         return ctx.now() + 1
     if names:
         await _ask(ctx, row, names)
@@ -75,7 +75,7 @@ async def ask_owners(ctx: StepContext, row: ChoreMemory) -> float | None:
     return None
 
 
-async def _has_unheard_news(ctx: StepContext, until: float) -> bool:
+async def _has_unread_events(ctx: StepContext, until: float) -> bool:
     unheard = select(Delivery.id).where(
         Delivery.state.in_(("new", "absorbed")),
         Delivery.repo_id == ctx.repo.id,
@@ -84,7 +84,7 @@ async def _has_unheard_news(ctx: StepContext, until: float) -> bool:
     return await ctx.db.scalar(unheard.limit(1)) is not None
 
 
-async def _ask(ctx: StepContext, row: ChoreMemory, names: list[str]) -> None:
+async def _ask(ctx: StepContext, row: HousekeepingState, names: list[str]) -> None:
     """GitHub refuses a whole request for one name without access; each is then asked alone."""
     await ctx.record()
     try:

@@ -7,13 +7,13 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from bot.config.chores import TemplateSection
-from bot.github.topics import report_check
+from bot.config.housekeeping import TemplateSection
+from bot.github.issues import report_check
+from bot.housekeeping.context import IssueContext, digest
 from bot.housekeeping.markdown import blocks, split_lines
-from bot.housekeeping.round import Round, digest
-from bot.messages import chores as messages
-from bot.messages.chores import TemplateFault
+from bot.messages import housekeeping as messages
 from bot.messages.description import clean_description
+from bot.messages.housekeeping import TemplateFault
 
 _SEPARATOR = re.compile(r"[,\n\N{IDEOGRAPHIC COMMA}]")
 _UNTICKED = re.compile(r"^[ \t]*[-*+] +\[ \].*", re.MULTILINE)
@@ -41,15 +41,15 @@ def judge_description(body: str, required: Sequence[TemplateSection]) -> list[Te
     return faults
 
 
-async def check_template(job: Round) -> None:
-    chores, pull = job.setup.chores, job.open_pull
-    if not (pull and chores.template):
+async def check_template(job: IssueContext) -> None:
+    config, pull = job.settings.config, job.open_pull
+    if not (pull and config.template):
         return
     # A bot cannot fill in a template, and a required check must still report.
-    required = chores.template if job.by_a_person else ()
-    faults = await asyncio.to_thread(judge_description, job.topic.body, required)
+    required = config.template if job.by_a_person else ()
+    faults = await asyncio.to_thread(judge_description, job.issue.body, required)
     title, summary = messages.template_report(faults, was_checked=job.by_a_person)
-    name = chores.template_check
+    name = config.template_check
     if (report := digest(f"{pull.head} {name} {summary}")) != job.memory.template_reported:
         await job.remember(template_reported="")
         await report_check(

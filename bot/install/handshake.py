@@ -23,7 +23,7 @@ LOOPBACK = "127.0.0.1"
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class AppRequest:
     """The App that is wanted."""
 
     web_url: str
@@ -36,9 +36,9 @@ class Handshake:
     """`keep` saves the credentials. If it or GitHub fails, reloading the page tries again."""
 
     def __init__(
-        self, order: Order, transport: Transport, keep: Callable[[Credentials], None]
+        self, wanted: AppRequest, transport: Transport, keep: Callable[[Credentials], None]
     ) -> None:
-        self._order = order
+        self._wanted = wanted
         self._transport = transport
         self._keep = keep
         self._state = secrets.token_urlsafe(16)  # tells our visitor from any other
@@ -75,19 +75,19 @@ class Handshake:
 
     async def _start(self, request: web.Request) -> web.Response:
         self._admit(request)
-        order = self._order
+        wanted = self._wanted
         # As the browser sees us, which differs behind a tunnel.
         back = f"http://{request.host}/created"
-        homepage = f"{order.web_url}/{order.org or ''}"
+        homepage = f"{wanted.web_url}/{wanted.org or ''}"
         source = (files("bot.install") / "templates" / "create.html").read_text("utf-8")
         page = Template(source, autoescape=True).render(
-            name=order.name,
-            org=order.org,
-            web_url=order.web_url,
-            webhook_url=order.webhook_url,
-            action=registration.creation_url(order.web_url, order.org, self._state),
+            name=wanted.name,
+            org=wanted.org,
+            web_url=wanted.web_url,
+            webhook_url=wanted.webhook_url,
+            action=registration.creation_url(wanted.web_url, wanted.org, self._state),
             manifest=json.dumps(
-                registration.manifest(order.name, homepage, back, order.webhook_url)
+                registration.manifest(wanted.name, homepage, back, wanted.webhook_url)
             ),
             permissions=registration.PERMISSIONS,
         )
@@ -98,7 +98,7 @@ class Handshake:
         async with self._converting:
             try:
                 self._credentials = self._credentials or await registration.convert(
-                    self._transport, self._order.web_url, request.query.get("code", "")
+                    self._transport, self._wanted.web_url, request.query.get("code", "")
                 )
                 if not self.done.is_set():
                     self._keep(self._credentials)

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bot.commands.model import Merge
-from bot.config.load import ConfigError, parse_config
 from bot.config.merge_rules import MERGE_RULES_PATH, merge_rule_warnings, parse_merge_rules
-from bot.config.model import CONFIG_PATH, Config
+from bot.config.model import CONFIG_PATH, Config, parse_config
+from bot.config.yaml_tree import ConfigError
 from bot.facts import CANDIDATE_PREFIX, Rules
 from bot.gate.check_policy import for_candidate, for_pull_request
 from bot.gate.checks import CheckPolicy, tally
 from bot.gate.merge_groups import judge_merge_groups
 from bot.gate.reasons import InPlace, InvalidConfig, Reason, RepositoryFault, UpdateVoidsApproval
 from bot.gate.route import choose_route
-from bot.gate.testing import standing
+from bot.gate.testing import valid_proofs
 from bot.gate.triggers import CandidateCI, Target, learned_trigger, trigger_for
 from bot.gate.verdict import update_voids_approval
 from bot.github.inspection import Layout
@@ -157,7 +157,7 @@ def _judge_candidates(
     filtered = trigger != trigger_for(config.queue.trigger, replace(ci, files=()), policy, learned)
     unless = " A pushed branch serves where path filters leave those workflows out." * filtered
     yield Finding("ok", "trigger", STARTS[trigger] + unless)
-    proofs = standing(known.proofs or {}, ci.workflows, now)
+    proofs = valid_proofs(known.proofs or {}, ci.workflows, now)
     yield from judge_jobs(ci, config, policy, trigger, proofs)
     if config.queue.slots > 1:
         starts = ci.forecast(trigger).starts

@@ -19,7 +19,7 @@ from bot.github.errors import Refused, Unavailable
 from bot.github.registration import LONGEST_NAME, Credentials, Registration
 from bot.github.transport import Transport
 from bot.install import files, wording
-from bot.install.handshake import Handshake, Order
+from bot.install.handshake import AppRequest, Handshake
 from bot.settings import read_settings, settings_file
 
 LONGEST_WAIT = 3600  # seconds; GitHub allows the whole flow an hour
@@ -55,8 +55,8 @@ class Setup:
                 name = name or await _free_name(transport, org)
             except Unavailable as error:
                 raise UserError(f"{self._settings.api_url}: {error}.") from error
-            order = Order(self._settings.web_url, name, org, webhook_url)
-            handshake = Handshake(order, transport, keep)
+            wanted = AppRequest(self._settings.web_url, name, org, webhook_url)
+            handshake = Handshake(wanted, transport, keep)
             async with handshake.listening(port):
                 self._say(wording.invitation(handshake.url, handshake.port))
                 browse(handshake.url)

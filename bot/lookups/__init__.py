@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
-from bot.config.load import ConfigError, parse_config
-from bot.config.model import CONFIG_PATH, Config
-from bot.config.yaml_tree import MAX_BYTES
+from bot.config.model import CONFIG_PATH, Config, parse_config
+from bot.config.yaml_tree import MAX_BYTES, ConfigError
 from bot.facts import Access, Check, Push, Rules, Trunk, User
 from bot.gate import codeowners
 from bot.gate.codeowners import CodeOwners
@@ -28,7 +27,7 @@ NO_WORKFLOWS = Workflows()
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class LoadedConfig:
     """An invalid file gives the defaults and a fault, and nothing may land while there is one."""
 
     config: Config
@@ -109,7 +108,7 @@ async def parsed_file(
     return await ctx.services.cache.get_or_load(("file", commit, path, parse), ask)
 
 
-async def config(ctx: StepContext, commit: str | None = None) -> Loaded:
+async def config(ctx: StepContext, commit: str | None = None) -> LoadedConfig:
     commit = commit or await default_tip(ctx)
     loaded = await parsed_file(ctx, commit, CONFIG_PATH, _load_config)
     if ctx.cycle.lane == "merge":
@@ -152,12 +151,12 @@ async def checks(ctx: StepContext, commit: str) -> tuple[Check, ...]:
     )
 
 
-def _load_config(data: bytes | None) -> Loaded:
+def _load_config(data: bytes | None) -> LoadedConfig:
     digest = hashlib.sha256(data or b"").hexdigest()
     try:
-        return Loaded(parse_config(data), digest)
+        return LoadedConfig(parse_config(data), digest)
     except ConfigError as error:
-        return Loaded(Config(), digest, InvalidConfig(CONFIG_PATH, tuple(error.problems)))
+        return LoadedConfig(Config(), digest, InvalidConfig(CONFIG_PATH, tuple(error.problems)))
 
 
 def _load_owners(data: bytes | None) -> CodeOwners | None:

@@ -5,16 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from bot.config.chores import CI_LABEL_PREFIX
+from bot.config.housekeeping import CI_LABEL_PREFIX
 from bot.config.model import Config
 from bot.facts import PullRequest
-from bot.gate.policy_reasons import MergeBlocked
-from bot.github.labels import add_labels
-from bot.github.marked_issues import OpenIssue, open_issues
+from bot.gate.reasons import MergeBlocked
+from bot.github.issues import OpenIssue, add_labels, open_issues
 from bot.lookups.labels import note_chosen
 from bot.step.cache import ANY_AGE
 from bot.step.context import StepContext
-from bot.store.chore_tables import ChoreMemory
+from bot.store.housekeeping_tables import HousekeepingState
 
 MERGE_TAGS = "merge tags"
 
@@ -49,7 +48,7 @@ async def starts_more_ci(ctx: StepContext, config: Config, pr: PullRequest) -> b
         return True
     if not (tags := _tags(pr, labels)):
         return False
-    row = await ctx.db.get(ChoreMemory, (ctx.repo.id, pr.number))
+    row = await ctx.db.get(HousekeepingState, (ctx.repo.id, pr.number))
     kept = row.memory.tags if row else {}
     return not tags <= {tag.lower() for tag, commit in kept.items() if commit == pr.head}
 
@@ -58,7 +57,7 @@ async def add_merge_labels(ctx: StepContext, config: Config, pr: PullRequest) ->
     await note_chosen(ctx, pr.number, config.labels.add_on_merge)
     await ensure_labels(ctx, pr, config.labels.add_on_merge, urgent=True)
     if _tags(pr, config.labels.add_on_merge):  # a label that was on already sends no webhook
-        ctx.add_task(MERGE_TAGS, pr.number, lane="chores", branch=pr.default_branch.name)
+        ctx.add_task(MERGE_TAGS, pr.number, lane="housekeeping", branch=pr.default_branch.name)
 
 
 async def ensure_labels(

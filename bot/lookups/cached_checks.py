@@ -8,9 +8,9 @@ from functools import partial
 from sqlalchemy import select
 
 from bot.facts import Check, Rules
+from bot.gate.check_apps import lacks_app, pins_on
 from bot.gate.checks import CheckPolicy
-from bot.gate.sources import lacks_app, pins_on
-from bot.github.sources import with_apps
+from bot.github.check_apps import with_apps
 from bot.step.context import StepContext
 from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.tables import CommitChecks
@@ -36,7 +36,7 @@ async def changed_commits(ctx: StepContext) -> dict[str, CommitChecks]:
     return {row.commit: row for row in await ctx.db.scalars(query)}
 
 
-async def identify(
+async def fill_app_ids(
     ctx: StepContext,
     commit: str,
     checks: Sequence[Check],

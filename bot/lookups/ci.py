@@ -11,7 +11,7 @@ from bot.facts import ACTIONS, PullRequest
 from bot.gate import candidate_labels
 from bot.gate.reasons import InPlace
 from bot.gate.route import WORKFLOWS
-from bot.gate.testing import PullCI, standing, starts_nothing
+from bot.gate.testing import PullCI, starts_nothing, valid_proofs
 from bot.gate.triggers import CandidateCI, Target
 from bot.git.merge import merged_tree, stand_in
 from bot.lookups.labels import chosen_labels
@@ -61,7 +61,7 @@ async def pull_ci(
         and starts_nothing(replace(alone, workflows=on_trunk), pr, config)
         and not await _has_outside_ci(ctx, tip)
     )
-    proofs = standing(ctx.repo.proofs or {}, workflows, ctx.now())
+    proofs = valid_proofs(ctx.repo.proofs or {}, workflows, ctx.now())
     return PullCI(alone, proofs, in_place, since if is_silent else None)
 
 

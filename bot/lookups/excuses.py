@@ -11,11 +11,11 @@ from cachetools import LRUCache
 
 from bot import lookups
 from bot.config.model import Config
-from bot.config.policy import FailuresConfig
+from bot.config.policy_sections import FailuresConfig
 from bot.facts import ACTIONS, Check, PullRequest
 from bot.gate.evidence import Evidence, from_log, from_report
 from bot.gate.failures import Circumstances, Excuse, classify, may_be_blameless, twins, unstable_in
-from bot.github.failures import LogOutOfReach, read_log, read_report
+from bot.github.job_logs import LogOutOfReach, read_log, read_report
 from bot.lookups.blocks import labelled_issues
 from bot.lookups.labels import chosen_labels
 from bot.step.cache import ANY_AGE, Cache

@@ -7,7 +7,7 @@ from functools import partial
 
 from bot import lookups
 from bot.facts import PullRequest, User
-from bot.github.topics import Topic
+from bot.github.issues import IssueOrPull
 from bot.lookups.pulls import observations, observe
 from bot.patterns import matches_name
 from bot.step.context import StepContext
@@ -17,7 +17,7 @@ CHOICE = "label choice"
 
 async def chosen_labels(
     ctx: StepContext,
-    pr: PullRequest | Topic,
+    pr: PullRequest | IssueOrPull,
     patterns: Sequence[str],
     since: int,
     *,

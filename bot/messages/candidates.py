@@ -41,7 +41,7 @@ def candidate_pull(texts: Sequence[Text], numbers: Sequence[int]) -> Text:
 
 def _testing(numbers: Sequence[int]) -> str:
     """With no `#`, which would post to each PR."""
-    held = listed((f"PR {number}" for number in numbers), most=8) or "the trunk"
+    held = listed((f"PR {number}" for number in numbers), limit=8) or "the trunk"
     return f"Trunkline: testing {held}"
 
 

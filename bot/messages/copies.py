@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from bot.commands.model import CherryPick, Revert
 from bot.facts import PullRequest
-from bot.gate.fixups import Landed
+from bot.gate.rebase_revert import Landed
 from bot.messages.description import clean_description, inert, one_line
 from bot.messages.text import code, fit
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from bot.facts import CANDIDATE_PREFIX, Check
 from bot.gate import reasons as why
 from bot.gate.stacks import MAX_ENTRIES
-from bot.messages import by_hand
-from bot.messages.policy import explain_policy
+from bot.messages import git_commands
+from bot.messages.policy_reasons import explain_policy
 from bot.messages.stacks import explain_stack
 from bot.messages.testing import explain_testing
 from bot.messages.text import code, duration, link, listed, moment, short
@@ -119,8 +119,8 @@ def explain(reason: why.Reason, command: str) -> str:
     raise ValueError(f"no wording for {reason!r}")
 
 
-def names(items: Iterable[str], most: int = 10) -> str:
-    return listed(map(code, items), most)
+def names(items: Iterable[str], limit: int = 10) -> str:
+    return listed(map(code, items), limit)
 
 
 def failures(checks: Iterable[Check]) -> str:
@@ -184,7 +184,7 @@ def _of_pull_request(reason: why.Reason, command: str) -> str | None:
             return f"The branch {code(branch)} no longer exists. Choose another base."
         case why.Conflicts(branch, files, pr):
             where = f" in {names(files)}" if files else ""
-            commands = by_hand.rebase(pr, branch)
+            commands = git_commands.rebase(pr, branch)
             return f"The PR conflicts with {code(branch)}{where}. To resolve that:\n{commands}"
         case why.TooFewApprovals(given, needed):
             return (

@@ -10,14 +10,14 @@ from bot.messages.text import code, short
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class Requested:
     options: Merge
     ignored: frozenset[str]
     priority: int
     commander: str
 
 
-def repeated(head: str, before: Terms, after: Terms) -> str:
+def repeated(head: str, before: Requested, after: Requested) -> str:
     changes = []
     if (checks := _checks(after)) != _checks(before):
         changes.append(f"It was {_checks(before)}, and is now {checks}.")
@@ -32,11 +32,11 @@ def repeated(head: str, before: Terms, after: Terms) -> str:
     )
 
 
-def _checks(terms: Terms) -> str:
-    if terms.options.force:
+def _checks(requested: Requested) -> str:
+    if requested.options.force:
         return "a forced merge, which skips CI"
-    if terms.options.green:
+    if requested.options.green:
         return "a merge that needs every check green"
-    if terms.ignored:
-        return f"a merge that excuses {names(sorted(terms.ignored), 30)}"
+    if requested.ignored:
+        return f"a merge that excuses {names(sorted(requested.ignored), 30)}"
     return "a plain merge"

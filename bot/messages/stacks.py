@@ -21,7 +21,7 @@ DOUBTS = {
 
 def pulls(numbers: Sequence[int]) -> str:
     """Every one of a stack, however tall."""
-    return listed((f"#{number}" for number in numbers), most=MAX_ENTRIES)
+    return listed((f"#{number}" for number in numbers), limit=MAX_ENTRIES)
 
 
 def beneath(numbers: Sequence[int]) -> str:
@@ -54,7 +54,7 @@ def explain_stack(reason: why.Reason, command: str) -> str | None:
             more = [f"{count - len(commits)} more"] * (count > len(commits))
             return (
                 f"{code(branch)} was rewritten after the command, and this PR would now bring "
-                f"back {listed(named + more, most=len(named) + 1)}. Take those out of the PR, as "
+                f"back {listed(named + more, limit=len(named) + 1)}. Take those out of the PR, as "
                 f"{code(rebase)} does. Only if they should land, comment `{command}` again."
             )
     return None

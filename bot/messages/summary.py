@@ -10,8 +10,8 @@ from string import Template
 from bot.facts import Check
 from bot.gate.evidence import Evidence
 from bot.gate.failures import Excuse
-from bot.gate.policy_reasons import MergeBlocked
-from bot.messages.policy import blocked_by, grounds
+from bot.gate.reasons import MergeBlocked
+from bot.messages.policy_reasons import blocked_by, grounds
 from bot.messages.text import code, link, short
 
 HEADING = "### CI summary"
@@ -93,11 +93,11 @@ def not_for_this_pr(label: str) -> str:
     )
 
 
-def _past_the_allowance(most: int) -> str:
-    if not most:
+def _past_the_allowance(limit: int) -> str:
+    if not limit:
         return "This PR's merge rule or the config lets `merge` excuse no flaky or trunk failure."
     return (
-        f"More than {most} failures are flaky or broken on the trunk, so `merge` excuses none of "
+        f"More than {limit} failures are flaky or broken on the trunk, so `merge` excuses none of "
         "those."
     )
 

@@ -8,7 +8,7 @@ from msgspec import structs
 from sqlalchemy import select
 
 from bot.facts import MessageSettings, PullRequest, User
-from bot.gate.reviews import reviewers, standing
+from bot.gate.reviews import latest_reviews, reviewers
 from bot.git.build import Change
 from bot.git.model import Commit, Identity
 from bot.lookups.labels import is_writers_pull
@@ -69,7 +69,7 @@ async def change_of(queue: QueueState, entry: Entry, pr: PullRequest) -> Change:
         url=pr.url,
         author=pr.author.login if pr.author else "",
         branch=pr.head_branch,
-        approvers=[user.login for user in reviewers(standing(pr, "APPROVED"))],
+        approvers=[user.login for user in reviewers(latest_reviews(pr, "APPROVED"))],
         stack=entry.stacked_on,
         web_url=ctx.services.settings.web_url,
         co_authors=_co_authors(ctx, pr, commits, author if route.land == "push" else None),

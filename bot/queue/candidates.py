@@ -17,7 +17,7 @@ from bot.gate.triggers import CandidateCI, learned_trigger, trigger_for
 from bot.git.build import commit_tree
 from bot.git.errors import LeaseLost, NotFetched, PushRefused
 from bot.github.errors import DraftsUnsupported, Refused
-from bot.github.labels import add_labels
+from bot.github.issues import add_labels
 from bot.lookups.cached_checks import cache_checks
 from bot.lookups.ci import candidate_ci, target
 from bot.messages.candidates import PLACEHOLDER, candidate_commit, candidate_pull
@@ -239,7 +239,7 @@ async def retire_spent_runs(queue: QueueState) -> None:
     for run in spent:
         run.retired, run.pull = True, None
         if run.ref and run.state != "passed":
-            ctx.add_task("cancel ci", 0, lane="chores", commit=run.commit)
+            ctx.add_task("cancel ci", 0, lane="housekeeping", commit=run.commit)
 
 
 def _is_spent(queue: QueueState, run: Run) -> bool:

@@ -13,14 +13,14 @@ from bot.facts import Check, PullRequest, Rules
 from bot.gate import check_policy
 from bot.gate.pin import pin_broken
 from bot.gate.reasons import BranchGone, ChecksFailed
-from bot.gate.reviews import reviewers, standing
+from bot.gate.reviews import latest_reviews, reviewers
 from bot.gate.route import Route, choose_route
 from bot.gate.verdict import GateInput, Verdict, judge, judge_state
 from bot.git.build import Conflict
-from bot.lookups.cached_checks import cache_checks, identify
+from bot.lookups.cached_checks import cache_checks, fill_app_ids
 from bot.lookups.ci import pull_ci
 from bot.lookups.excuses import excusing_labels, find_excuses, unstable_patterns
-from bot.lookups.policy import policy_for
+from bot.lookups.project_policy import policy_for
 from bot.lookups.pulls import absorb_pull
 from bot.queue.dry_merge import as_change, build
 from bot.queue.provenance import trace_head, without_own_approvals
@@ -70,7 +70,7 @@ async def evaluate(
     rules = await lookups.rules(ctx, entry.branch, since)
     access = await lookups.access(ctx, entry.commander, since)
 
-    checks = await identify(ctx, pr.head, pr.checks, check_policy.of_rules(rules), rules)
+    checks = await fill_app_ids(ctx, pr.head, pr.checks, check_policy.of_rules(rules), rules)
     pr = replace(pr, checks=checks)
     await cache_checks(ctx, pr.head, pr.checks)
     pr = await without_own_approvals(ctx, pr)
@@ -87,7 +87,9 @@ async def evaluate(
     named = {name for names in owners.values() for name in names}
     if pr.approved_by_github and not rules.owners_bypassed:  # then who is in which team is moot
         named = set()
-    memberships = await lookups.memberships(ctx, named, reviewers(standing(pr, "APPROVED")), since)
+    memberships = await lookups.memberships(
+        ctx, named, reviewers(latest_reviews(pr, "APPROVED")), since
+    )
     if rules.pushers:
         memberships |= await lookups.memberships(ctx, rules.pushers.teams, [entry.commander], since)
     facts = GateInput(

@@ -11,7 +11,7 @@ from bot.facts import Check
 from bot.gate.candidate_checks import may_misjudge
 from bot.gate.checks import current, is_named
 from bot.gate.reasons import InPlace
-from bot.gate.testing import Proof, standing
+from bot.gate.testing import Proof, valid_proofs
 from bot.gate.triggers import CandidateCI
 from bot.lookups.cached_checks import cached_checks
 from bot.queue.entries import reread
@@ -51,7 +51,7 @@ async def is_doubtful(
 ) -> bool:
     """Whether the run may have failed for being the bot's, and not for its code."""
     ctx = queue.ctx
-    proofs = standing(ctx.repo.proofs or {}, ci.workflows, ctx.now())
+    proofs = valid_proofs(ctx.repo.proofs or {}, ci.workflows, ctx.now())
     if all(may_misjudge(check, ci.workflows) or check.label in proofs for check in failed):
         return True
     match queue.unlanded(run):

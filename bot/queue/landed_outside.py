@@ -12,7 +12,7 @@ from bot.gate.policy import resolved_pulls
 from bot.github.errors import NotFound
 from bot.github.events import Event
 from bot.lookups.blocks import ensure_labels
-from bot.messages.policy import landed_outside
+from bot.messages.policy_reasons import landed_outside
 from bot.step.context import StepContext
 from bot.step.outbox import say
 from bot.store.tables import OutboxComment, Task
@@ -33,7 +33,7 @@ async def note_outside_commits(
     commits = await ctx.mirror.log("--first-parent", f"-n{MAX_COMMITS}", f"{before}..{after}")
     resolved = resolved_pulls(commits, ctx.url("").rstrip("/"))
     for number, commit in resolved.items():
-        ctx.add_task(CLOSE, number, lane="chores", commit=commit, branch=branch)
+        ctx.add_task(CLOSE, number, lane="housekeeping", commit=commit, branch=branch)
     return sorted(resolved)
 
 
@@ -50,7 +50,9 @@ async def hear_pushes(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> N
         for push in pushes:
             if push.ref == f"refs/heads/{ctx.repo.default_branch}":
                 span = {"before": push.before, "after": push.after}
-                ctx.add_task(READ_PUSH, 0, lane="chores", branch=ctx.repo.default_branch, span=span)
+                ctx.add_task(
+                    READ_PUSH, 0, lane="housekeeping", branch=ctx.repo.default_branch, span=span
+                )
 
 
 async def read_push(ctx: StepContext, task: Task) -> None:

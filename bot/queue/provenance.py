@@ -11,13 +11,13 @@ from sqlalchemy import select
 from bot import lookups
 from bot.commands.model import Merge, Rebase
 from bot.facts import PullRequest, Push, Review, User
-from bot.gate.pin import Arrival, Order, approvals_of_head, find_arrival, judge_pin
+from bot.gate.pin import Arrival, CommandFacts, approvals_of_head, find_arrival, judge_pin
 from bot.gate.reasons import InStack, Reason, UnseenBeneath
-from bot.gate.reviews import reviewers, standing
+from bot.gate.reviews import latest_reviews, reviewers
 from bot.lookups.pulls import observations, retarget_key
 from bot.queue.stack_finding import Stack
 from bot.step.context import StepContext
-from bot.store.fixup_tables import Proposal, Rebasing
+from bot.store.action_tables import Proposal, Rebasing
 from bot.store.queue_tables import Entry
 from bot.store.tables import Request
 
@@ -51,7 +51,7 @@ async def trace_head(ctx: StepContext, pr: PullRequest, since: int) -> Provenanc
         arrival = replace(arrival, by_writer=by_writer)
     reviews = await observations(ctx, pr.number, "review")
     witnessed = {int(review_id) for review_id, review in reviews.items() if review.value == pr.head}
-    approvals = approvals_of_head(standing(pr, "APPROVED"), pr.head, arrival, witnessed)
+    approvals = approvals_of_head(latest_reviews(pr, "APPROVED"), pr.head, arrival, witnessed)
     return Provenance(
         arrival, approvals, pushes, frozenset({*heads, *(push.commit for push in pushes)})
     )
@@ -94,7 +94,9 @@ async def pin(
     head_then = next((push.commit for push in found.pushes if push.at <= request.at), None)
     if not sha and await _made_to_order(ctx, request, pr):
         sha = pr.head
-    order = Order(request.actor, is_writer, request.at, sha, reviewed, head_then, after_retarget)
+    order = CommandFacts(
+        request.actor, is_writer, request.at, sha, reviewed, head_then, after_retarget
+    )
     return judge_pin(order, pr, ctx.app, found.arrival, found.approvals, found.heads)
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from bot.facts import Check
-from bot.gate.policy_reasons import MergeBlocked
-from bot.gate.reasons import Paused, Reason, Stalled
+from bot.gate.reasons import MergeBlocked, Paused, Reason, Stalled
 from bot.lifecycle.retry import EXPLAIN_AFTER
 from bot.lookups.blocks import merge_block
 from bot.messages.reasons import explain

@@ -16,7 +16,7 @@ from bot.gate.reasons import GaveUp, InPlace, RunHeldUp
 from bot.gate.triggers import next_trigger
 from bot.gate.verdict import checks_deadline, timed_out
 from bot.lifecycle.retry import EXPLAIN_AFTER
-from bot.lookups.cached_checks import cache_checks, cached_checks, identify
+from bot.lookups.cached_checks import cache_checks, cached_checks, fill_app_ids
 from bot.lookups.excuses import find_excuses
 from bot.messages import merging, trying
 from bot.messages.reasons import explain
@@ -79,7 +79,7 @@ async def _observe(queue: QueueState, run: Run, hints: tuple[Check, ...] | None)
 
 async def read_checks(queue: QueueState, run: Run) -> tuple[Check, ...]:
     checks = await queue.ctx.github.read.checks(run.commit)
-    checks = await identify(queue.ctx, run.commit, checks, run.policy)
+    checks = await fill_app_ids(queue.ctx, run.commit, checks, run.policy)
     await cache_checks(queue.ctx, run.commit, checks)
     queue.just_read.add(run.id)
     return checks

@@ -6,7 +6,7 @@ from bot import lookups
 from bot.facts import PullRequest, Rules
 from bot.gate.reasons import InPlace
 from bot.github.errors import Unavailable
-from bot.github.fixups import commits_of
+from bot.github.pulls import commits_of
 from bot.step.context import StepContext
 
 

@@ -18,7 +18,7 @@ from bot.lookups.pulls import read_pull
 from bot.queue import branches
 from bot.queue.dry_merge import NOBODY
 from bot.step.context import StepContext
-from bot.store.fixup_tables import Reversal
+from bot.store.action_tables import Reversal
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import Entry
 

@@ -21,7 +21,7 @@ MAX_RUNS = 500
 class QueueState:
     ctx: StepContext
     row: Queue
-    loaded: lookups.Loaded
+    loaded: lookups.LoadedConfig
     entries: dict[int, Entry]  # the active ones, and any other that one of `runs` holds
     runs: list[Run]
     just_read: set[int] = field(default_factory=set)  # runs whose checks this step read from GitHub

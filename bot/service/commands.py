@@ -41,7 +41,7 @@ async def _take_some(
 
     async def first(ctx: StepContext) -> list[Request]:
         others = Request.number.not_in(list(stuck))
-        return await pending_requests(ctx.db, ctx.repo.id, others, *conditions, most=1)
+        return await pending_requests(ctx.db, ctx.repo.id, others, *conditions, limit=1)
 
     for _ in range(MAX_AT_ONCE):
         cycle.commands_found = False

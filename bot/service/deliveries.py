@@ -37,12 +37,12 @@ async def waiting(state: str, ctx: StepContext) -> Sequence[Stored]:
 
 
 async def absorb(ctx: StepContext, deliveries: Sequence[Stored]) -> None:
-    hints: dict[str, list[Check]] = defaultdict(list)
+    reported_checks: dict[str, list[Check]] = defaultdict(list)
     heads: dict[int, str] = {}
     for _, name, payload, received_at, _ in deliveries:
         event = events.decode(payload)
         if reported := events.check_of(event):
-            hints[reported[0]].append(reported[1])
+            reported_checks[reported[0]].append(reported[1])
             for pull in (event.check_run and event.check_run.pull_requests) or ():
                 heads[pull.number] = pull.head.sha
         elif name == "issues":
@@ -53,12 +53,12 @@ async def absorb(ctx: StepContext, deliveries: Sequence[Stored]) -> None:
             await _branch_moved(ctx, event.ref.removeprefix("refs/heads/"), event.after)
         else:
             await _pull_changed(ctx, event, received_at)
-    if hints:
+    if reported_checks:
         watched = select(CommitChecks).where(
-            CommitChecks.repo_id == ctx.repo.id, CommitChecks.commit.in_(hints)
+            CommitChecks.repo_id == ctx.repo.id, CommitChecks.commit.in_(reported_checks)
         )
         for row in await ctx.db.scalars(watched):
-            row.checks, row.changed = with_events(row.checks, hints[row.commit]), True
+            row.checks, row.changed = with_events(row.checks, reported_checks[row.commit]), True
     if heads:  # a check on another commit gives away a push whose webhook was lost
         queued = select(Entry).where(
             Entry.state.in_(ACTIVE), Entry.repo_id == ctx.repo.id, Entry.number.in_(heads)

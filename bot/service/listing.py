@@ -13,7 +13,7 @@ from bot.facts import Repository
 from bot.github.app import Installed
 from bot.github.errors import Refused, Unavailable
 from bot.service.deliveries import SWEEP
-from bot.service.unserved import Hearsay, hearsay
+from bot.service.installation_events import Announcements, announcements
 from bot.step.context import Services
 from bot.store.inbox import request_cycle
 from bot.store.queue_tables import ACTIVE, Entry
@@ -43,7 +43,7 @@ async def unlisted_marks(db: AsyncSession) -> dict[int, Mark]:
     return {int(mark.name.removeprefix(UNLISTED)): mark for mark in marks}
 
 
-async def list_repositories(services: Services, db: AsyncSession) -> Hearsay:
+async def list_repositories(services: Services, db: AsyncSession) -> Announcements:
     """Gives what the waiting webhooks had to say."""
     now, listed = services.clock(), await db.get_one(Mark, LISTED)
     known = {repo.id: repo for repo in await db.scalars(select(Repo))}
@@ -51,7 +51,7 @@ async def list_repositories(services: Services, db: AsyncSession) -> Hearsay:
     if any(repo.active and listing.lacks(repo) for repo in known.values()):
         # A removal fails merges, and one look can miss what moves between pages or accounts.
         listing = await _ask_github(services, listing.served)
-    owed, heard = await unlisted_marks(db), await hearsay(db)
+    owed, heard = await unlisted_marks(db), await announcements(db)
     removals = {row.repo_id: row for row in await db.scalars(select(Removal))}
     busy = set(await db.scalars(select(Entry.repo_id).where(Entry.state.in_(ACTIVE))))
 

@@ -7,13 +7,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, cast, delete, inspect, or_, select, tuple_
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.service.unserved import UNSERVED
+from bot.service.installation_events import UNSERVED
 from bot.store.base import Table
+from bot.store.housekeeping_tables import Summary
 from bot.store.marks import mark
 from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.replica_tables import Removal, Write
 from bot.store.sessions import SIGNED_OUT
-from bot.store.summary_tables import Summary
 from bot.store.tables import CommitChecks, Delivery, Mark, Observation, OutboxComment, Task
 from bot.store.write_log import KEPT_SECONDS
 

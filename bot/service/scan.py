@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.github.errors import Refused, Unavailable
 from bot.github.reader import MAX_NODES
-from bot.service import unserved
+from bot.service import installation_events
 from bot.service.deliveries import SWEEP
 from bot.service.listing import LISTED, list_repositories, unlisted_marks
 from bot.service.polling import POLL_SECONDS, poll, poll_interval
@@ -84,17 +84,17 @@ class InstallationScan:
 
     async def _list(self, db: AsyncSession, *, wanted: bool) -> None:
         services, listed = self._services, await db.get_one(Mark, LISTED)
-        news = await unserved.news(db)
+        news = await installation_events.new_deliveries(db)
         if wanted or news or not self.has_run or services.clock() >= listed.at + LIST_EVERY:
             if NO_REPOSITORY in news.values():
                 services.github.forget_installation_tokens()  # they hold the old permissions
             heard = await list_repositories(services, db)
-            await unserved.sort_out(db, list(news), heard)
+            await installation_events.resolve(db, list(news), heard)
             await db.commit()
 
 
 async def _listing_is_owed(db: AsyncSession, now: float) -> bool:
-    return bool(await unlisted_marks(db)) or await unserved.listing_may_lag(db, now)
+    return bool(await unlisted_marks(db)) or await installation_events.listing_may_lag(db, now)
 
 
 async def _wake_stirred(services: Services, db: AsyncSession, last_round: float) -> None:

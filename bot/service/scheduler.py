@@ -11,12 +11,12 @@ import structlog
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.github.budget import Spender, spender
-from bot.service.chores import reconcile_housekeeping
 from bot.service.cycle import reconcile_repository
 from bot.service.deliveries import BATCH
-from bot.service.departure import close_out
+from bot.service.housekeeping import reconcile_housekeeping
 from bot.service.mirrors import tidy_mirrors
 from bot.service.pruning import prune
+from bot.service.removal import close_out
 from bot.service.scan import InstallationScan
 from bot.service.steps import FATAL, within
 from bot.step.context import Cycle, Lane, Services, backoff
@@ -30,7 +30,7 @@ from bot.store.write_log import WriteLog
 POLL_SECONDS = 0.5  # for timers, and for what the CLI has stored in SQLite
 FLOOD = 8  # webhooks since the last round
 LULL_SECONDS = 0.025
-AT_ONCE: dict[Lane, int] = {"merge": 16, "chores": 4}
+AT_ONCE: dict[Lane, int] = {"merge": 16, "housekeeping": 4}
 STOP_SECONDS = 20
 UPKEEP_AFTER = 300  # seconds from the start, when there is catching up to do
 log = structlog.get_logger()
@@ -157,7 +157,7 @@ class Scheduler:
         if job == TIDY:
             self._duties[job] = await tidy_mirrors(self._services)
             return True
-        lane: Lane = "merge" if job[1] == "merge" else "chores"
+        lane: Lane = "merge" if job[1] == "merge" else "housekeeping"
         async with self._seats[lane]:
             return self._stopping or await self._reconcile(job[0], lane)
 
@@ -171,7 +171,7 @@ class Scheduler:
     async def _reconcile(self, repo_id: int, lane: Lane) -> bool:
         services = self._services
         structlog.contextvars.bind_contextvars(repo=repo_id)
-        async with try_lock(services.database, repo_id * 2 + (lane == "chores")) as lock:
+        async with try_lock(services.database, repo_id * 2 + (lane == "housekeeping")) as lock:
             if lock is None:
                 return False
             if lock.changed_hands:
@@ -185,7 +185,7 @@ class Scheduler:
             if repo.swept_at > self._started_at:  # if not by this replica, then by another
                 services.caught_up.add(repo_id)
             structlog.contextvars.bind_contextvars(repository=repo.full_name)
-            spender.set(Spender(repo_id, repo.has_neighbours, can_wait=lane == "chores"))
+            spender.set(Spender(repo_id, repo.has_neighbours, can_wait=lane == "housekeeping"))
             app = await services.github.identity()
             cycle = Cycle(services, app, repo_id, lane, lock, services.cache.mark())
             await (reconcile_repository if lane == "merge" else reconcile_housekeeping)(cycle)

@@ -26,7 +26,7 @@ from bot.store.locks import Lock
 from bot.store.tables import Audit, Repo, Task
 
 # Chores have a worker of their own, so that they can never delay a merge.
-Lane = Literal["merge", "chores"]
+Lane = Literal["merge", "housekeeping"]
 WARM_MIRRORS = 64
 log = structlog.get_logger()
 

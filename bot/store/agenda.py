@@ -25,13 +25,15 @@ _other = aliased(Repo)
 _served = select(Repo.id).where(Repo.active)
 _jobs = union(
     select(Delivery.repo_id, literal("merge")).where(Delivery.state == "new"),
-    select(Delivery.repo_id, literal("chores")).where(
+    select(Delivery.repo_id, literal("housekeeping")).where(
         Delivery.state == "absorbed", Delivery.repo_id.in_(_served)
     ),
     select(Repo.id, literal("merge")).where(Repo.due_at <= _NOW),
     *(
         select(table.repo_id, table.lane).where(
-            table.lane.in_(["merge", "chores"]), table.due_at <= _NOW, table.repo_id.in_(_served)
+            table.lane.in_(["merge", "housekeeping"]),
+            table.due_at <= _NOW,
+            table.repo_id.in_(_served),
         )
         for table in (OutboxComment, Task)
     ),

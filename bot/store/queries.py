@@ -26,12 +26,12 @@ async def latest_entry(db: AsyncSession, repo_id: int, number: int) -> Entry | N
 
 
 async def pending_requests(
-    db: AsyncSession, repo_id: int, *conditions: ColumnElement[bool], most: int | None = None
+    db: AsyncSession, repo_id: int, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Request]:
     """In the order of `Request.order`."""
     query = select(Request).where(Request.repo_id == repo_id, Request.outcome.is_(None))
     query = query.order_by(Request.at, Request.source_id.asc().nulls_last(), Request.id)
-    return list(await db.scalars(query.where(*conditions).limit(most)))
+    return list(await db.scalars(query.where(*conditions).limit(limit)))
 
 
 def failing_numbers(repo_id: int, since: float) -> Select[int]:

@@ -12,7 +12,7 @@ from bot.facts import CANDIDATE_PREFIX, OWN_CHECK, Check
 from bot.gate.check_events import with_events
 from bot.github.events import Event, check_of
 from bot.step.context import StepContext
-from bot.store.summary_tables import Summary
+from bot.store.housekeeping_tables import Summary
 from bot.store.tables import Task
 from bot.summary.refresh import REFRESH, sort_checks
 
@@ -27,13 +27,13 @@ _REVIEWED = ("submitted", "dismissed")  # an approval decides which merge rule a
 
 async def hear(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
     delays: dict[int, float] = {}
-    hints: dict[str, list[Check]] = defaultdict(list)
+    reported_checks: dict[str, list[Check]] = defaultdict(list)
     issues: set[int] = set()
     for name, event in heard:
         if name == "issues" and event.issue:
             issues.add(event.issue.number)
         if (reported := check_of(event)) and reported[1].name != OWN_CHECK:
-            hints[reported[0]].append(reported[1])
+            reported_checks[reported[0]].append(reported[1])
         pull = event.pull_request
         is_candidate = pull and pull.head.ref.startswith(CANDIDATE_PREFIX)
         if pull is None or is_candidate:
@@ -44,19 +44,23 @@ async def hear(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
             delays.setdefault(pull.number, PROGRESS)
     concerned = select(Summary).where(
         Summary.repo_id == ctx.repo.id,
-        or_(Summary.head.in_(hints), Summary.base.in_(hints), Summary.block.in_(issues)),
+        or_(
+            Summary.head.in_(reported_checks),
+            Summary.base.in_(reported_checks),
+            Summary.block.in_(issues),
+        ),
     )
-    rows = list(await ctx.db.scalars(concerned)) if hints or issues else []
+    rows = list(await ctx.db.scalars(concerned)) if reported_checks or issues else []
     if not (delays or rows) or not (await lookups.config(ctx)).config.summary.enabled:
         return
     for row in rows:
-        if row.head in hints or row.block in issues:
+        if row.head in reported_checks or row.block in issues:
             delays.setdefault(row.number, PROGRESS)
-        if row.head in hints:
-            before, row.checks = row.checks, with_events(row.checks, hints[row.head])
+        if row.head in reported_checks:
+            before, row.checks = row.checks, with_events(row.checks, reported_checks[row.head])
             if _gist(before) != _gist(row.checks):
                 delays[row.number] = NEWS
-        if any(check.state == "failure" for check in hints.get(row.base or "", ())):
+        if any(check.state == "failure" for check in reported_checks.get(row.base or "", ())):
             delays[row.number] = NEWS
     await refresh_in(ctx, delays)
 
@@ -71,7 +75,7 @@ async def refresh_in(ctx: StepContext, delays: Mapping[int, float]) -> None:
         if task := tasks.get(number):
             task.due_at = min(task.due_at, ctx.now() + delay)
         else:
-            ctx.add_task(REFRESH, number, lane="chores", delay=delay)
+            ctx.add_task(REFRESH, number, lane="housekeeping", delay=delay)
 
 
 def _gist(checks: tuple[Check, ...]) -> object:

@@ -16,12 +16,12 @@ from bot.gate.failures import Circumstances, within_allowance
 from bot.github.errors import NotFound
 from bot.lookups.blocks import merge_block
 from bot.lookups.excuses import examine, excusing_labels, unstable_patterns
-from bot.lookups.policy import policy_for
+from bot.lookups.project_policy import policy_for
 from bot.messages.summary import OPTED_OUT, Report, summary
 from bot.step.cache import ANY_AGE
 from bot.step.context import StepContext
 from bot.step.outbox import say
-from bot.store.summary_tables import Summary
+from bot.store.housekeeping_tables import Summary
 from bot.store.tables import OutboxComment, Task
 
 REFRESH = "refresh summary"
@@ -82,10 +82,10 @@ async def _report(ctx: StepContext, config: Config, pr: PullRequest) -> Report:
     given = Circumstances(config.failures, unstable, labels, on_candidate=False)
     found = await examine(ctx, results.failed, merge_base, given, every_error=True)
     excused = {excuse.check for excuse in found.excuses}
-    most = None
+    limit = None
     if within_allowance(found.excuses, 0) != found.excuses:
         files = await ctx.mirror.changed_files(pr.base_tip or tip, pr.head)
-        most = (await policy_for(ctx, config, pr, files, Merge(), ANY_AGE)).most_excuses
+        limit = (await policy_for(ctx, config, pr, files, Merge(), ANY_AGE)).most_excuses
     return Report(
         number=pr.number,
         head=pr.head,
@@ -96,7 +96,7 @@ async def _report(ctx: StepContext, config: Config, pr: PullRequest) -> Report:
         pending=results.pending,
         evidence=found.evidence,
         required=await _required(ctx, config, pr) if excused else frozenset(),
-        most_excused=None if within_allowance(found.excuses, most) == found.excuses else most,
+        most_excused=None if within_allowance(found.excuses, limit) == found.excuses else limit,
         block=await merge_block(ctx, config),
     )
 

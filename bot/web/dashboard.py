@@ -15,10 +15,10 @@ from bot.step.context import Services
 from bot.store.reports import Scope
 from bot.store.sessions import end_session, has_ended
 from bot.web.access import COOKIE, Access
+from bot.web.anonymous import NOTHING, AnonymousAccess
 from bot.web.metrics import Metrics
+from bot.web.page_cache import Page, PageCache
 from bot.web.pages import Pages
-from bot.web.press import Page, Press
-from bot.web.strangers import NOTHING, Strangers
 
 REPOSITORY = r"/{owner:[A-Za-z0-9][A-Za-z0-9_-]{0,99}}/{name:[A-Za-z0-9_.-]{1,100}}"
 PULL = REPOSITORY + "/pull/{number:[0-9]{1,10}}"
@@ -43,9 +43,9 @@ class Dashboard:
         self._pages = Pages(services.database, clock, settings.web_url, self._access.has_token)
         self._database = services.database
         self._metrics = metrics
-        self._strangers = Strangers(services)
+        self._strangers = AnonymousAccess(services)
         # Apart, so that neither audience gets the other's copy, or waits for the other's turn.
-        self._presses = {is_team: Press(clock) for is_team in (False, True)}
+        self._presses = {is_team: PageCache(clock) for is_team in (False, True)}
 
     def add_to(self, app: web.Application) -> None:
         for name, content_type in ASSETS.items():

@@ -56,7 +56,7 @@ def templates(web_url: str) -> Environment:
         "markdown": markdown,
         "span": span,
         "moment": moment,
-        "pulls": lambda numbers: listed((f"#{number}" for number in numbers), most=6),
+        "pulls": lambda numbers: listed((f"#{number}" for number in numbers), limit=6),
     }
     environment.globals |= {"github": web_url, "figures": figures}
     return environment

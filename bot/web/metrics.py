@@ -22,7 +22,7 @@ from bot.store.stats import DAY
 from bot.store.tables import Delivery
 from bot.store.views import RepositoryView
 from bot.web.figures import OUTCOMES
-from bot.web.press import Page
+from bot.web.page_cache import Page
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 STATES = ("checking", "queued", "testing", "cancelling")

@@ -13,7 +13,7 @@ from bot.store.database import Database
 from bot.store.reports import Scope
 from bot.store.stats import Stats, stats
 from bot.web.markup import templates
-from bot.web.press import Page
+from bot.web.page_cache import Page
 
 DAYS = 7
 RECENT = 8

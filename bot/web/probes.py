@@ -11,14 +11,16 @@ from sqlalchemy.exc import SQLAlchemyError
 from bot.service.scheduler import Scheduler
 from bot.step.context import Services
 from bot.store.tables import Mark
-from bot.web.press import Page, Press
+from bot.web.page_cache import Page, PageCache
 
 DATABASE_SECONDS = 2
 TEXT = "text/plain; charset=utf-8"
 
 
 def add_probes(app: web.Application, services: Services, scheduler: Scheduler) -> None:
-    press = Press(services.clock)  # its own, so that a rush on the dashboard cannot fail the probe
+    press = PageCache(
+        services.clock
+    )  # its own, so that a rush on the dashboard cannot fail the probe
 
     async def check() -> Page:
         try:

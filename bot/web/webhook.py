@@ -12,7 +12,7 @@ from aiohttp import web
 
 from bot.facts import Clock
 from bot.github import events
-from bot.github.arrivals import decode_change
+from bot.github.events import decode_installation_event
 from bot.store.inbox import Inbox, NotStored
 from bot.store.tables import NO_REPOSITORY
 
@@ -55,7 +55,7 @@ class Webhook:
             body = unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
         try:
             event = events.decode(body)
-            short = decode_change(body) if name in events.INSTALLATION_EVENTS else event
+            short = decode_installation_event(body) if name in events.INSTALLATION_EVENTS else event
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
             log.warning("webhook not understood", delivery=guid, name=name, why=str(error))
             return web.Response(status=400, text=f"The payload cannot be read: {error}\n")

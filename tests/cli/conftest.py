@@ -59,7 +59,7 @@ def cli(bot, clock, monkeypatch, trunkline):
     monkeypatch.setenv("TRUNKLINE_DATA_DIR", str(bot.settings.data_dir))
     if isinstance(bot.settings.database, str):
         monkeypatch.setenv("TRUNKLINE_DATABASE_URL", bot.settings.database)
-    for module in "stored", "remote":
+    for module in "connection", "remote":
         monkeypatch.setattr(f"bot.cli.{module}.time", SimpleNamespace(time=clock))
     trunkline.github = bot.github
     return trunkline

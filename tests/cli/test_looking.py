@@ -8,7 +8,7 @@ import sys
 import pytest
 from sqlalchemy import update
 
-from bot.cli.stored import load_history
+from bot.cli.connection import load_history
 from bot.errors import UserError
 from bot.store import reports, timeline
 from bot.store.stats import stats

@@ -4,8 +4,8 @@ import jsonschema
 import pytest
 import yaml
 
-from bot.config.load import ConfigError, parse_config
-from bot.config.model import Config
+from bot.config.model import Config, parse_config
+from bot.config.yaml_tree import ConfigError
 from tools.reference import ROOT, config_schema, generated
 
 SCHEMA = jsonschema.Draft202012Validator(config_schema())

@@ -3,18 +3,19 @@ from fnmatch import fnmatchcase
 
 import pytest
 
-from bot.config.load import ConfigError, parse_config
+from bot.config.model import parse_config
+from bot.config.yaml_tree import ConfigError
 from bot.gate.codeowners import CodeOwners
-from bot.github.topics import Proposal
-from bot.github.workflow_runs import FailedJob, Run
-from bot.housekeeping import ci_retry, workflow_hints
+from bot.github.issues import PullDetails
+from bot.github.workflow_runs import ActionsRun, FailedJob
+from bot.housekeeping import ci_retry, workflow_labels
 from bot.housekeeping.cc_line import parse_subscriptions, subscribers, with_cc
 from bot.housekeeping.ci_cancel import belongs_to
 from bot.housekeeping.files import check_file, parse_implications, parse_probot
 from bot.housekeeping.label_rules import implied_labels, matching_rules
 from bot.housekeeping.labeler_file import parse_labeler
 from bot.housekeeping.review_requests import MAX_REVIEWERS, reviewers_to_ask
-from bot.housekeeping.setup import build_setup
+from bot.housekeeping.settings import build_settings
 from bot.housekeeping.template import judge_description
 from bot.patterns import PathGlob, PathGlobSet
 from tests.housekeeping.helpers import ROOT, as_people_save, real
@@ -29,7 +30,7 @@ def fits(text, path, dot=False):
 
 
 def labelled(text, *files, branch="topic"):
-    pull = Proposal("0" * 40, branch, None, False, "main", False, False, ())
+    pull = PullDetails("0" * 40, branch, None, False, "main", False, False, ())
     return [rule.label for rule in matching_rules(parse_labeler(text.encode()), pull, files, ())]
 
 
@@ -253,20 +254,20 @@ def test_reviewers_are_limited_and_those_with_most_files_come_first():
     ],
 )
 def test_labels_that_a_workflow_acts_on_are_protected(workflow, label):
-    assert not build_setup({}, False).protection.covers(label)
-    assert build_setup({".github/workflows/a.yml": workflow.encode()}, False).protection.covers(
+    assert not build_settings({}, False).protection.covers(label)
+    assert build_settings({".github/workflows/a.yml": workflow.encode()}, False).protection.covers(
         label
     )
 
 
 def test_every_label_is_protected_while_the_config_cannot_be_read():
-    assert build_setup({".github/trunkline.yml": b"labels: ["}, False).protection.covers("bug")
+    assert build_settings({".github/trunkline.yml": b"labels: ["}, False).protection.covers("bug")
 
 
 def test_an_action_that_reads_another_file_leaves_this_one_to_the_bot():
     step = {"uses": "actions/labeler@v5", "with": {"configuration-path": ".github/areas.yml"}}
-    assert not workflow_hints.runs_labeler([{"steps": [step]}], ".github/labeler.yml")
-    assert workflow_hints.runs_labeler([{"steps": [step]}], ".github/areas.yml")
+    assert not workflow_labels.runs_labeler([{"steps": [step]}], ".github/labeler.yml")
+    assert workflow_labels.runs_labeler([{"steps": [step]}], ".github/areas.yml")
 
 
 def test_what_counts_as_infrastructure():
@@ -281,9 +282,10 @@ def test_what_counts_as_infrastructure():
 
 
 def test_closing_a_copy_of_somebodys_pr_cancels_none_of_their_runs():
-    copy = Proposal("0" * 40, "fix", "mallory/app", True, "main", False, False, ())
+    copy = PullDetails("0" * 40, "fix", "mallory/app", True, "main", False, False, ())
     own, theirs = (
-        Run(1, 7, "pull_request", "fix", f"{who}/app", 1, False) for who in ("mallory", "ada")
+        ActionsRun(1, 7, "pull_request", "fix", f"{who}/app", 1, False)
+        for who in ("mallory", "ada")
     )
     assert belongs_to(own, 5, copy, branch_is_its_own=False)
     assert not belongs_to(theirs, 5, copy, branch_is_its_own=False)
@@ -291,7 +293,7 @@ def test_closing_a_copy_of_somebodys_pr_cancels_none_of_their_runs():
 
 def test_a_run_that_a_newer_one_replaced_is_not_retried():
     old, new, forked = (
-        Run(n, 7, "pull_request", "a", f"fork{n // 3}/app", 1, True) for n in (1, 2, 3)
+        ActionsRun(n, 7, "pull_request", "a", f"fork{n // 3}/app", 1, True) for n in (1, 2, 3)
     )
     assert ci_retry.is_worth_retrying(1, [forked, old])
     assert not ci_retry.is_worth_retrying(1, [new, old])

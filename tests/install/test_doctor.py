@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from bot.config.merge_rules import MERGE_RULES_PATH
-from bot.install.examine import examine
+from bot.install.doctor import examine
 from bot.install.findings import exit_code
 from bot.sandbox import auth
 from bot.sandbox import events as sandbox_events

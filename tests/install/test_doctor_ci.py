@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from bot.facts import CANDIDATE_PREFIX
-from bot.install.examine import examine
+from bot.install.doctor import examine
 from tests.harness import failure, required_checks, reviews
 from tests.workflows.project import CHECKOUT, TESTS, Project, is_by_a_bot, reading, workflow
 

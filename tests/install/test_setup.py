@@ -11,7 +11,7 @@ import pytest
 from yarl import URL
 
 from bot.github.registration import EVENTS, PERMISSIONS
-from bot.install.examine import examine
+from bot.install.doctor import examine
 from bot.install.setup import Setup
 from bot.sandbox import auth
 from bot.settings import load_settings

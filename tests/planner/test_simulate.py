@@ -86,7 +86,7 @@ def test_a_repositorys_history_gives_the_defaults(monkeypatch):
     desk = Desk(minutes=7)
     desk.learn(6)
     stored = {"demo/app": desk.history, "demo/new": History()}
-    monkeypatch.setattr("bot.cli.stored.load_history", lambda name, branch: stored[name])
+    monkeypatch.setattr("bot.cli.connection.load_history", lambda name, branch: stored[name])
     found = json.loads(simulate("--from", "demo/app", "--days", 1, "--flaky", "2%", "--json"))
 
     expected = {"prs_per_day": 6, "ci_minutes": 7, "flaky": 0.02, "broken": 0, "jobs": 1}

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.config.load import ConfigError
 from bot.config.merge_rules import MergeRule, merge_rule_warnings, parse_merge_rules
-from bot.config.policy import FailuresConfig
+from bot.config.policy_sections import FailuresConfig
+from bot.config.yaml_tree import ConfigError
 from bot.facts import Check
 from bot.gate.evidence import Evidence, from_log, from_report
 from bot.gate.failures import Circumstances, Excuse, classify, job_of, unstable_in, within_allowance

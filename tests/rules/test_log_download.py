@@ -10,7 +10,7 @@ from aiohttp.test_utils import RawTestServer
 
 from bot.github.api import Api
 from bot.github.budget import Budget
-from bot.github.failures import LogOutOfReach, read_log
+from bot.github.job_logs import LogOutOfReach, read_log
 from bot.github.transport import Transport
 
 TOKEN, SIGNATURE = "ghs_made_up", "sig=made-up"

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.config.merge_rules import MergeRule, parse_merge_rules
-from bot.config.policy import FailuresConfig
+from bot.config.policy_sections import FailuresConfig
 from bot.gate import merge_rules
 from bot.gate.checks import CheckPolicy, tally
 from bot.gate.evidence import Evidence

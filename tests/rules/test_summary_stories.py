@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.github import failures as reading
+from bot.github import job_logs as reading
 from tests.harness import REQUIRE_TEST, failure, progress
 
 SUMMARY = "summary:\n  enabled: true\n  links: {Docs: 'https://example.com/$number'}\n"

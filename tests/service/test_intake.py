@@ -17,7 +17,7 @@ import structlog
 from sqlalchemy import event, select
 
 from bot.github.app import GitHubApp
-from bot.housekeeping.news import subject_of
+from bot.housekeeping.updates import subject_of
 from bot.logs import configure_logs
 from bot.sandbox import free_port
 from bot.service.deliveries import BATCH

@@ -58,6 +58,20 @@ async def test_a_populated_database_is_upgraded_to_match_the_models(location, re
         assert all(old[column] == new[column] for column in old.keys() & new.keys()), name
 
 
+async def test_housekeeping_that_was_due_is_still_due_after_an_upgrade(location):
+    async with connected(location) as connection:
+        await connection.run_sync(populate, "0003")
+        await connection.execute(text("UPDATE errands SET lane = 'chores', kind = 'chores'"))
+        await connection.execute(text("UPDATE notes SET lane = 'chores'"))
+
+    async with open_database(location) as database, database.engine.connect() as connection:
+        after = await connection.run_sync(contents)
+
+    (task,), (comment,) = after["tasks"], after["outbox"]
+    assert task["lane"] == task["kind"] == comment["lane"] == "housekeeping"
+    assert len(after["housekeeping_states"]) == len(after["housekeeping_sources"]) == 1
+
+
 def test_the_head_is_the_newest_migration_and_revisions_sort_by_age():
     revisions = [script.revision for script in SCRIPTS.walk_revisions()]
     assert SCRIPTS.get_heads() == [HEAD]

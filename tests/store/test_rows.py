@@ -9,9 +9,9 @@ from bot.github.budget import Budget
 from bot.github.errors import Unavailable
 from bot.service.pruning import BATCH, DAY, prune
 from bot.store.database import open_database
+from bot.store.housekeeping_tables import Summary
 from bot.store.inbox import MAX_ROWS, Inbox
 from bot.store.replica_tables import Removal
-from bot.store.summary_tables import Summary
 from bot.store.tables import Audit, CommitChecks, Delivery, OutboxComment
 from bot.store.write_log import WriteLog
 

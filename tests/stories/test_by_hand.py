@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from bot.gate.fixups import Landed
-from bot.messages import by_hand
+from bot.gate.rebase_revert import Landed
+from bot.messages import git_commands
 from tests.git.origin import ENVIRONMENT
 from tests.stories.test_revert import REVERT, merged_pr
 
@@ -76,8 +76,8 @@ async def test_a_landing_with_merges_inside(repo, follow):
     merged_pr(repo, {"a.py": "1", "b.py": "1", "gone.py": None}, "merge")
     landed = Landed(1, "main", before, repo.tip("main"), "tangle")
     repo.commit("main", {"a.py": "later"})
-    await follow(by_hand.pick(landed, "release/1"))
-    await follow(by_hand.revert([landed]))
+    await follow(git_commands.pick(landed, "release/1"))
+    await follow(git_commands.revert([landed]))
 
     picked = changes(repo, "pick-1-onto-release/1", "release/1")
     assert picked == {"a.py": "mended", "b.py": "1", "gone.py": None}

@@ -6,8 +6,8 @@ import shlex
 
 import pytest
 
-from bot.gate.fixups import Landed, tracker_of
-from bot.messages import by_hand
+from bot.gate.rebase_revert import Landed, tracker_of
+from bot.messages import git_commands
 from bot.messages.copies import harmless, picked_commit
 from bot.sandbox.issues import CLOSING
 from tests.stories.test_revert import land, merged_pr, own_prs
@@ -114,7 +114,7 @@ def test_the_origin_joins_the_trailers():
 
 def test_a_branch_name_stays_one_word_in_the_commands_to_paste():
     name = "a;$(b)'```c"
-    fence, *lines, end = by_hand.pick(Landed(1, "main", "0", "1", "commit"), name).split("\n")
+    fence, *lines, end = git_commands.pick(Landed(1, "main", "0", "1", "commit"), name).split("\n")
     assert (fence, end) == ("````sh", "````")
     assert shlex.split(lines[1]) == ["git", "fetch", "origin", f"refs/heads/{name}"]
     assert shlex.split(lines[-1]) == ["git", "push", "origin", f"pick-1-onto-{name}"]

@@ -3,7 +3,7 @@
 import pytest
 
 from bot.facts import Rules
-from bot.gate.fixups import could_push, resolves
+from bot.gate.rebase_revert import could_push, resolves
 from tests.harness import REQUIRE_TEST, reviews
 
 REVERT = '@trunkline revert -m "Breaks @reviewer, fixes #1" -c landrace'

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from bot.config.document import parse_document
 from bot.config.fields import Section
 from bot.config.known_checks import PR_ONLY
-from bot.config.load import ConfigError, parse_config
-from bot.config.model import Config
+from bot.config.model import Config, parse_config
+from bot.config.yaml_tree import ConfigError
 from bot.patterns import matches_name
 
 EXAMPLE = (Path(__file__).parents[2] / "config/trunkline.yml").read_text()

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from bot.commands.grammar import VERBS
 from bot.commands.model import Command, Invalid
 from bot.commands.parse import parse
-from bot.config.load import ConfigError, parse_config
+from bot.config.model import parse_config
+from bot.config.yaml_tree import ConfigError
 from bot.gate.codeowners import CodeOwners
 from bot.workflows.parse import parse_workflows
 

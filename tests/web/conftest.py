@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from bot.web.press import FRESH_SECONDS
+from bot.web.page_cache import FRESH_SECONDS
 from tests.either_database import database_settings
 from tests.harness import REQUIRE_TEST, Team
 from tests.web.values import TOKEN

@@ -7,8 +7,8 @@ from sqlalchemy import event
 from bot.sandbox import auth
 from bot.sandbox.errors import ApiError
 from bot.web.access import SESSION_SECONDS, Access
-from bot.web.press import FRESH_SECONDS, MAX_WAITING
-from bot.web.strangers import TRUSTED_SECONDS
+from bot.web.anonymous import TRUSTED_SECONDS
+from bot.web.page_cache import FRESH_SECONDS, MAX_WAITING
 from tests.web.values import TOKEN
 
 SECRET_PAGES = "/hush/skunkworks", "/hush/skunkworks/pull/1"

@@ -34,21 +34,21 @@ def merge(
 
     Exits with 1 if the gate refuses, and with 8 if no server has answered in time.
     """
-    from bot.cli import orders
+    from bot.cli import submit
     from bot.commands.model import Merge
 
     named = None if sha is None else _commit_id(sha)
     command = Merge(green=green, sha=named, priority=level, stack=stack)
-    orders.give(
-        pull.name, lambda store: orders.merge(store, pull.number, command, login, wait), as_json
+    submit.give(
+        pull.name, lambda store: submit.merge(store, pull.number, command, login, wait), as_json
     )
 
 
 def cancel(pull: PullArgument, as_json: Json = False) -> None:
     """Take a PR out of the queue."""
-    from bot.cli import orders
+    from bot.cli import submit
 
-    orders.give(pull.name, lambda store: orders.cancel(store, pull.number), as_json)
+    submit.give(pull.name, lambda store: submit.cancel(store, pull.number), as_json)
 
 
 def priority(
@@ -65,9 +65,9 @@ def priority(
     as_json: Json = False,
 ) -> None:
     """Change the priority of a queued PR."""
-    from bot.cli import orders
+    from bot.cli import submit
 
-    orders.give(pull.name, lambda store: orders.prioritise(store, pull.number, level), as_json)
+    submit.give(pull.name, lambda store: submit.prioritise(store, pull.number, level), as_json)
 
 
 def pause(
@@ -81,18 +81,18 @@ def pause(
     as_json: Json = False,
 ) -> None:
     """Stop landing. PRs keep their places, and new ones may join."""
-    from bot.cli import orders, terminal
+    from bot.cli import submit, terminal
 
     if not (why := terminal.printable(reason).strip()):
         raise typer.BadParameter("Say why, for the people who wait.", param_hint="--reason")
-    orders.give(repository, lambda store: orders.pause(store, branch, why, until), as_json)
+    submit.give(repository, lambda store: submit.pause(store, branch, why, until), as_json)
 
 
 def resume(repository: RepositoryArgument, branch: Branch = None, as_json: Json = False) -> None:
     """Lift a pause."""
-    from bot.cli import orders
+    from bot.cli import submit
 
-    orders.give(repository, lambda store: orders.resume(store, branch), as_json)
+    submit.give(repository, lambda store: submit.resume(store, branch), as_json)
 
 
 def _commit_id(text: str) -> str:

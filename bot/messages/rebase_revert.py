@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from bot.commands.model import Rebase
 from bot.facts import User
-from bot.gate import fixups as why
+from bot.gate import rebase_revert as why
 from bot.gate.reasons import BaseChanged, HeadMoved, Reason
-from bot.messages import by_hand
+from bot.messages import git_commands
 from bot.messages.reasons import explain, names
 from bot.messages.stacks import pulls
 from bot.messages.text import code, duration, link, moment, short
@@ -150,9 +150,8 @@ def _of_rebase(reason: Reason, verb: str, handle: str) -> str | None:
                 "the command. Rerun it."
             )
         case why.IsGhstack(url, trunk):
-            return (
-                f"ghstack owns this PR's branches. Rebase with it:\n{by_hand.restack(url, trunk)}"
-            )
+            lines = git_commands.restack(url, trunk)
+            return f"ghstack owns this PR's branches. Rebase with it:\n{lines}"
         case why.SharedBranch(branch):
             return (
                 f"{code(branch)} is a protected or long-lived branch, or others build on it, so I "
@@ -186,7 +185,7 @@ def _of_rebase(reason: Reason, verb: str, handle: str) -> str | None:
                 f"Comment `@{handle} merge`, which tests the PR on top of the trunk."
             )
         case why.RebaseConflicts(files, pr, onto, has_merges):
-            commands = by_hand.rebase(pr, onto)
+            commands = git_commands.rebase(pr, onto)
             if has_merges:
                 commands += "\nA rebase drops what the PR's merge commits changed, so redo that."
             return _conflict(f"The rebase onto {code(onto)} conflicts", files, commands)
@@ -213,10 +212,10 @@ def _of_landing(reason: Reason, handle: str) -> str | None:
             return f"#{pull} is already open to revert this PR. Merge that one, or close it."
         case why.RevertConflicts(files, landings):
             what = f"The revert conflicts with later changes to {code(landings[0].branch)}"
-            return _conflict(what, files, by_hand.revert(landings))
+            return _conflict(what, files, git_commands.revert(landings))
         case why.PickConflicts(files, landed, onto):
             what = f"The change conflicts with {code(onto)}"
-            return _conflict(what, files, by_hand.pick(landed, onto))
+            return _conflict(what, files, git_commands.pick(landed, onto))
         case why.NeverLanded(waited):
             return f"The PR has not landed in {duration(waited)}. Give the command again."
     return None

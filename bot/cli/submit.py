@@ -12,13 +12,13 @@ import typer
 
 from bot.cli import layout, terminal
 from bot.cli.arguments import read_end
-from bot.cli.looking import STILL_WAITING
-from bot.cli.stored import Store, consult
+from bot.cli.connection import Store, consult
+from bot.cli.read_commands import STILL_WAITING
 from bot.commands.model import Cancel, Merge
 from bot.errors import UserError
 from bot.messages.text import moment
 from bot.store import reports, timeline
-from bot.store.intents import Operator
+from bot.store.operator import Operator
 from bot.store.queue_tables import Queue
 from bot.store.views import RepositoryView
 

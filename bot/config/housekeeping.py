@@ -46,7 +46,7 @@ class TemplateSection(Section):
     """The values allowed, of which the author lists one or more. By default any text will do."""
 
 
-class Chores(Section):
+class HousekeepingConfig(Section):
     """Pull request housekeeping."""
 
     title_labels: dict[LabelName, Regexes] = Field(default_factory=dict)

@@ -8,14 +8,13 @@ from contextlib import suppress
 
 from bot import lookups
 from bot.commands.model import Merge
-from bot.config.load import ConfigError
 from bot.config.merge_rules import MERGE_RULES_PATH, MergeRule, parse_merge_rules
 from bot.config.model import Config
+from bot.config.yaml_tree import ConfigError
 from bot.facts import PullRequest
 from bot.gate import merge_rules
 from bot.gate.policy import Policy, has_succeeded, judge_labels, linked_revision
-from bot.gate.policy_reasons import InternalReviewPending
-from bot.gate.reasons import InvalidConfig, Reason
+from bot.gate.reasons import InternalReviewPending, InvalidConfig, Reason
 from bot.gate.reviews import Membership
 from bot.github.errors import Refused
 from bot.lookups.labels import chosen_labels

@@ -19,7 +19,7 @@ _ACTIONS = {
 }
 
 
-class News(Struct, omit_defaults=True):
+class Updates(Struct, omit_defaults=True):
     """Labels and logins are in lower case."""
 
     is_pull: bool = False
@@ -43,29 +43,29 @@ def subject_of(name: str, event: Event) -> int | None:
     return event.issue.number if event.issue else None
 
 
-def add_event(news: News, event: Event, app: App) -> None:
+def add_event(updates: Updates, event: Event, app: App) -> None:
     action, sender = event.action, event.sender.user if event.sender else None
     is_own = app.is_user(sender)
-    news.is_pull = event.pull_request is not None
+    updates.is_pull = event.pull_request is not None
     if event.review:
-        news.reviewed = True
-        news.reviewers |= {event.review.user.login.lower()} if event.review.user else set()
+        updates.reviewed = True
+        updates.reviewers |= {event.review.user.login.lower()} if event.review.user else set()
     elif action == "review_requested":
         if event.requested_reviewer:
-            news.reviewers.add(event.requested_reviewer.login.lower())
+            updates.reviewers.add(event.requested_reviewer.login.lower())
         if event.requested_team:
-            news.reviewers.add(f"/{event.requested_team.slug.lower()}")
+            updates.reviewers.add(f"/{event.requested_team.slug.lower()}")
     elif is_own and event.label:
-        news.own_labels[event.label.name.lower()] = action == "labeled"
+        updates.own_labels[event.label.name.lower()] = action == "labeled"
     elif is_own and event.changes and event.changes.body:
-        news.overwritten.append(event.changes.body.text or "")
-    elif news.is_pull or action != "edited":
-        news.changed = True
-        news.opened |= action == "opened"
+        updates.overwritten.append(event.changes.body.text or "")
+    elif updates.is_pull or action != "edited":
+        updates.changed = True
+        updates.opened |= action == "opened"
         if action in ("closed", "converted_to_draft"):
-            news.up_for_review = False
+            updates.up_for_review = False
         elif action in _OFFERS or (action == "synchronize" and not is_own):
-            news.up_for_review = True
-        news.closed_by_a_person |= action == "closed" and bool(sender and not sender.is_bot)
+            updates.up_for_review = True
+        updates.closed_by_a_person |= action == "closed" and bool(sender and not sender.is_bot)
         if action == "unlabeled" and event.label:
-            news.taken_off.add(event.label.name.lower())
+            updates.taken_off.add(event.label.name.lower())

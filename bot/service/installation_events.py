@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from sqlalchemy import func, select, update
 from sqlalchemy.ext.asyncio import AsyncSession
 
-from bot.github.arrivals import decode_change
+from bot.github.events import decode_installation_event
 from bot.service.deliveries import BATCH
 from bot.store.tables import NO_REPOSITORY, Delivery, Repo
 
@@ -23,7 +23,7 @@ _WAITING = Delivery.state.in_(["new", UNSERVED])
 
 
 @dataclass(frozen=True)
-class Hearsay:
+class Announcements:
     """What the waiting deliveries say. Times are when they were received."""
 
     announced: dict[int, float]  # by repository: that the App was given it
@@ -38,7 +38,7 @@ class Hearsay:
         return min(announced, self.first_heard.get(repo_id, announced)) - WEBHOOK_LAG
 
 
-async def news(db: AsyncSession) -> dict[int, int]:
+async def new_deliveries(db: AsyncSession) -> dict[int, int]:
     """The repository of each delivery that no listing has followed yet."""
     query = select(Delivery.id, Delivery.repo_id).where(Delivery.state == "new", _UNKNOWN)
     return {row.id: row.repo_id for row in await db.execute(query.limit(BATCH))}
@@ -49,20 +49,20 @@ async def listing_may_lag(db: AsyncSession, now: float) -> bool:
     return bool(await db.scalar(select(select(Delivery.id).where(recent).exists())))
 
 
-async def hearsay(db: AsyncSession) -> Hearsay:
+async def announcements(db: AsyncSession) -> Announcements:
     firsts = select(Delivery.repo_id, func.min(Delivery.received_at)).where(_WAITING, _UNKNOWN)
     first_heard = {row[0]: row[1] for row in await db.execute(firsts.group_by(Delivery.repo_id))}
-    heard = Hearsay({}, first_heard, {})
+    heard = Announcements({}, first_heard, {})
     changes = select(Delivery.id, Delivery.payload, Delivery.received_at).where(
         _WAITING, Delivery.repo_id == NO_REPOSITORY
     )
     for row in await db.execute(changes.order_by(Delivery.id)):
-        heard.awaited[row.id] = decode_change(row.payload).arrivals
+        heard.awaited[row.id] = decode_installation_event(row.payload).added
         heard.announced.update(dict.fromkeys(heard.awaited[row.id], row.received_at))
     return heard
 
 
-async def sort_out(db: AsyncSession, followed: list[int], heard: Hearsay) -> None:
+async def resolve(db: AsyncSession, followed: list[int], heard: Announcements) -> None:
     """After a listing: `followed` are the deliveries that were new before it began."""
     await db.flush()
     change = update(Delivery).execution_options(synchronize_session=False)

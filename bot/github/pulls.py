@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from urllib.parse import quote
 
-from bot.gate.fixups import Barred
+from bot.gate.rebase_revert import Barred
 from bot.github.client import RepositoryClient
 from bot.github.errors import NotFound, Refused
 from bot.github.rules import HARMLESS, LINEAR, active_rules

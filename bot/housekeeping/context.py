@@ -10,36 +10,36 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot import lookups
-from bot.github.topics import Proposal, Topic
-from bot.housekeeping.news import News
-from bot.housekeeping.setup import Setup
+from bot.github.issues import IssueOrPull, PullDetails
+from bot.housekeeping.settings import HousekeepingSettings
+from bot.housekeeping.updates import Updates
 from bot.step.context import StepContext
-from bot.store.chore_tables import ChoreMemory, Memory
+from bot.store.housekeeping_tables import HousekeepingState, Memory
 
 
 @dataclass
-class Round:
+class IssueContext:
     ctx: StepContext
-    setup: Setup
-    news: News
-    topic: Topic
-    row: ChoreMemory
+    settings: HousekeepingSettings
+    updates: Updates
+    issue: IssueOrPull
+    row: HousekeepingState
 
     @property
     def memory(self) -> Memory:
         return self.row.memory
 
     @property
-    def open_pull(self) -> Proposal | None:
-        return self.topic.pull if self.topic.closed_at is None else None
+    def open_pull(self) -> PullDetails | None:
+        return self.issue.pull if self.issue.closed_at is None else None
 
     @property
     def by_a_person(self) -> bool:
-        return self.topic.author is not None and not self.topic.author.is_bot
+        return self.issue.author is not None and not self.issue.author.is_bot
 
     def was_earned(self, label: str) -> bool:
         """Whether a rule gave the label, or is about to."""
-        return label not in self.topic.labels or label.lower() in self.memory.labels_given
+        return label not in self.issue.labels or label.lower() in self.memory.labels_given
 
     async def remember(self, **changes: Any) -> None:
         """Also serves as the `record` before an outside write."""
@@ -47,12 +47,12 @@ class Round:
         await self.ctx.record()
 
     async def by_a_writer(self) -> bool:
-        author, ctx = self.topic.author, self.ctx
+        author, ctx = self.issue.author, self.ctx
         if author is None or author.is_bot:
             return False
         return await lookups.access(ctx, author, ctx.cycle.began) != "none"
 
-    async def changes(self, pull: Proposal) -> tuple[str | None, tuple[str, ...]]:
+    async def changes(self, pull: PullDetails) -> tuple[str | None, tuple[str, ...]]:
         """The base's tip, and the files that the PR changes."""
         mirror = self.ctx.mirror
 
@@ -62,7 +62,7 @@ class Round:
             await mirror.ensure(pull.head)
             return tip, await mirror.changed_files(tip, pull.head)
 
-        key = "chore files", self.ctx.repo.id, pull.base, pull.head
+        key = "housekeeping files", self.ctx.repo.id, pull.base, pull.head
         return await self.ctx.services.cache.get_or_load(key, ask)
 
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import AsyncIterator
 
 from bot.facts import Rules
-from bot.gate.sources import unproven_sources
+from bot.gate.check_apps import unproven_sources
+from bot.github.check_apps import with_apps
 from bot.github.client import RepositoryClient
 from bot.github.errors import Denied, Refused, Unavailable
 from bot.github.preflight import read_everything, sample_pull
-from bot.github.sources import with_apps
 from bot.install.findings import Finding
 from bot.messages.reasons import explain, names
 

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 from sqlalchemy.exc import DBAPIError
 
-from bot.config.load import parse_config
+from bot.config.model import parse_config
 from bot.facts import App, Clock, Repository
 from bot.gate.triggers import Target
 from bot.git.errors import GitError
@@ -23,10 +23,10 @@ from bot.github.app import GitHubApp
 from bot.github.client import RepositoryClient
 from bot.github.errors import Refused, Unavailable
 from bot.install import app_findings
-from bot.install.examine_host import examine_host
+from bot.install.doctor_host import examine_host
 from bot.install.findings import Finding
 from bot.install.host_findings import judge_clock
-from bot.install.reading import try_reading
+from bot.install.query_check import try_reading
 from bot.install.rehearsal import rehearse
 from bot.install.repository_findings import candidate_policy, judge_repository
 from bot.messages.text import listed

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from bot.config.chores import TemplateSection
 from bot.config.fields import nearest
+from bot.config.housekeeping import TemplateSection
 from bot.messages.text import code, listed
 
-_MOST_SUMMARY = 60_000  # characters; GitHub takes 65,535
+_MAX_SUMMARY = 60_000  # characters; GitHub takes 65,535
 
 LABELS_NOT_YOURS = (
     "### Labels not added\nOnly this PR's author and people with write access may label it."
@@ -29,8 +29,8 @@ class TemplateFault:
     names: tuple[str, ...] = ()  # the unknown values, or the heading that it must follow
 
 
-def too_many_labels(most: int) -> str:
-    return f"### Labels not added\nOne command may name {most} labels at most."
+def too_many_labels(limit: int) -> str:
+    return f"### Labels not added\nOne command may name {limit} labels at most."
 
 
 def labels_not_added(
@@ -80,7 +80,7 @@ def template_report(faults: Sequence[TemplateFault], *, was_checked: bool) -> tu
     if not faults:
         return "The description follows the template", "Every required section is filled in."
     headings = dict.fromkeys(fault.section.heading for fault in faults)
-    lines = "\n".join(f"- {_fault(fault)}" for fault in faults)[:_MOST_SUMMARY]
+    lines = "\n".join(f"- {_fault(fault)}" for fault in faults)[:_MAX_SUMMARY]
     advice = "Edit the description, and this check runs again."
     return f"Fix {listed(headings, 3)}"[:200], f"{lines}\n\n{advice}"
 
@@ -101,5 +101,5 @@ def _fault(fault: TemplateFault) -> str:
     )
 
 
-def _names(names: Iterable[str], most: int = 10) -> str:
-    return listed(map(code, names), most)
+def _names(names: Iterable[str], limit: int = 10) -> str:
+    return listed(map(code, names), limit)

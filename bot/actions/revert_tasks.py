@@ -11,17 +11,17 @@ from bot.actions.landings import author_of, credited, landing_of
 from bot.actions.proposals import Purpose, committer_for, opened, propose
 from bot.commands.model import Revert
 from bot.facts import PullRequest, User
-from bot.gate import fixups as why
+from bot.gate import rebase_revert as why
 from bot.gate.reasons import Reason
 from bot.git.model import Conflict
 from bot.git.pick import replay
 from bot.github.errors import Refused
-from bot.messages import copies, fixups
+from bot.messages import copies, rebase_revert
 from bot.queue import outcomes
 from bot.queue.reconcile import current_queue
 from bot.step.context import StepContext
 from bot.step.outbox import say
-from bot.store.fixup_tables import Proposal, Reversal
+from bot.store.action_tables import Proposal, Reversal
 from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
 from bot.store.tables import Request, Task
@@ -73,7 +73,7 @@ async def drop_reverts(call: Call) -> list[str]:
             await outcomes.cancel(ctx, entry, call.who)
         if not (entry and entry.state == "landed"):
             task.details, task.due_at = task.details | {"cancelled": True}, ctx.now()
-            dropped.append(fixups.revert_cancelled(task.number))
+            dropped.append(rebase_revert.revert_cancelled(task.number))
     return dropped
 
 
@@ -91,9 +91,9 @@ async def await_revert(ctx: StepContext, task: Task) -> float | None:
         if pr.state == "open":
             await ctx.record()
             await ctx.github.edit_pull(pull, state="closed")
-        await say(ctx, pull, f"request {request.id} overtaken", fixups.revert_overtaken())
+        await say(ctx, pull, f"request {request.id} overtaken", rebase_revert.revert_overtaken())
         if request.number not in undone:
-            told = fixups.revert_partly_overtaken(pull)
+            told = rebase_revert.revert_partly_overtaken(pull)
             await say(ctx, request.number, f"request {request.id} end", told)
     elif (found := await landing_of(ctx, pr)) and found.landed.branch == rows[0].landed.branch:
         for row in rows:
@@ -104,12 +104,14 @@ async def await_revert(ctx: StepContext, task: Task) -> float | None:
         if pr.state == "open":
             await ctx.record()
             await ctx.github.edit_pull(pull, state="closed")
-        await say(ctx, request.number, f"request {request.id} end", fixups.revert_dropped(pull))
+        await say(
+            ctx, request.number, f"request {request.id} end", rebase_revert.revert_dropped(pull)
+        )
     else:
         entry = await latest_entry(ctx.db, ctx.repo.id, pull)
         if entry and entry.state not in ACTIVE:
             key = f"request {request.id} stalled"
-            await say(ctx, request.number, key, fixups.revert_stalled(pull))
+            await say(ctx, request.number, key, rebase_revert.revert_stalled(pull))
         return recheck(ctx, task)
     await forget(ctx, request.id)
     return None
@@ -135,13 +137,16 @@ async def after_revert(ctx: StepContext, task: Task) -> float | None:
         reland: Proposal | Reason | None = await opened(ctx, purpose)
         if reland is None and not await _reopen(ctx, pr, row):
             reland = await _reland(ctx, purpose, pr, row, base)
-        way = fixups.reopened(ctx.handle)
+        way = rebase_revert.reopened(ctx.handle)
         if isinstance(reland, Proposal):
             assert reland.number
-            way, base = fixups.reland_opened(reland.number), reland.branch  # a stack stays one
+            way, base = (
+                rebase_revert.reland_opened(reland.number),
+                reland.branch,
+            )  # a stack stays one
         elif reland:
-            way = fixups.no_reland(reland, ctx.handle)
-        body = fixups.reverted(
+            way = rebase_revert.no_reland(reland, ctx.handle)
+        body = rebase_revert.reverted(
             await _first_author(ctx, pr),
             who_gave(request),
             options.message,

@@ -1,4 +1,4 @@
-"""What stands against a rebase, a revert or a backport. `bot.messages.fixups` has the words."""
+"""What stands against a rebase, a revert or a backport."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from msgspec import Struct
 from bot.config.model import Config
 from bot.facts import Access, PullRequest, Rules
 from bot.gate.reasons import Reason
-from bot.gate.reviews import standing
+from bot.gate.reviews import latest_reviews
 from bot.gate.route import branch_faults
 from bot.gate.stacks import MAX_ENTRIES, ghstack_mode
 
@@ -37,83 +37,83 @@ class Landed(Struct, frozen=True):
     shape: Literal["commit", "line", "merge", "tangle"]
 
 
-class FixupReason(Reason, frozen=True):
+class Obstacle(Reason, frozen=True):
     pass
 
 
-class NoSuchBranch(FixupReason, frozen=True):
+class NoSuchBranch(Obstacle, frozen=True):
     branch: str
 
 
-class AlreadyHeld(FixupReason, frozen=True):
+class AlreadyHeld(Obstacle, frozen=True):
     branch: str
 
 
-class IsGhstack(FixupReason, frozen=True):
+class IsGhstack(Obstacle, frozen=True):
     url: str
     trunk: str
 
 
-class SharedBranch(FixupReason, frozen=True):
+class SharedBranch(Obstacle, frozen=True):
     branch: str
 
 
-class ForkClosed(FixupReason, frozen=True):
+class ForkClosed(Obstacle, frozen=True):
     answer: str | None = None
 
 
-class BeingMerged(FixupReason, frozen=True):
+class BeingMerged(Obstacle, frozen=True):
     pass
 
 
-class ForeignCommits(FixupReason, frozen=True):
+class ForeignCommits(Obstacle, frozen=True):
     onto: str
     base: str
 
 
-class RebaseVoidsApproval(FixupReason, frozen=True):
+class RebaseVoidsApproval(Obstacle, frozen=True):
     pass
 
 
-class RebaseDropsSignatures(FixupReason, frozen=True):
+class RebaseDropsSignatures(Obstacle, frozen=True):
     pass
 
 
-class PushedMeanwhile(FixupReason, frozen=True):
+class PushedMeanwhile(Obstacle, frozen=True):
     pass
 
 
-class RebaseConflicts(FixupReason, frozen=True):
+class RebaseConflicts(Obstacle, frozen=True):
     files: tuple[str, ...]
     pr: PullRequest
     onto: str
     has_merges: bool
 
 
-class NotLanded(FixupReason, frozen=True):
+class NotLanded(Obstacle, frozen=True):
     is_open: bool
 
 
-class AlreadyReverted(FixupReason, frozen=True):
+class AlreadyReverted(Obstacle, frozen=True):
     commit: str | None  # None if it was undone by other means
 
 
-class BeingReverted(FixupReason, frozen=True):
+class BeingReverted(Obstacle, frozen=True):
     pull: int
 
 
-class RevertConflicts(FixupReason, frozen=True):
+class RevertConflicts(Obstacle, frozen=True):
     files: tuple[str, ...]
     landings: tuple[Landed, ...]  # newest first
 
 
-class PickConflicts(FixupReason, frozen=True):
+class PickConflicts(Obstacle, frozen=True):
     files: tuple[str, ...]
     landed: Landed
     onto: str
 
 
-class NeverLanded(FixupReason, frozen=True):
+class NeverLanded(Obstacle, frozen=True):
     waited: float
 
 
@@ -136,7 +136,7 @@ def tracker_of(branch: str, titles: Mapping[int, str]) -> int | None:
 
 
 def rebase_voids_approval(pr: PullRequest, rules: Rules) -> bool:
-    needs_review = rules.approvals or (rules.code_owners and standing(pr, "APPROVED"))
+    needs_review = rules.approvals or (rules.code_owners and latest_reviews(pr, "APPROVED"))
     return rules.last_push_approval or bool(rules.dismiss_stale and needs_review)
 
 

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from msgspec.structs import replace
 
 from bot.facts import App, Check, RequiredCheck, Rules
+from bot.gate.check_apps import also_reported, app_among, lacks_app, pins_on, presumed_app
 from bot.gate.checks import Wanted
-from bot.gate.sources import also_reported, app_among, lacks_app, pins_on, presumed_app
 from bot.github.client import RepositoryClient
 
 

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Sequence
 
 from bot.facts import PullRequest
-from bot.gate.fixups import Landed
+from bot.gate.rebase_revert import Landed
 from bot.gate.stacks import ghstack_mode, is_long_lived
 
 

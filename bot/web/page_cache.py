@@ -30,7 +30,7 @@ class Page:
         return web.Response(body=self.body, status=self.status, headers=headers)
 
 
-class Press:
+class PageCache:
     """Makes one page at a time, for one audience, and hands out copies for a moment."""
 
     def __init__(self, clock: Clock) -> None:

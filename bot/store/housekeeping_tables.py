@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from msgspec import Struct
+from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
+from bot.facts import Check
 from bot.store.base import Key, Packed, Table
 
 
@@ -29,20 +31,34 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     ci_cancelled_at: float | None = None
 
 
-class ChoreMemory(Table):
-    __tablename__ = "chore_memories"
+class HousekeepingState(Table):
+    __tablename__ = "housekeeping_states"
 
     repo_id: Mapped[Key]
     number: Mapped[Key]
     memory: Mapped[Memory] = mapped_column(Packed(Memory))
 
 
-class ChoreSource(Table):
+class HousekeepingSource(Table):
     """The commit that chores read their settings from. `Repo` is the merge lane's to write."""
 
-    __tablename__ = "chore_sources"
+    __tablename__ = "housekeeping_sources"
 
     repo_id: Mapped[Key]
     branch: Mapped[str]
     tip: Mapped[str | None]  # None when it must be fetched
     fetched_at: Mapped[float] = mapped_column(default=0)
+
+
+class Summary(Table):
+    """An open PR whose summary is kept current, and the commits whose webhooks concern it."""
+
+    __tablename__ = "summaries"
+    __table_args__ = (Index(None, "repo_id", "head"), Index(None, "repo_id", "base"))
+
+    repo_id: Mapped[Key]
+    number: Mapped[Key]
+    head: Mapped[str]
+    base: Mapped[str | None]  # the merge base, while the PR has a failure that is not excused
+    block: Mapped[int | None]  # the blocking issue that the summary shows
+    checks: Mapped[tuple[Check, ...]] = mapped_column(Packed(tuple[Check, ...]))

@@ -16,7 +16,7 @@ def queue(
 ) -> None:
     """List what is queued, and whatever holds it up."""
     from bot.cli import queue_screen
-    from bot.cli.stored import consult
+    from bot.cli.connection import consult
 
     draw = queue_screen.follow if watch else queue_screen.print_once
     consult(repository, lambda store: draw(store, as_json=as_json))
@@ -32,7 +32,7 @@ def show(
 ) -> None:
     """Say why a PR has not merged yet, and what has happened to it."""
     from bot.cli import layout, terminal
-    from bot.cli.stored import Store, consult
+    from bot.cli.connection import Store, consult
     from bot.store import timeline
 
     async def report(store: Store) -> int:
@@ -47,7 +47,7 @@ def show(
 def history(repository: AnyRepository = None, limit: Limit = 30, as_json: Json = False) -> None:
     """List the merges that have ended, newest first."""
     from bot.cli import layout, terminal
-    from bot.cli.stored import consult
+    from bot.cli.connection import consult
     from bot.store import timeline
 
     entries = consult(repository, lambda store: timeline.history(store.db, store.scope, limit))
@@ -57,7 +57,7 @@ def history(repository: AnyRepository = None, limit: Limit = 30, as_json: Json =
 def audit(target: AnyTarget = None, limit: Limit = 30, as_json: Json = False) -> None:
     """List who did what, to which commit and why, newest first."""
     from bot.cli import layout, terminal
-    from bot.cli.stored import consult
+    from bot.cli.connection import consult
     from bot.store import timeline
 
     name, number = (target.name, target.number) if target else (None, None)
@@ -72,7 +72,7 @@ def stats(
 ) -> None:
     """Sum up waits, throughput, CI per PR and the flakiest jobs."""
     from bot.cli import layout, terminal
-    from bot.cli.stored import consult
+    from bot.cli.connection import consult
     from bot.store.stats import stats as measure
 
     found = consult(repository, lambda store: measure(store.db, store.scope, store.now, days))

@@ -20,12 +20,12 @@ TRUSTED_SECONDS = 60
 TIMEOUT = 5
 
 
-def may_show_strangers(settings: Settings) -> bool:
+def allows_anonymous(settings: Settings) -> bool:
     """Only a firewall may guard an Enterprise Server, and the bot cannot see one from inside."""
     return settings.dashboard_public or urlsplit(settings.web_url).hostname == SANDBOX_HOST
 
 
-class Strangers:
+class AnonymousAccess:
     """An Enterprise Server in private mode calls repositories public that need a sign-in."""
 
     def __init__(self, services: Services) -> None:
@@ -36,7 +36,7 @@ class Strangers:
         services = self._services
         if services.settings.api_url == GITHUB_COM:
             return PUBLIC
-        if not may_show_strangers(services.settings):
+        if not allows_anonymous(services.settings):
             return NOTHING
         if services.clock() >= self._until:
             async with services.database.session() as db:

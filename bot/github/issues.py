@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import quote
 
 from bot.facts import User
 from bot.github.client import RepositoryClient
-from bot.github.errors import NotFound
+from bot.github.errors import NotFound, Refused
 from bot.github.shapes import Json, epoch, rest_user
+
+MAX_LABELS = 100  # on one issue or PR
+ISSUES_ARE_OFF = 410
 
 
 @dataclass(frozen=True, slots=True)
-class Proposal:
+class PullDetails:
     """What a PR has and an issue has not."""
 
     head: str
@@ -27,34 +31,34 @@ class Proposal:
 
 
 @dataclass(frozen=True, slots=True)
-class Topic:
+class IssueOrPull:
     number: int
     title: str
     body: str
     author: User | None
     labels: tuple[str, ...]
     closed_at: float | None
-    pull: Proposal | None
+    pull: PullDetails | None
 
 
-async def read_topic(github: RepositoryClient, number: int, *, is_pull: bool) -> Topic | None:
+async def read_issue(github: RepositoryClient, number: int, *, is_pull: bool) -> IssueOrPull | None:
     try:
         found = await github.api.get(_path(github, number, is_pull))
     except NotFound:
         return None
-    return Topic(
+    return IssueOrPull(
         number=number,
         title=found["title"],
         body=found["body"] or "",
         author=rest_user(found["user"]),
         labels=tuple(label["name"] for label in found["labels"]),
         closed_at=None if found["state"] == "open" else epoch(found["closed_at"]),
-        pull=_proposal(found) if is_pull else None,
+        pull=_pull_details(found) if is_pull else None,
     )
 
 
-async def write_body(github: RepositoryClient, topic: Topic, body: str) -> None:
-    path = _path(github, topic.number, topic.pull is not None)
+async def write_body(github: RepositoryClient, issue: IssueOrPull, body: str) -> None:
+    path = _path(github, issue.number, issue.pull is not None)
     await github.api.write("PATCH", path, {"body": body}, urgent=False)
 
 
@@ -91,11 +95,11 @@ def _path(github: RepositoryClient, number: int, is_pull: bool) -> str:
     return f"{github.path}/{'pulls' if is_pull else 'issues'}/{number}"
 
 
-def _proposal(pull: Json) -> Proposal:
+def _pull_details(pull: Json) -> PullDetails:
     head, source = pull["head"], pull["head"]["repo"]
     people = [user["login"] for user in pull.get("requested_reviewers") or () if user]
     teams = [f"/{team['slug']}" for team in pull.get("requested_teams") or ()]
-    return Proposal(
+    return PullDetails(
         head=head["sha"],
         head_branch=head["ref"],
         head_repository=source and source["full_name"],
@@ -105,3 +109,49 @@ def _proposal(pull: Json) -> Proposal:
         merged=pull["merged"],
         requested=(*people, *teams),
     )
+
+
+async def defined_labels(github: RepositoryClient) -> list[str]:
+    return [label["name"] for label in await github.api.pages(f"{github.path}/labels")]
+
+
+async def add_labels(
+    github: RepositoryClient, number: int, names: Iterable[str], *, urgent: bool = False
+) -> list[str]:
+    """Gives all the labels that are on now, as the repository spells them."""
+    path = f"{github.path}/issues/{number}/labels"
+    found = await github.api.write("POST", path, {"labels": list(names)}, urgent=urgent)
+    return [label["name"] for label in found]
+
+
+async def remove_label(github: RepositoryClient, number: int, name: str) -> None:
+    path = f"{github.path}/issues/{number}/labels/{quote(name, safe='')}"
+    with suppress(NotFound):
+        await github.api.write("DELETE", path, urgent=False)
+
+
+@dataclass(frozen=True, slots=True)
+class OpenIssue:
+    number: int
+    title: str
+    url: str
+    author: User | None
+
+
+async def open_issues(github: RepositoryClient, labels: Sequence[str]) -> list[OpenIssue]:
+    """Those with all of the labels, newest first. GitHub lists pull requests among them."""
+    try:
+        found = await github.api.pages(
+            f"{github.path}/issues", None, state="open", labels=",".join(labels)
+        )
+    except Refused as refusal:
+        if refusal.status == ISSUES_ARE_OFF:
+            return []
+        raise
+    wanted = {label.lower() for label in labels}
+    return [
+        OpenIssue(issue["number"], issue["title"], issue["html_url"], rest_user(issue["user"]))
+        for issue in found
+        if "pull_request" not in issue
+        and wanted <= {label["name"].lower() for label in issue["labels"]}
+    ]

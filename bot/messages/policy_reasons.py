@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 
 from bot.config.merge_rules import MERGE_RULES_PATH
-from bot.gate import policy_reasons as why
+from bot.gate import reasons as why
 from bot.gate.failures import Excuse
 from bot.gate.reasons import Reason
 from bot.messages.text import code, link, listed

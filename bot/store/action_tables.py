@@ -5,7 +5,7 @@ from __future__ import annotations
 from sqlalchemy import Index
 from sqlalchemy.orm import Mapped, mapped_column
 
-from bot.gate.fixups import Landed
+from bot.gate.rebase_revert import Landed
 from bot.store.base import Key, Packed, Table
 
 
