@@ -2,6 +2,7 @@
 
 import asyncio
 import subprocess
+import sys
 import time
 from contextlib import AsyncExitStack
 
@@ -57,10 +58,29 @@ def progress(pr):
     return pr.replies("Merge started")[-1]
 
 
+def has_passed(repo, commit):
+    checks = repo.repo.latest_checks(commit)
+    return any((check.name, check.conclusion) == ("test", "success") for check in checks)
+
+
 def git_trailers(message, *options):
     parse = ["git", "interpret-trailers", "--parse", *options]
     found = subprocess.check_output(parse, input=message + "\n", encoding="utf-8", timeout=20)
     return found.splitlines()
+
+
+class Meter:
+    """Counts the bot's matching requests, git's too. It misses those that an older fault fails."""
+
+    def __init__(self, github, pattern="."):
+        self._fault = github.faults.fail(pattern, skip=sys.maxsize)
+
+    @property
+    def count(self):
+        return sys.maxsize - self._fault.skip
+
+    def reset(self):
+        self._fault.skip = sys.maxsize
 
 
 class Bot:
