@@ -8,10 +8,10 @@ from bot import lookups
 from bot.actions.call import Call, conclude, reply, who_gave
 from bot.actions.cancel import cancel
 from bot.actions.cherry_pick import cherry_pick
+from bot.actions.command_limit import TOO_MANY, is_over_limit, silent_outcome
 from bot.actions.drci import drci
 from bot.actions.label import label
 from bot.actions.merge import merge
-from bot.actions.rate_limit import TOO_MANY, floods, silent_outcome
 from bot.actions.rebase import rebase
 from bot.actions.revert import revert
 from bot.actions.status import status
@@ -27,7 +27,9 @@ from bot.store.tables import Request
 
 
 async def handle(ctx: StepContext, request: Request) -> None:
-    if (is_flood := await floods(ctx, request)) and (outcome := await silent_outcome(ctx, request)):
+    if (is_flood := await is_over_limit(ctx, request)) and (
+        outcome := await silent_outcome(ctx, request)
+    ):
         return conclude(ctx, request, outcome, None, TOO_MANY)
     pr, access = await asyncio.gather(
         ctx.github.read.pull_request(request.number),

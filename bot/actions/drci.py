@@ -8,7 +8,7 @@ from bot.commands.model import Drci
 from bot.gate.reasons import NotAllowed
 from bot.lookups.blocks import issues_changed
 from bot.messages import summary
-from bot.summary.listen import ASKED
+from bot.summary.hooks import ASKED
 from bot.summary.refresh import opted_out
 
 

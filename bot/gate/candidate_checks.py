@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from bot.facts import Check
+from bot.facts import Check, PullRequest
 from bot.gate.checks import (
     QUIET_SECONDS,
     CheckPolicy,
@@ -30,7 +30,7 @@ def tally_candidate(
     latest, workflows = without_cancelled_twins(current(checks)), ci.workflows
     due, likely = _expected(ci, policy, trigger)
     starting = {workflow for workflow, _ in due}
-    wanted = tuple(_fitted(one, ci, starting) for one in policy.wanted)
+    wanted = tuple(_adjusted(one, ci, starting) for one in policy.wanted)
     is_firm = bool(due) or not all(one.may_be_absent for one in wanted)
     needs_none = bool(policy.done) or (not is_firm and is_filtered_out(ci, policy))
     fitted = replace(
@@ -52,30 +52,29 @@ def tally_candidate(
         results,
         failed=causes or results.failed,
         skipped=results.skipped
-        or (unrun(latest, _owed(policy, ci, trigger), workflows) if over else ()),
+        or (unrun_jobs(latest, _jobs_to_repeat(policy, ci, trigger), workflows) if over else ()),
         missing=(*results.missing, *unstarted),
         unstarted=unstarted,
     )
 
 
-def is_filtered_out(ci: CandidateCI, policy: CheckPolicy) -> bool:
-    """Whether there is CI, and path filters keep all of it from this change."""
+def is_filtered_out(ci: CandidateCI, policy: CheckPolicy, pr: PullRequest | None = None) -> bool:
+    """Whether there is CI that counts, and none of it starts for the candidate, or for `pr`."""
     jobs = [job for job in ci.workflows.jobs if counts(job, policy)]
-    readable = not ci.workflows.unreadable
-    return (
-        readable
-        and any(map(ci.unfiltered.may_run, jobs))
-        and not any(map(ci.fullest.may_run, jobs))
-    )
+    if ci.workflows.unreadable or not any(map(ci.unfiltered.may_run, jobs)):
+        return False
+    return not any(map(ci.of_pull(pr).may_report if pr else ci.fullest.may_run, jobs))
 
 
-def testers(policy: CheckPolicy, workflows: Workflows) -> list[Job]:
+def code_jobs(policy: CheckPolicy, workflows: Workflows) -> list[Job]:
     """The jobs that tested the PRs' code, and so must run on the tree that lands."""
     ran = (job for job in workflows.jobs if job.id in policy.ran)
     return [job for job in ran if job.role == "code" and counts(job, policy)]
 
 
-def unrun(checks: Sequence[Check], jobs: Sequence[Job], workflows: Workflows) -> tuple[Check, ...]:
+def unrun_jobs(
+    checks: Sequence[Check], jobs: Sequence[Job], workflows: Workflows
+) -> tuple[Check, ...]:
     """A skipped check for each of these jobs that none of the checks shows to have run."""
     runs = (check for check in checks if check.kind == "run" and check.conclusion != "skipped")
     ran = {job for check in runs for job in workflows.jobs_of(check)}
@@ -111,7 +110,7 @@ def _expected(
     return due, likely
 
 
-def _fitted(wanted: Wanted, ci: CandidateCI, starting: set[str]) -> Wanted:
+def _adjusted(wanted: Wanted, ci: CandidateCI, starting: set[str]) -> Wanted:
     """What the PR ran shows only which checks to expect from outside Actions."""
     if wanted.must_succeed and not wanted.workflow:
         return wanted
@@ -131,7 +130,7 @@ def _fitted(wanted: Wanted, ci: CandidateCI, starting: set[str]) -> Wanted:
     return replace(
         wanted,
         may_be_absent=wanted.may_be_absent or wanted.workflow in starting or not could_start,
-        must_succeed=wanted.must_succeed and not jobs,  # `unrun` sees to those
+        must_succeed=wanted.must_succeed and not jobs,  # `unrun_jobs` sees to those
     )
 
 
@@ -153,11 +152,11 @@ def _left_out(latest: Sequence[Check], workflows: Workflows, policy: CheckPolicy
     return left_out
 
 
-def _owed(policy: CheckPolicy, ci: CandidateCI, trigger: str) -> list[Job]:
+def _jobs_to_repeat(policy: CheckPolicy, ci: CandidateCI, trigger: str) -> list[Job]:
     """The jobs that tested its PRs' code, less any that its trigger is known not to start."""
     started = ci.forecast(trigger)
     return [
         job
-        for job in testers(policy, ci.workflows)
+        for job in code_jobs(policy, ci.workflows)
         if started.may_report(job) or not ci.fullest.may_report(job)
     ]

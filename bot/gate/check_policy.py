@@ -34,7 +34,7 @@ def for_pull_request(
     unstable: tuple[str, ...] = (),
 ) -> CheckPolicy:
     held = policy.held_by if policy else ()  # the policy itself waits for these
-    wanted = (*_firm(config, rules).wanted, *(policy.wanted if policy else ()))
+    wanted = (*_required(config, rules).wanted, *(policy.wanted if policy else ()))
     return CheckPolicy(
         wanted,
         ignored=held if options.green else (*config.checks.optional, *unstable, *held),
@@ -48,7 +48,7 @@ def open_to_excuse(
     pr: PullRequest, failed: Iterable[Check], config: Config, rules: Rules
 ) -> list[Check]:
     """Evidence excuses no check that the branch or the config requires."""
-    firm = tally(pr.checks, _firm(config, rules)).required
+    firm = tally(pr.checks, _required(config, rules)).required
     return [check for check in failed if check not in firm]
 
 
@@ -96,7 +96,9 @@ def for_candidate(
     chosen = config.checks.queue
     listed = [Wanted(pattern, glob=True) for pattern in chosen] if chosen else own.wanted
     wanted = [
-        one for one in _less_pr_only(listed, exempt) if not _is_exempt(one, exempt, workflows)
+        one
+        for one in _less_pr_only(listed, exempt)
+        if not _names_only_exempt_jobs(one, exempt, workflows)
     ]
     passed = [check for check in results.passed if not is_named(check, exempt)]
     if wanted:
@@ -162,13 +164,13 @@ def pr_only(config: Config) -> tuple[str, ...]:
     return *PR_ONLY, *config.checks.pr_only, config.chores.template_check
 
 
-def _is_exempt(wanted: Wanted, exempt: tuple[str, ...], workflows: Workflows) -> bool:
+def _names_only_exempt_jobs(wanted: Wanted, exempt: tuple[str, ...], workflows: Workflows) -> bool:
     """A rule names `job`, where the config may name `workflow / job`."""
     jobs = [job for job in workflows.jobs if stands_for(wanted, job)]
     return bool(jobs) and all(job.is_named(exempt) for job in jobs)
 
 
-def _firm(config: Config, rules: Rules) -> CheckPolicy:
+def _required(config: Config, rules: Rules) -> CheckPolicy:
     listed = (Wanted(pattern, glob=True) for pattern in config.checks.required)
     return CheckPolicy((*of_rules(rules).wanted, *listed))
 

@@ -73,16 +73,16 @@ def from_log(log: str) -> Evidence:
         if step.startswith("##[group]Run "):
             script, _, step = step.partition("##[endgroup]")
             lines.append(script.partition("\n")[0].strip())
-        lines += _telling(step)
+        lines += _error_lines(step)
     return _weigh(lines)
 
 
 def from_report(output: str, annotations: Iterable[str]) -> Evidence:
     marked = [_MARK + " ".join(annotation.split()) for annotation in annotations]
-    return _weigh([*marked, *_telling(output)])
+    return _weigh([*marked, *_error_lines(output)])
 
 
-def _telling(text: str) -> Iterator[str]:
+def _error_lines(text: str) -> Iterator[str]:
     """The alarming lines, and the last ones after the last error, which may be of a kind unknown
     here."""
     trailing: list[str] = []
@@ -107,8 +107,8 @@ def _weigh(lines: Sequence[str]) -> Evidence:
     headline = key.removeprefix(_MARK)[:_LONGEST_LINE]
     if len(lines) > MAX_LINES:
         return Evidence(headline)
-    context = (_steady(line) for rank, line in ranked if rank is None)
-    return Evidence(headline, tuple(_steady(line) for _, line in named), tuple(context))
+    context = (_normalised(line) for rank, line in ranked if rank is None)
+    return Evidence(headline, tuple(_normalised(line) for _, line in named), tuple(context))
 
 
 def _rank(line: str) -> int | None:
@@ -122,7 +122,7 @@ def _words(text: str) -> set[str]:
     return set(re.findall(r"[^\W\d]+", text.lower())) - _EMPTY_WORDS
 
 
-def _steady(line: str) -> str:
+def _normalised(line: str) -> str:
     """Less what differs between two runs of the same failure."""
     start, rest = " ".join(_CHANCE.sub("", line[:_LONGEST_LINE]).split()), line[_LONGEST_LINE:]
     return f"{start} {hashlib.sha256(rest.encode()).hexdigest()[:16]}" if rest else start

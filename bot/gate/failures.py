@@ -37,7 +37,7 @@ class Excuse(Struct, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
-class Circumstances:
+class FailureContext:
     config: FailuresConfig
     unstable: Sequence[str]
     labels: Collection[str]
@@ -69,7 +69,7 @@ def may_be_blameless(check: Check, config: FailuresConfig) -> bool:
     )
 
 
-def twins(check: Check, base: Sequence[Check], given: Circumstances) -> list[Check]:
+def failures_on_base(check: Check, base: Sequence[Check], given: FailureContext) -> list[Check]:
     """The same job's failures on the base, its own shard first."""
     if not given.config.broken_trunk or not may_be_blameless(check, given.config):
         return []
@@ -90,7 +90,7 @@ def _may_share_an_app(on_base: Check, check: Check) -> bool:
 
 
 def classify(
-    check: Check, base: Sequence[Check], evidence: Mapping[Check, Evidence], given: Circumstances
+    check: Check, base: Sequence[Check], evidence: Mapping[Check, Evidence], given: FailureContext
 ) -> Excuse | None:
     """None is a new failure. `evidence` is what is known of this check and of those on the base."""
     config, own = given.config, evidence.get(check, Evidence())
@@ -98,7 +98,7 @@ def classify(
         return None
     if is_named(check, given.unstable):
         return Excuse(check, "unstable", own.headline)
-    for twin in twins(check, base, given) if own.says_more_than(check.label) else ():
+    for twin in failures_on_base(check, base, given) if own.says_more_than(check.label) else ():
         if own.is_within(evidence.get(twin, Evidence())):
             return Excuse(check, "broken trunk", own.headline, twin)
     if given.on_candidate:

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from bot.config.model import Config
-from bot.facts import Method, Rules
-from bot.gate.reasons import MethodForbidden, Reason, RepositoryFault, UnjudgedRules
-from bot.gate.signatures import signing_faults
+from bot.facts import Method, PullRequest, Rules, User
+from bot.gate.reasons import (
+    MethodForbidden,
+    Reason,
+    RepositoryFault,
+    SquashNeedsAuthor,
+    UnjudgedRules,
+    UnsignedCommits,
+)
 from bot.gate.stacks import Ghstack
 
 WORKFLOWS = ".github/workflows"
@@ -75,4 +81,36 @@ def missing_permissions(granted: Mapping[str, str], files: Collection[str]) -> l
         return [RepositoryFault("no contents permission")]
     if granted.get("workflows") != "write" and any(f.startswith(WORKFLOWS + "/") for f in files):
         return [RepositoryFault("no workflows permission")]
+    return []
+
+
+def signing_faults(rules: Rules, method: Method, land: str, *, own_pr: bool) -> list[Reason]:
+    """What stands against a route, whoever asks. `own_pr` is one that the App opened."""
+    faults = [
+        (land == "push", RepositoryFault("unsigned push")),
+        (method == "rebase", RepositoryFault("unsigned rebase")),
+        (
+            method == "squash" and rules.signatures_bind_app and not own_pr,
+            RepositoryFault("unsigned squash"),
+        ),
+    ]
+    return [fault for holds, fault in faults if holds and rules.signatures]
+
+
+def judge_signatures(
+    pr: PullRequest,
+    rules: Rules,
+    method: Method,
+    commander: User,
+    unsigned: Sequence[str],
+    *,
+    own_pr: bool,
+) -> list[Reason]:
+    if not rules.signatures:
+        return []
+    if method == "merge" and unsigned:
+        return [UnsignedCommits(tuple(unsigned))]
+    is_author = own_pr or (pr.author is not None and pr.author.id == commander.id)
+    if method == "squash" and not rules.signatures_bind_app and not is_author:
+        return [SquashNeedsAuthor()]  # the App's bypass is not for lending
     return []

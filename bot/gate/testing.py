@@ -12,11 +12,12 @@ from msgspec import Struct, structs
 from bot.config.model import Config
 from bot.facts import Check, PullRequest
 from bot.gate import check_policy
-from bot.gate.candidate_checks import testers, unrun
+from bot.gate.candidate_checks import code_jobs, is_filtered_out, unrun_jobs
 from bot.gate.checks import CheckPolicy, Names, Tally, Wanted, is_named, tally
-from bot.gate.reasons import InPlace
-from bot.gate.triggers import CandidateCI, counts, stands_for
+from bot.gate.reasons import InPlace, OnlyInMergeGroups, Reason
+from bot.gate.triggers import CandidateCI, Target, counts, stands_for
 from bot.patterns import matches_name
+from bot.workflows.forecast import Forecast
 from bot.workflows.model import Job, Workflows
 
 OUTSIDE_PROOF_LASTS = 7 * 86400  # seconds; no file shows when a check outside Actions changes
@@ -81,10 +82,7 @@ def own_policy(policy: CheckPolicy, ci: PullCI, pr: PullRequest) -> CheckPolicy:
 def starts_nothing(ci: CandidateCI, pr: PullRequest, config: Config) -> bool:
     """Whether the repository has workflows that test code, and none can start on this PR."""
     policy = CheckPolicy(ignored=(*config.checks.optional, *check_policy.pr_only(config)))
-    jobs = [job for job in ci.workflows.jobs if counts(job, policy)]
-    if ci.workflows.unreadable or not any(map(ci.unfiltered.may_run, jobs)):
-        return False
-    return not any(map(ci.of_pull(pr).may_report, jobs))
+    return is_filtered_out(ci, policy, pr)
 
 
 def own_results(results: Tally, ci: PullCI, pr: PullRequest, asked: CheckPolicy) -> Tally:
@@ -92,8 +90,8 @@ def own_results(results: Tally, ci: PullCI, pr: PullRequest, asked: CheckPolicy)
     if not ci.in_place or not ci.in_place.ran or not results.complete:
         return results
     workflows, updated = ci.alone.workflows, ci.alone.of_pull(pr, updated=True)
-    before = testers(structs.replace(asked, ran=ci.in_place.ran), workflows)
-    skipped = unrun(results.seen, [job for job in before if updated.may_run(job)], workflows)
+    before = code_jobs(structs.replace(asked, ran=ci.in_place.ran), workflows)
+    skipped = unrun_jobs(results.seen, [job for job in before if updated.may_run(job)], workflows)
     started = {check.workflow for check in pr.checks}
     missing = tuple(dict.fromkeys(c.workflow for c in skipped if c.workflow not in started))
     return replace(results, missing=missing, skipped=() if missing else skipped)
@@ -105,7 +103,7 @@ def choose_testing(
     """`results` are the PR's own. It is `direct` if its base is the trunk."""
     alone, workflows = ci.alone, ci.alone.workflows
     candidate = check_policy.for_candidate(config, asked, results, workflows)
-    candidate, stranded = _less_out_of_reach(alone, pr, candidate)
+    candidate, stranded = _waive_unreachable(alone, pr, candidate)
     why = _why_in_place(ci, config, candidate, pr, results.passed, stranded)
     in_place = why and _with_what_ran(why, pr, candidate, results)
     needs_a_person = bool(in_place and stranded)
@@ -153,7 +151,7 @@ def words_steer(ci: CandidateCI, pr: PullRequest) -> bool:
     return any(step.holds(plain.context) != step.holds(own.context) for step in reading)
 
 
-def _less_out_of_reach(
+def _waive_unreachable(
     ci: CandidateCI, pr: PullRequest, policy: CheckPolicy
 ) -> tuple[CheckPolicy, list[Job]]:
     """Waive the jobs that nothing the bot does can start. Also gives those that cannot be waived:
@@ -162,20 +160,22 @@ def _less_out_of_reach(
     if not policy.ran:
         return policy, []
     own, updated = ci.of_pull(pr), ci.of_pull(pr, updated=True)
-    tested = testers(policy, ci.workflows)
+    tested = code_jobs(policy, ci.workflows)
     unreached = [job for job in tested if not (ci.fullest.may_run(job) or updated.may_run(job))]
     stranded = [job for job in unreached if own.may_run(job)]  # the trunk has retired the others
     outside = any(one.must_succeed and not one.workflow for one in policy.wanted)
     if outside or len(unreached) < len(tested):
         required = [one for one in policy.wanted if not one.must_succeed]
         stranded = [
-            job for job in stranded if job.signs.gets_code and _serves(job, required, ci.workflows)
+            job
+            for job in stranded
+            if job.signs.gets_code and _is_required(job, required, ci.workflows)
         ]
     waived = {job.id for job in unreached if job not in stranded}
     return structs.replace(policy, ran=policy.ran - waived), stranded
 
 
-def _serves(job: Job, required: list[Wanted], workflows: Workflows) -> bool:
+def _is_required(job: Job, required: list[Wanted], workflows: Workflows) -> bool:
     """Whether it is required, or a required summary needs it."""
     summaries = (it for it in workflows.jobs if it.role == "summary" and job in it.needs)
     return any(stands_for(one, it) for it in (job, *summaries) for one in required)
@@ -233,8 +233,51 @@ def _why_in_place(
             and any(is_named(c, [job]) for c in passed)
         ):
             return known
-    tested = testers(candidate, ci.alone.workflows)
+    tested = code_jobs(candidate, ci.alone.workflows)
     skipped = (
         [job for job in skipped_on_candidates(ci.alone, pr) if job in tested] if tested else []
     )
     return InPlace("skips", tuple(job.label for job in skipped)) if skipped else None
+
+
+def lost_jobs(workflows: Workflows, target: Target, config: Config) -> list[Job]:
+    """Jobs that would test code in GitHub's own queue, and that no candidate can start."""
+    if not any("merge_group" in workflow.triggers for workflow in workflows.readable):
+        return []
+    queued = replace(target.event("merge_group"), branch=f"gh-readonly-queue/{target.trunk}/pr-1")
+    in_group, ci = Forecast(workflows, [queued], None), CandidateCI(workflows, target, None)
+    waived = *config.checks.optional, *check_policy.pr_only(config)
+    on_a_pull = ci.of_pull(None)  # where candidates are skipped, the PR is tested in place
+    return [
+        job
+        for job in workflows.jobs
+        if job.role == "code" and in_group.may_run(job) and not job.is_named(waived)
+        if job.signs.gets_code or not job.signs.relays  # some only stand in for a required check
+        if not ci.fullest.may_run(job) and not on_a_pull.may_run(job)
+    ]
+
+
+def judge_merge_groups(workflows: Workflows, target: Target, config: Config) -> list[Reason]:
+    if config.queue.verify == "pr" or not (lost := lost_jobs(workflows, target, config)):
+        return []
+    ci = CandidateCI(workflows, target, None)
+    reasons: list[Reason] = []
+    for workflow in workflows.readable:
+        if jobs := [job for job in workflow.jobs if job in lost]:
+            reasons.append(
+                OnlyInMergeGroups(
+                    workflow.path,
+                    tuple(job.label for job in jobs),
+                    lacks_trigger=not any(
+                        flow is workflow and event.name == "push"
+                        for flow, event in ci.fullest.starts
+                    ),
+                    has_push="push" in workflow.triggers,
+                    has_condition=any(
+                        "merge_group" in condition.source or "event_name" in condition.source
+                        for job in jobs
+                        for condition in job.conditions
+                    ),
+                )
+            )
+    return reasons

@@ -14,7 +14,6 @@ from bot.facts import CANDIDATE_PREFIX, OWN_CHECK, Access, Check, PullRequest, R
 from bot.gate import check_policy
 from bot.gate.check_apps import unproven_sources
 from bot.gate.checks import QUIET_SECONDS, CheckPolicy, Tally, tally
-from bot.gate.merge_groups import judge_merge_groups
 from bot.gate.policy import Policy
 from bot.gate.reasons import (
     AwaitingApproval,
@@ -43,12 +42,12 @@ from bot.gate.reasons import (
     UpdateVoidsApproval,
 )
 from bot.gate.reviews import Membership, judge_reviews, latest_reviews, stands_for
-from bot.gate.route import Route, choose_route, missing_permissions
-from bot.gate.signatures import judge_signatures
+from bot.gate.route import Route, choose_route, judge_signatures, missing_permissions
 from bot.gate.stacks import Ghstack
 from bot.gate.testing import (
     PullCI,
     choose_testing,
+    judge_merge_groups,
     own_policy,
     own_results,
     words_steer,

@@ -7,7 +7,7 @@ from typing import Literal
 from bot.git.merge import commit_tree, merged_tree, stand_in
 from bot.git.mirror import Mirror
 from bot.git.model import Conflict, Identity
-from bot.git.pick import holding, pick_each
+from bot.git.pick import expect_tree, pick_each
 
 __all__ = ["Built", "Change", "Conflict", "Method", "apply", "commit_tree", "merged_tree"]
 
@@ -76,6 +76,6 @@ async def _add(
     if method == "rebase":
         commits = await mirror.commits(merged, change.head)
         picked = await pick_each(mirror, tip, commits, committer, reuse=False)
-        return picked if isinstance(picked, Conflict) else await holding(mirror, picked, tree)
+        return picked if isinstance(picked, Conflict) else await expect_tree(mirror, picked, tree)
     parents = [tip, change.head] if method == "merge" else [tip]
     return await commit_tree(mirror, tree, parents, change.message, change.author, committer)

@@ -3,12 +3,12 @@
 import asyncio
 import base64
 import hashlib
+import re
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from bot.git import replies
 from bot.git.errors import GitError, LeaseLost, NotFetched, PushRefused, Unauthorized
 from bot.git.formats import decode, encode, is_ref, object_id
 from bot.git.history import History
@@ -20,6 +20,21 @@ from bot.git.repository import remember
 _FETCHED = "refs/fetched"
 _DAYS_KEPT = 7
 _PUSH_TIMEOUT = 300
+BAD_TOKEN = re.compile(r"could not read Username|Authentication failed|returned error: 401")
+FORBIDDEN = re.compile(r"returned error: 403")
+NO_SUCH_REF = re.compile(r"couldn't find remote ref")
+NO_SUCH_COMMIT = re.compile(r"couldn't find remote ref|not our ref|unadvertised object")
+OTHER_HASH = re.compile(r"mismatched algorithms: client \w+; server (sha1|sha256)")
+RATE_LIMITED = re.compile(r"rate limit", re.IGNORECASE)
+# `a/b` cannot be made beside `a`. Servers word this as they do a lock that is held for a moment.
+NAME_IN_THE_WAY = re.compile(r"exists; cannot create|directory file conflict|refname conflict")
+# Rejections that say nothing about whether the push is allowed.
+TRANSIENT_REFUSAL = re.compile(
+    r"remote failure|cannot lock ref|failed to (?:lock|update ref|delete)|unpacker error"
+    r"|atomic transaction failed|missing necessary objects|internal server error|\(failure\)"
+    r"|unable to (?:migrate|create temporary)|timed out",
+    re.IGNORECASE,
+)
 
 
 class Mirror(History):
@@ -36,7 +51,7 @@ class Mirror(History):
             return None
         async with self._fetching:
             result = await self._fetch({ref: hashlib.sha256(encode(ref)).hexdigest()})
-            if replies.NO_SUCH_REF.search(result.errors):
+            if NO_SUCH_REF.search(result.errors):
                 return None
             if result.status:
                 raise self.failure("fetch", result)
@@ -62,7 +77,7 @@ class Mirror(History):
         if lacking:
             async with self._fetching:
                 result = await self._fetch(wanted)
-            if replies.NO_SUCH_COMMIT.search(result.errors):
+            if NO_SUCH_COMMIT.search(result.errors):
                 raise NotFetched(f"the remote does not show all of {', '.join(wanted)} yet")
             if result.status:
                 raise self.failure("fetch", result)
@@ -94,7 +109,7 @@ class Mirror(History):
 
         # Servers word a lost race in many ways, so look at where the refs are.
         tips = await self._tips([update.ref for update in updates], url)
-        rejected = replies.rejections(result)
+        rejected = rejections(result)
         left = [update for update in updates if tips.get(update.ref) != update.commit]
         for update in left:
             stale = "(stale info)" in rejected.get(update.ref, "")
@@ -129,34 +144,34 @@ class Mirror(History):
         options = ["--quiet", "--no-tags", "--no-recurse-submodules"]
         arguments = ["fetch", *options, "--", self.url, *refspecs]
         result = await self._call(arguments, TIMEOUT)
-        if mismatch := replies.OTHER_HASH.search(result.errors):
+        if mismatch := OTHER_HASH.search(result.errors):
             self.discard(mismatch[1])
             result = await self._call(arguments, TIMEOUT)
-        elif replies.NO_SUCH_REF.search(result.errors) and not any(map(is_ref, names)):
+        elif NO_SUCH_REF.search(result.errors) and not any(map(is_ref, names)):
             # Git took a commit id for a name, so it is the id of another hash function.
             self.discard("sha256" if len(next(iter(names))) == 64 else "sha1")
             result = await self._call(arguments, TIMEOUT)
-        if replies.FORBIDDEN.search(result.errors):
-            raise Unauthorized(replies.refusal(result))
+        if FORBIDDEN.search(result.errors):
+            raise Unauthorized(refusal(result))
         return result
 
     async def _push(self, options: list[str], refspecs: list[str], url: str | None) -> Result:
         """Push. A result with a status means that the remote rejected some ref."""
         arguments = ["push", "--porcelain", *options, "--", url or self.url, *refspecs]
         result = await self._call(arguments, _PUSH_TIMEOUT)
-        if result.status and not replies.rejections(result):
-            if replies.FORBIDDEN.search(result.errors):
+        if result.status and not rejections(result):
+            if FORBIDDEN.search(result.errors):
                 raise self._rejection(result)
             raise self.failure("push", result)
         return result
 
     def _rejection(self, result: Result) -> Exception:
-        reason = replies.refusal(result)
-        if replies.NAME_IN_THE_WAY.search(reason):
+        reason = refusal(result)
+        if NAME_IN_THE_WAY.search(reason):
             return PushRefused(reason)
-        if replies.TRANSIENT_ERRORS.search(" ".join(replies.rejections(result).values())):
+        if TRANSIENT_REFUSAL.search(" ".join(rejections(result).values())):
             return self.failure("push", replace(result, errors=f"{result.errors}\n{reason}"))
-        return GitError(reason) if replies.RATE_LIMITED.search(reason) else PushRefused(reason)
+        return GitError(reason) if RATE_LIMITED.search(reason) else PushRefused(reason)
 
     async def _tips(self, refs: list[str], url: str | None) -> dict[str, str]:
         result = await self._call(["ls-remote", "--", url or self.url, *refs], _PUSH_TIMEOUT)
@@ -178,6 +193,22 @@ class Mirror(History):
             errors = errors.replace(secret, "***")
             if result.status:
                 output = output.replace(secret.encode(), b"***")
-        if result.status and replies.BAD_TOKEN.search(errors):
+        if result.status and BAD_TOKEN.search(errors):
             raise Unauthorized(f"the remote refused the token for git {arguments[0]}")
         return Result(result.status, output, errors)
+
+
+def rejections(push: Result) -> dict[str, str]:
+    """Git's summary for each ref that `push --porcelain` did not update."""
+    rows = (line.split("\t", 2) for line in decode(push.output).split("\n"))
+    return {row[1].partition(":")[2]: row[2] for row in rows if row[0] == "!"}
+
+
+def refusal(push: Result) -> str:
+    """Why a push was refused, in the remote's own words."""
+    lines = push.errors.split("\n")
+    said = [line.removeprefix("remote:").strip() for line in lines if line.startswith("remote:")]
+    said += dict.fromkeys(rejections(push).values())
+    if FORBIDDEN.search(push.errors):
+        said.append("(HTTP 403)")
+    return "\n".join(filter(None, said))

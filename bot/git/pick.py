@@ -43,7 +43,7 @@ async def rebase(mirror: Mirror, onto: str, head: str, committer: Identity) -> s
         if isinstance(tip, Conflict) or all(len(commit.parents) < 2 for commit in commits):
             return tip
         merged = await merged_tree(mirror, onto, head)
-        return merged if isinstance(merged, Conflict) else await holding(mirror, tip, merged)
+        return merged if isinstance(merged, Conflict) else await expect_tree(mirror, tip, merged)
 
 
 async def pick_each(
@@ -65,7 +65,7 @@ async def pick_each(
     return tip
 
 
-async def holding(mirror: Mirror, commit: str, tree: str) -> str | Conflict:
+async def expect_tree(mirror: Mirror, commit: str, tree: str) -> str | Conflict:
     """The commit if it has this tree, or else a Conflict over the files that differ."""
     if await mirror.tree(commit) == tree:
         return commit

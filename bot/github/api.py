@@ -15,9 +15,8 @@ from cachetools import LRUCache, TTLCache
 from bot.facts import Clock
 from bot.github.budget import Budget, is_rate_error, is_rate_limited, is_throttled
 from bot.github.denials import is_denial, request_denial
-from bot.github.documents import document
+from bot.github.documents import document, find_gaps
 from bot.github.errors import Denied, Moved, NotFound, Refused, Unavailable
-from bot.github.partial import find_gaps
 from bot.github.shapes import needed
 from bot.github.transport import Reply, Transport
 

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from bot.config.merge_rules import MERGE_RULES_PATH
 from bot.config.model import CONFIG_PATH
 from bot.config.yaml_tree import MAX_BYTES
-from bot.facts import CANDIDATE_PREFIX, Method, Repository, Rules
+from bot.facts import CANDIDATE_PREFIX, Method, PullRequest, Repository, Rules
 from bot.gate.route import WORKFLOWS
 from bot.github.api import Api
 from bot.github.app import GitHubApp
+from bot.github.client import RepositoryClient
 from bot.github.errors import NotFound, Unavailable
 from bot.github.registration import Registration, account_name, registration
 from bot.github.rules import active_rules, bypass_mode, read_rules
@@ -27,7 +28,7 @@ SAMPLE_CANDIDATE = CANDIDATE_PREFIX + "0123456789ab"
 
 
 @dataclass(frozen=True, slots=True)
-class Greeting:
+class Authentication:
     """GitHub's answer to the App's credentials."""
 
     time: float | None
@@ -55,7 +56,7 @@ class Installed:
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class BranchSetup:
     """What decides how PRs to one branch are tested and landed."""
 
     repository: Repository
@@ -70,16 +71,16 @@ class Layout:
     workflows: dict[str, bytes]
 
 
-async def greet(github: GitHubApp, web_url: str) -> Greeting:
+async def authenticate(github: GitHubApp, web_url: str) -> Authentication:
     signed = {"Authorization": f"Bearer {await github.token()}"}
     reply = await github.transport.send("GET", "/app", signed)
     date = reply.headers.get("date")
     time = parsedate_to_datetime(date).timestamp() if date else None
     if reply.status in (401, 404):
-        return Greeting(time, None, f"{reply.status}: {reply.message}")
+        return Authentication(time, None, f"{reply.status}: {reply.message}")
     if reply.status != 200:
         raise Unavailable(f"GitHub answered {reply.status}: {reply.message}")
-    return Greeting(time, registration(reply.json(), web_url))
+    return Authentication(time, registration(reply.json(), web_url))
 
 
 async def is_open_to_anyone(transport: Transport, repository: str) -> bool:
@@ -112,7 +113,9 @@ async def installation_on(github: GitHubApp, repository: str) -> Installed | Non
         return None
 
 
-async def read_layout(api: Api, app_id: int, repository: str, branch: str | None) -> Layout:
+async def read_branch_setup(
+    api: Api, app_id: int, repository: str, branch: str | None
+) -> BranchSetup:
     base, (owner, name) = f"/repos/{repository}", repository.split("/")
     found = await api.get(base)
     branch = branch or found["default_branch"]
@@ -126,7 +129,7 @@ async def read_layout(api: Api, app_id: int, repository: str, branch: str | None
     ]
     rules = await read_rules(api, repository, branch, app_id) if exists else Rules()
     texts = await asyncio.gather(*(read_file(api, base, path, ref=branch) for path in paths))
-    return Layout(
+    return BranchSetup(
         repository=Repository(found["id"], found["node_id"], found["full_name"], found["private"]),
         branch=branch,
         exists=exists,
@@ -174,3 +177,26 @@ def _installed(found: Json) -> Installed:
         suspended=bool(found.get("suspended_at")),
         url=found["html_url"],
     )
+
+
+async def sample_pull(github: RepositoryClient, branch: str) -> int | None:
+    """The newest open PR to the branch, or else the newest of any kind."""
+    for query in {"state": "open", "base": branch}, {"state": "open"}, {"state": "all"}:
+        if found := await github.api.get(f"{github.path}/pulls", per_page=1, **query):
+            return int(found[0]["number"])
+    return None
+
+
+async def read_everything(github: RepositoryClient, number: int) -> PullRequest:
+    pr = await github.read.pull_request(number)
+    await github.read.sweep(float("inf"), [pr.node_id])
+    await github.read.checks(pr.default_branch.tip)
+    await github.read.branch_use(pr.base)
+    await github.read.labellings(number)
+    await github.read.signed_commits(number)
+    await github.read.landed_pull(number, pr.head_branch, issues=True)
+    if pr.head_repository:
+        await github.pushes(pr.head_repository, pr.head_branch)
+    if pr.author:
+        await github.access(pr.author)
+    return pr

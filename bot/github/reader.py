@@ -48,7 +48,7 @@ class Sweep:
 
 
 @dataclass(frozen=True, slots=True)
-class Aftermath:
+class LandedPull:
     """A PR that has just landed."""
 
     is_open: bool
@@ -121,10 +121,10 @@ class Reader:
         trunk = default and shapes.trunk(default)
         return Sweep(comments, updated, summaries, candidates, trunk, repository["isPrivate"])
 
-    async def aftermath(self, number: int, branch: str, *, issues: bool = False) -> Aftermath:
+    async def landed_pull(self, number: int, branch: str, *, issues: bool = False) -> LandedPull:
         found = await self._query("AfterLanding", number=number, branch=branch, issues=issues)
         linked = shapes.spare_nodes(needed(found, "pullRequest"), "linked")
-        return Aftermath(
+        return LandedPull(
             is_open=found["pullRequest"]["state"] == "OPEN",
             is_merged=found["pullRequest"]["state"] == "MERGED",
             head=found["pullRequest"]["headRefOid"],

@@ -22,21 +22,21 @@ def lost_edit(updates: Updates, memory: Memory) -> str | None:
     return lost[-1] if lost and memory.body_written else None
 
 
-async def restore_lost_edit(job: IssueContext) -> None:
-    if (lost := lost_edit(job.updates, job.memory)) is None:
+async def restore_lost_edit(subject: IssueContext) -> None:
+    if (lost := lost_edit(subject.updates, subject.memory)) is None:
         return
-    names = [name for name in job.memory.names_cced if f"@{name}" in job.issue.body]
+    names = [name for name in subject.memory.names_cced if f"@{name}" in subject.issue.body]
     # A yet later edit is the author's last word.
-    if digest(job.issue.body) in (job.memory.body_written, *job.memory.bodies_read):
-        await _write(job, await to_thread(with_cc, lost, names))
-    await job.remember(
-        bodies_read=job.memory.bodies_read | folded(map(digest, job.updates.overwritten))
+    if digest(subject.issue.body) in (subject.memory.body_written, *subject.memory.bodies_read):
+        await _write(subject, await to_thread(with_cc, lost, names))
+    await subject.remember(
+        bodies_read=subject.memory.bodies_read | folded(map(digest, subject.updates.overwritten))
     )
 
 
-async def cc(job: IssueContext) -> None:
-    config, github, issue = job.settings.config, job.ctx.github, job.issue
-    new = folded(issue.labels) - job.memory.labels_cced
+async def cc(subject: IssueContext) -> None:
+    config, github, issue = subject.settings.config, subject.ctx.github, subject.issue
+    new = folded(issue.labels) - subject.memory.labels_cced
     if not new or issue.closed_at is not None or not (config.cc or config.tracking_issue):
         return
     lists: list[Mapping[str, Sequence[str]]] = [config.cc]
@@ -48,15 +48,17 @@ async def cc(job: IssueContext) -> None:
     if names and await to_thread(with_cc, issue.body, names) != issue.body:
         github.check_write_budget(urgent=False)
         fresh = await read_issue(github, issue.number, is_pull=issue.pull is not None)
-        job.issue = replace(issue, body=(fresh or issue).body)
-        await job.remember(names_cced=tuple(dict.fromkeys((*job.memory.names_cced, *names))))
-        await _write(job, await to_thread(with_cc, job.issue.body, names))
-    await job.remember(labels_cced=job.memory.labels_cced | new)
+        subject.issue = replace(issue, body=(fresh or issue).body)
+        await subject.remember(
+            names_cced=tuple(dict.fromkeys((*subject.memory.names_cced, *names)))
+        )
+        await _write(subject, await to_thread(with_cc, subject.issue.body, names))
+    await subject.remember(labels_cced=subject.memory.labels_cced | new)
 
 
-async def _write(job: IssueContext, body: str) -> None:
-    if body != job.issue.body:
-        read = job.memory.bodies_read | {digest(job.issue.body)}
-        await job.remember(bodies_read=read, body_written=digest(body))
-        await write_body(job.ctx.github, job.issue, body)
-        job.issue = replace(job.issue, body=body)
+async def _write(subject: IssueContext, body: str) -> None:
+    if body != subject.issue.body:
+        read = subject.memory.bodies_read | {digest(subject.issue.body)}
+        await subject.remember(bodies_read=read, body_written=digest(body))
+        await write_body(subject.ctx.github, subject.issue, body)
+        subject.issue = replace(subject.issue, body=body)

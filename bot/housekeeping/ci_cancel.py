@@ -19,11 +19,13 @@ def belongs_to(run: ActionsRun, number: int, pull: PullDetails, *, branch_is_its
     return run.event == "push" and (is_its_tag or is_its_branch)
 
 
-async def cancel_ci(job: IssueContext) -> None:
-    ctx, issue, pull = job.ctx, job.issue, job.issue.pull
-    if not (pull and job.settings.config.cancel_on_close and job.updates.closed_by_a_person):
+async def cancel_ci(subject: IssueContext) -> None:
+    ctx, issue, pull = subject.ctx, subject.issue, subject.issue.pull
+    if not (
+        pull and subject.settings.config.cancel_on_close and subject.updates.closed_by_a_person
+    ):
         return
-    if pull.merged or issue.closed_at in (None, job.memory.ci_cancelled_at):
+    if pull.merged or issue.closed_at in (None, subject.memory.ci_cancelled_at):
         return
     running = [run for run in await runs_of_commit(ctx.github, pull.head) if not run.finished]
     if running and (
@@ -32,18 +34,18 @@ async def cancel_ci(job: IssueContext) -> None:
         # Anybody can open a PR from one of the repository's branches, and close it.
         is_own = (
             not pull.from_fork
-            and await job.by_a_writer()
-            and not await _is_long_lived(job, pull.head_branch)
+            and await subject.by_a_writer()
+            and not await _is_long_lived(subject, pull.head_branch)
         )
         for run in running:
             if belongs_to(run, issue.number, pull, branch_is_its_own=is_own):
                 await ctx.record()
                 await ctx.github.cancel_workflow_run(run.id)
-    await job.remember(ci_cancelled_at=issue.closed_at)
+    await subject.remember(ci_cancelled_at=issue.closed_at)
 
 
-async def _is_long_lived(job: IssueContext, branch: str) -> bool:
-    ctx = job.ctx
+async def _is_long_lived(subject: IssueContext, branch: str) -> bool:
+    ctx = subject.ctx
     if branch == (await ctx.db.get_one(HousekeepingSource, ctx.repo.id)).branch:
         return True
     return (await lookups.rules(ctx, branch, ctx.cycle.began)).protected

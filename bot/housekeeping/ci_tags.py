@@ -21,62 +21,65 @@ from bot.store.queries import latest_entry
 from bot.store.queue_tables import ACTIVE
 
 
-async def keep_tags(job: IssueContext) -> None:
-    issue, pull, known = job.issue, job.issue.pull, job.settings.config.ci_tags
+async def keep_tags(subject: IssueContext) -> None:
+    issue, pull, known = subject.issue, subject.issue.pull, subject.settings.config.ci_tags
     if pull is None or not known:
         return
     labels = [name for name in issue.labels if name.lower().startswith(CI_LABEL_PREFIX)]
-    labels = labels if job.open_pull else []
+    labels = labels if subject.open_pull else []
     unknown = [name for name in labels if not any(matches_name(each, name) for each in known)]
     tags = {name: f"{name}/{issue.number}" for name in labels if name not in unknown}
-    untagged = [name for name, tag in tags.items() if job.memory.tags.get(tag) != pull.head]
-    held = await _held(job, pull, untagged) if untagged else []
+    untagged = [name for name, tag in tags.items() if subject.memory.tags.get(tag) != pull.head]
+    held = await _held(subject, pull, untagged) if untagged else []
     wanted = [tag for name, tag in tags.items() if name not in held]
     if unknown:
         warning = messages.unknown_ci_labels(unknown, known)
-        await say(job.ctx, issue.number, f"ci labels {issue.number}", warning, urgent=False)
+        await say(subject.ctx, issue.number, f"ci labels {issue.number}", warning, urgent=False)
     if held:
         key = f"ci tags held {issue.number}"
-        await say(job.ctx, issue.number, key, messages.CI_TAGS_HELD, urgent=False)
-    goals = dict.fromkeys(job.memory.tags) | dict.fromkeys(wanted, pull.head)
+        await say(subject.ctx, issue.number, key, messages.CI_TAGS_HELD, urgent=False)
+    goals = dict.fromkeys(subject.memory.tags) | dict.fromkeys(wanted, pull.head)
     for tag, commit in goals.items():
-        if commit is None or commit != job.memory.tags.get(tag):
-            await _move(job, tag, commit)
+        if commit is None or commit != subject.memory.tags.get(tag):
+            await _move(subject, tag, commit)
 
 
-async def _held(job: IssueContext, pull: PullDetails, labels: list[str]) -> list[str]:
+async def _held(subject: IssueContext, pull: PullDetails, labels: list[str]) -> list[str]:
     """Those of the labels whose tags must wait for a writer's word."""
-    ctx = job.ctx
-    entry = await latest_entry(ctx.db, ctx.repo.id, job.issue.number)
+    ctx = subject.ctx
+    entry = await latest_entry(ctx.db, ctx.repo.id, subject.issue.number)
     if entry and entry.state in ACTIVE and entry.head == pull.head:
         return []  # the gate takes only a commit that a writer named, pushed or approved
-    if pull.head in job.memory.tags.values() or await _is_writers_push(job, pull):
-        labels = [name for name in labels if not job.was_earned(name)]
-        chosen = await chosen_labels(ctx, job.issue, labels, ctx.cycle.began, if_unlisted=True)
+    if pull.head in subject.memory.tags.values() or await _is_writers_push(subject, pull):
+        labels = [name for name in labels if not subject.was_earned(name)]
+        chosen = await chosen_labels(ctx, subject.issue, labels, ctx.cycle.began, if_unlisted=True)
         labels = [name for name in labels if name not in chosen]
-    if not labels or (job.updates.opened and not job.updates.reviewed):
+    if not labels or (subject.updates.opened and not subject.updates.reviewed):
         return labels
-    pr = await ctx.github.read.pull_request(job.issue.number)
+    pr = await ctx.github.read.pull_request(subject.issue.number)
     is_approved = pr.head == pull.head and (await trace_head(ctx, pr, ctx.cycle.began)).approvals
     return [] if is_approved else labels
 
 
-async def _is_writers_push(job: IssueContext, pull: PullDetails) -> bool:
+async def _is_writers_push(subject: IssueContext, pull: PullDetails) -> bool:
     # Anybody can open a PR from one of the repository's branches, and a bot may have made that.
-    if not pull.head_repository or not await job.by_a_writer():
+    if not pull.head_repository or not await subject.by_a_writer():
         return False
     if not pull.from_fork:
         return True
-    pushes = await job.ctx.github.pushes(pull.head_repository, pull.head_branch)
-    return bool(pushes) and (pushes[0].commit, pushes[0].pusher) == (pull.head, job.issue.author)
+    pushes = await subject.ctx.github.pushes(pull.head_repository, pull.head_branch)
+    return bool(pushes) and (pushes[0].commit, pushes[0].pusher) == (
+        pull.head,
+        subject.issue.author,
+    )
 
 
-async def _move(job: IssueContext, tag: str, commit: str | None) -> None:
+async def _move(subject: IssueContext, tag: str, commit: str | None) -> None:
     """One tag to a push: GitHub starts no workflow for a push of more than three."""
-    ctx, tags = job.ctx, job.memory.tags
+    ctx, tags = subject.ctx, subject.memory.tags
 
     async def push(expected: str | None) -> None:
-        await job.remember(tags=tags | {tag: None})
+        await subject.remember(tags=tags | {tag: None})
         if commit != expected:
             await ctx.mirror.push_refs([RefUpdate(f"refs/tags/{tag}", commit, expected)])
 
@@ -87,6 +90,6 @@ async def _move(job: IssueContext, tag: str, commit: str | None) -> None:
         await push(await tagged_commit(ctx.github, tag) if is_in_doubt else tags.get(tag))
     except LeaseLost:
         await push(await tagged_commit(ctx.github, tag))
-    ctx.audit(ctx.handle, "tagged" if commit else "untagged", job.issue.number, commit, tag)
+    ctx.audit(ctx.handle, "tagged" if commit else "untagged", subject.issue.number, commit, tag)
     others = {name: at for name, at in tags.items() if name != tag}
-    await job.remember(tags=others | {tag: commit} if commit else others)
+    await subject.remember(tags=others | {tag: commit} if commit else others)

@@ -12,80 +12,85 @@ from bot.housekeeping.context import IssueContext, folded
 from bot.lookups.labels import chosen_labels, is_writers_pull, note_chosen
 
 
-async def label(job: IssueContext) -> None:
-    if job.issue.closed_at is not None:
+async def label(subject: IssueContext) -> None:
+    if subject.issue.closed_at is not None:
         return
-    await _take_off_outdated(job)
-    present = job.issue.labels
-    seen = job.memory.labels_seen | folded(present)
-    await job.remember(labels_seen=seen)
-    earned = await _earned(job, job.issue.pull) if job.issue.pull else []
+    await _take_off_outdated(subject)
+    present = subject.issue.labels
+    seen = subject.memory.labels_seen | folded(present)
+    await subject.remember(labels_seen=seen)
+    earned = await _earned(subject, subject.issue.pull) if subject.issue.pull else []
     wanted = list({name.lower(): name for name in earned if name.lower() not in seen}.values())
-    wanted += await _implied(job, (*present, *wanted), seen)
+    wanted += await _implied(subject, (*present, *wanted), seen)
     if wanted := wanted[: max(0, MAX_LABELS - len(present))]:
-        await job.remember(labels_given=job.memory.labels_given | folded(wanted))
-        now_on = await add_labels(job.ctx.github, job.issue.number, wanted)
-        job.issue = replace(job.issue, labels=tuple(now_on))
-        await job.remember(labels_seen=seen | folded(wanted))
+        await subject.remember(labels_given=subject.memory.labels_given | folded(wanted))
+        now_on = await add_labels(subject.ctx.github, subject.issue.number, wanted)
+        subject.issue = replace(subject.issue, labels=tuple(now_on))
+        await subject.remember(labels_seen=seen | folded(wanted))
 
 
-async def _earned(job: IssueContext, pull: PullDetails) -> list[str]:
-    settings, seen = job.settings, job.memory.labels_seen
+async def _earned(subject: IssueContext, pull: PullDetails) -> list[str]:
+    settings, seen = subject.settings, subject.memory.labels_seen
     earned: list[str] = []
     # An author can type any title or branch name, so those earn no protected label but a writer's.
-    claimed = label_rules.title_labels(settings.config.title_labels, job.issue.title)
+    claimed = label_rules.title_labels(settings.config.title_labels, subject.issue.title)
     if settings.labeler:
-        _, files = await job.changes(pull)
+        _, files = await subject.changes(pull)
         rules = await asyncio.to_thread(
             label_rules.matching_rules, settings.labeler, pull, files, seen
         )
         for rule in rules:
             if label_rules.reads_head_branch(rule):
                 claimed.append(rule.label)
-            elif not settings.permitting.covers(rule.label) or await _is_writers(job):
+            elif not settings.permitting.covers(rule.label) or await _is_writers(subject):
                 earned.append(rule.label)
     for name in claimed:
         if name.lower() not in seen and (
-            not settings.protection.covers(name) or await job.by_a_writer()
+            not settings.protection.covers(name) or await subject.by_a_writer()
         ):
             earned.append(name)
     newcomer = settings.config.contributor_label
-    if newcomer and job.updates.opened and job.by_a_person and not await job.by_a_writer():
+    if (
+        newcomer
+        and subject.updates.opened
+        and subject.by_a_person
+        and not await subject.by_a_writer()
+    ):
         earned.append(newcomer)
     return earned
 
 
-async def _implied(job: IssueContext, labels: Sequence[str], seen: frozenset[str]) -> list[str]:
+async def _implied(subject: IssueContext, labels: Sequence[str], seen: frozenset[str]) -> list[str]:
     """A label that permits follows only from those that a writer chose."""
-    ctx, rules = job.ctx, job.settings.implications
+    ctx, rules = subject.ctx, subject.settings.implications
     implied = label_rules.implied_labels(rules, labels, seen)
-    permitting = folded(filter(job.settings.permitting.covers, implied))
-    if not permitting or not job.issue.pull:
+    permitting = folded(filter(subject.settings.permitting.covers, implied))
+    if not permitting or not subject.issue.pull:
         return implied
-    is_writers = await _is_writers(job)
-    chosen = [name for name in labels if is_writers and job.was_earned(name)]
+    is_writers = await _is_writers(subject)
+    chosen = [name for name in labels if is_writers and subject.was_earned(name)]
     if len(chosen) < len(labels):
         chosen += await chosen_labels(
-            ctx, job.issue, ["*"], ctx.cycle.began, if_unlisted=is_writers
+            ctx, subject.issue, ["*"], ctx.cycle.began, if_unlisted=is_writers
         )
     granted = folded(label_rules.implied_labels(rules, chosen, seen))
-    await note_chosen(ctx, job.issue.number, granted & permitting)
+    await note_chosen(ctx, subject.issue.number, granted & permitting)
     return label_rules.implied_labels(rules, labels, seen | (permitting - granted))
 
 
-async def _is_writers(job: IssueContext) -> bool:
-    return await is_writers_pull(job.ctx, job.issue.author, job.ctx.cycle.began)
+async def _is_writers(subject: IssueContext) -> bool:
+    return await is_writers_pull(subject.ctx, subject.issue.author, subject.ctx.cycle.began)
 
 
-async def _take_off_outdated(job: IssueContext) -> None:
+async def _take_off_outdated(subject: IssueContext) -> None:
     """Only what the bot gave is taken off, and it may come back."""
-    if not (job.settings.labeler and job.issue.pull):
+    if not (subject.settings.labeler and subject.issue.pull):
         return
-    outdated = label_rules.outdated_labels(job.settings.labeler, draft=job.issue.pull.draft)
-    for name in job.issue.labels:
-        if (key := name.lower()) in outdated & job.memory.labels_given:
-            await job.remember(labels_seen=job.memory.labels_seen - {key})
-            await remove_label(job.ctx.github, job.issue.number, name)
-            kept = tuple(each for each in job.issue.labels if each != name)
-            job.issue = replace(job.issue, labels=kept)
-            await job.remember(labels_given=job.memory.labels_given - {key})
+    outdated = label_rules.outdated_labels(subject.settings.labeler, draft=subject.issue.pull.draft)
+    for name in subject.issue.labels:
+        if (key := name.lower()) in outdated & subject.memory.labels_given:
+            await subject.remember(labels_seen=subject.memory.labels_seen - {key})
+            await remove_label(subject.ctx.github, subject.issue.number, name)
+            kept = tuple(each for each in subject.issue.labels if each != name)
+            subject.issue = replace(subject.issue, labels=kept)
+            await subject.remember(labels_given=subject.memory.labels_given - {key})

@@ -81,14 +81,14 @@ def _needs_reading(updates: Updates, memory: Memory, settings: HousekeepingSetti
     )
 
 
-async def _run(job: IssueContext) -> None:
+async def _run(subject: IssueContext) -> None:
     """One chore's trouble stops no other. What GitHub refuses is tried at the next change."""
-    ctx, trouble = job.ctx, None
+    ctx, trouble = subject.ctx, None
     for name, step in STEPS.items():
         try:
-            await step(job)
+            await step(subject)
         except (Refused, PushRefused) as refusal:
-            ctx.audit(ctx.handle, f"{name} refused", job.issue.number, None, str(refusal))
+            ctx.audit(ctx.handle, f"{name} refused", subject.issue.number, None, str(refusal))
         except NameTaken:
             raise
         except (Unavailable, GitError) as error:
@@ -96,7 +96,7 @@ async def _run(job: IssueContext) -> None:
     if trouble:
         await ctx.record()
         raise trouble
-    job.row.memory = replace(job.memory, labels=folded(job.issue.labels))
+    subject.row.memory = replace(subject.memory, labels=folded(subject.issue.labels))
 
 
 async def _report_faults(ctx: StepContext, settings: HousekeepingSettings, number: int) -> None:

@@ -40,16 +40,16 @@ def reviewers_to_ask(
     return new[: max(0, MAX_REVIEWERS - len(asked))]
 
 
-async def find_owners(job: IssueContext) -> None:
+async def find_owners(subject: IssueContext) -> None:
     """Of a PR that was opened before the bot listened, it is not known who has been asked."""
-    ctx, pull, issue = job.ctx, job.open_pull, job.issue
-    if not (pull and job.settings.asks_owners and job.memory.heard_opening):
+    ctx, pull, issue = subject.ctx, subject.open_pull, subject.issue
+    if not (pull and subject.settings.asks_owners and subject.memory.heard_opening):
         return
-    asked = job.memory.reviewers_asked | folded(pull.requested)
-    await job.remember(reviewers_asked=asked)
-    if pull.draft or job.memory.reviews_checked_at == (at := f"{pull.head} {pull.base}"):
+    asked = subject.memory.reviewers_asked | folded(pull.requested)
+    await subject.remember(reviewers_asked=asked)
+    if pull.draft or subject.memory.reviews_checked_at == (at := f"{pull.head} {pull.base}"):
         return
-    base_tip, files = await job.changes(pull)
+    base_tip, files = await subject.changes(pull)
     names: list[str] = []
     if base_tip and (owners := await lookups.code_owners(ctx, base_tip)):
         organization = ctx.repo.full_name.partition("/")[0]
@@ -57,7 +57,7 @@ async def find_owners(job: IssueContext) -> None:
         names = await asyncio.to_thread(
             reviewers_to_ask, owners, files, organization, author, asked
         )
-    await job.remember(
+    await subject.remember(
         reviews_checked_at=at, owners_due=tuple(names), owners_due_at=ctx.now() + GITHUBS_TURN
     )
 

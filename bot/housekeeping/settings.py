@@ -13,12 +13,12 @@ from bot.config.housekeeping import HousekeepingConfig
 from bot.config.model import CONFIG_PATH, Config, parse_config
 from bot.config.yaml_tree import MAX_BYTES, ConfigError
 from bot.gate.route import WORKFLOWS
-from bot.housekeeping import workflow_labels
 from bot.housekeeping.files import PROBOT, Implication, Probot, parse_implications, parse_probot
 from bot.housekeeping.labeler_file import Labeler, parse_labeler
 from bot.housekeeping.protection import Protection, configured_patterns, permitting_patterns
 from bot.step.context import StepContext
 from bot.store.housekeeping_tables import HousekeepingSource
+from bot.workflows.labels import labels_that_steer, read_workflows, runs_labeler
 
 T = TypeVar("T")
 FOLDER = ".github"
@@ -69,14 +69,12 @@ def build_settings(files: Mapping[str, bytes], has_code_owners: bool) -> Houseke
     config = read(CONFIG_PATH, parse_config) or Config()
     probot = read(f"{FOLDER}/{PROBOT}", parse_probot) or Probot()
     implications = read(f"{FOLDER}/{probot.label_to_label_config}", parse_implications) or ()
-    workflows = workflow_labels.read_workflows(
-        data for path, data in files.items() if path.startswith(WORKFLOWS)
-    )
-    steering = ["*"] if faults else workflow_labels.labels_that_steer(workflows)
+    workflows = read_workflows(data for path, data in files.items() if path.startswith(WORKFLOWS))
+    steering = ["*"] if faults else labels_that_steer(workflows)
     protection = Protection([*configured_patterns(config), *steering], implications)
     permitting = Protection([*permitting_patterns(config), *steering])
     labeler_path = f"{FOLDER}/{probot.labeler_config}"
-    is_ours = not workflow_labels.runs_labeler(workflows, labeler_path)
+    is_ours = not runs_labeler(workflows, labeler_path)
     labeler = read(labeler_path, parse_labeler) if is_ours else None
     # The merge lane reports on the config itself. It might have switched review requests off.
     config_is_valid = faults.pop(CONFIG_PATH, None) is None

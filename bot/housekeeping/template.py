@@ -41,21 +41,21 @@ def judge_description(body: str, required: Sequence[TemplateSection]) -> list[Te
     return faults
 
 
-async def check_template(job: IssueContext) -> None:
-    config, pull = job.settings.config, job.open_pull
+async def check_template(subject: IssueContext) -> None:
+    config, pull = subject.settings.config, subject.open_pull
     if not (pull and config.template):
         return
     # A bot cannot fill in a template, and a required check must still report.
-    required = config.template if job.by_a_person else ()
-    faults = await asyncio.to_thread(judge_description, job.issue.body, required)
-    title, summary = messages.template_report(faults, was_checked=job.by_a_person)
+    required = config.template if subject.by_a_person else ()
+    faults = await asyncio.to_thread(judge_description, subject.issue.body, required)
+    title, summary = messages.template_report(faults, was_checked=subject.by_a_person)
     name = config.template_check
-    if (report := digest(f"{pull.head} {name} {summary}")) != job.memory.template_reported:
-        await job.remember(template_reported="")
+    if (report := digest(f"{pull.head} {name} {summary}")) != subject.memory.template_reported:
+        await subject.remember(template_reported="")
         await report_check(
-            job.ctx.github, pull.head, name, passed=not faults, title=title, summary=summary
+            subject.ctx.github, pull.head, name, passed=not faults, title=title, summary=summary
         )
-        await job.remember(template_reported=report)
+        await subject.remember(template_reported=report)
 
 
 def _sections(body: str, required: set[str]) -> dict[str, str]:

@@ -13,22 +13,25 @@ from msgspec.structs import replace
 from sqlalchemy.exc import DBAPIError
 
 from bot.config.model import parse_config
-from bot.facts import App, Clock, Repository
+from bot.facts import App, Clock, Repository, Rules
+from bot.gate.check_apps import unproven_sources
 from bot.gate.triggers import Target
 from bot.git.errors import GitError
 from bot.git.mirror import Mirror
 from bot.github import inspection
 from bot.github.api import Installation
 from bot.github.app import GitHubApp
+from bot.github.check_apps import with_apps
 from bot.github.client import RepositoryClient
-from bot.github.errors import Refused, Unavailable
+from bot.github.errors import Denied, Refused, Unavailable
+from bot.github.inspection import read_everything, sample_pull
 from bot.install import app_findings
 from bot.install.doctor_host import examine_host
 from bot.install.findings import Finding
 from bot.install.host_findings import judge_clock
-from bot.install.query_check import try_reading
 from bot.install.rehearsal import rehearse
 from bot.install.repository_findings import candidate_policy, judge_repository
+from bot.messages.reasons import explain, names
 from bot.messages.text import listed
 from bot.settings import Settings, SettingsError, load_settings
 from bot.store.database import StoreError, open_database
@@ -36,6 +39,7 @@ from bot.store.tables import Repo
 from bot.workflows.parse import parse_workflows
 
 MAX_REPOSITORIES = 10
+ALWAYS_MADE_UP_FOR = {"app"}  # REST names a private App when a rule needs it
 
 
 async def examine(
@@ -75,11 +79,11 @@ async def _app(
     branch: str | None,
     rehearsing: bool,
 ) -> AsyncIterator[Finding]:
-    greeting = await inspection.greet(github, settings.web_url)
-    if greeting.time is not None:
-        yield judge_clock(clock() - greeting.time)
-    if (app := greeting.app) is None:
-        text = f"{settings.api_url} refuses the key for App {settings.app_id} ({greeting.refusal})."
+    auth = await inspection.authenticate(github, settings.web_url)
+    if auth.time is not None:
+        yield judge_clock(clock() - auth.time)
+    if (app := auth.app) is None:
+        text = f"{settings.api_url} refuses the key for App {settings.app_id} ({auth.refusal})."
         fix = "If the clock is right, check the id, and generate a key on the App's settings page."
         yield Finding("fault", "key", text, fix)
         return
@@ -131,24 +135,24 @@ async def _repository(
 ) -> AsyncIterator[Finding]:
     api = github.installation(installation_id)
     try:
-        layout = await inspection.read_layout(api, app.id, name, branch)
-        known = await _remembered(settings, layout.repository, installation_id, now)
-        target = Target.of(app, layout.repository.full_name, layout.branch)
+        setup = await inspection.read_branch_setup(api, app.id, name, branch)
+        known = await _remembered(settings, setup.repository, installation_id, now)
+        target = Target.of(app, setup.repository.full_name, setup.branch)
         findings = [
             await _fetch(api, f"{settings.web_url}/{name}.git"),
-            *judge_repository(layout, target, known, now),
+            *judge_repository(setup, target, known, now),
         ]
         client = RepositoryClient(api, app, known.id, known.full_name)
-        findings += [each async for each in try_reading(client, layout.branch, layout.rules)]
+        findings += [each async for each in try_reading(client, setup.branch, setup.rules)]
         for finding in findings:
             yield finding
         if rehearsing and any(finding.level == "fault" for finding in findings):
             yield Finding("unknown", "rehearsal", "It was not run.", "Mend the faults above first.")
         elif rehearsing:
             policy = candidate_policy(
-                parse_config(layout.config), layout.rules, parse_workflows(layout.workflows)
+                parse_config(setup.config), setup.rules, parse_workflows(setup.workflows)
             )
-            for finding in await rehearse(settings, known, layout.branch, policy):
+            for finding in await rehearse(settings, known, setup.branch, policy):
                 yield finding
     except (Unavailable, Refused, GitError) as error:
         fix = "Mend any fault above, and run doctor again."
@@ -192,3 +196,32 @@ async def _fetch(api: Installation, url: str) -> Finding:
             fix = "Check TRUNKLINE_WEB_URL, HTTPS_PROXY and GIT_SSL_CAINFO."
             return Finding("fault", "fetch", f"git cannot read {url}: {error}", fix)
     return Finding("ok", "fetch", f"git can read {url}.")
+
+
+async def try_reading(
+    github: RepositoryClient, branch: str, rules: Rules
+) -> AsyncIterator[Finding]:
+    github.withheld_fields.clear()
+    try:
+        if (number := await sample_pull(github, branch)) is None:
+            await github.read.sweep(float("inf"), [])
+            text = (
+                "It has no PR yet. Run doctor again once it has, to try all of the bot's queries."
+            )
+            yield Finding("ok", "queries", text)
+            return
+        pr = await read_everything(github, number)
+        checks = await with_apps(github, pr.head, pr.checks, rules.checks, rules, (), github.app_id)
+    except Denied as denial:
+        fix = "No merge can start until an admin has changed that."
+        yield Finding("fault", "queries", f"PRs cannot be read: {denial}.", fix)
+        return
+    except (Unavailable, Refused) as error:
+        yield Finding("unknown", "queries", f"PRs cannot be read: {error}.", "Run doctor again.")
+        return
+    yield Finding("ok", "queries", f"The bot's queries work on #{number}.")
+    if withheld := sorted(github.withheld_fields - ALWAYS_MADE_UP_FOR):
+        text = f"GitHub does not give the App these fields: {names(withheld)}."
+        yield Finding("warning", "queries", text, "Nothing, as merges can do without them.")
+    for reason in unproven_sources(checks, rules):
+        yield Finding("fault", "checks", explain(reason, "merge"))

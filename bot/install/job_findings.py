@@ -8,9 +8,8 @@ from collections.abc import Iterator, Mapping
 from bot.config.model import Config
 from bot.gate.check_policy import pr_only
 from bot.gate.checks import CheckPolicy
-from bot.gate.merge_groups import lost_jobs
 from bot.gate.reasons import InPlace
-from bot.gate.testing import Proof, is_exempt, skipped_on_candidates
+from bot.gate.testing import Proof, is_exempt, lost_jobs, skipped_on_candidates
 from bot.gate.triggers import PULL_EVENTS, CandidateCI, counts
 from bot.install.findings import Finding
 from bot.messages.reasons import names

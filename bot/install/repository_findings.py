@@ -13,14 +13,12 @@ from bot.config.yaml_tree import ConfigError
 from bot.facts import CANDIDATE_PREFIX, Rules
 from bot.gate.check_policy import for_candidate, for_pull_request
 from bot.gate.checks import CheckPolicy, tally
-from bot.gate.merge_groups import judge_merge_groups
 from bot.gate.reasons import InPlace, InvalidConfig, Reason, RepositoryFault, UpdateVoidsApproval
 from bot.gate.route import choose_route
-from bot.gate.testing import valid_proofs
+from bot.gate.testing import judge_merge_groups, valid_proofs
 from bot.gate.triggers import CandidateCI, Target, learned_trigger, trigger_for
 from bot.gate.verdict import update_voids_approval
-from bot.github.inspection import Layout
-from bot.install.concurrency import shared_groups
+from bot.github.inspection import BranchSetup
 from bot.install.findings import Finding, Level
 from bot.install.job_findings import judge_jobs
 from bot.messages.reasons import explain, names
@@ -36,42 +34,44 @@ STARTS = {
 }
 
 
-def judge_repository(layout: Layout, target: Target, known: Repo, now: float) -> Iterator[Finding]:
+def judge_repository(
+    setup: BranchSetup, target: Target, known: Repo, now: float
+) -> Iterator[Finding]:
     """`known` holds what the server has learnt about the repository."""
-    if layout.archived:
+    if setup.archived:
         yield Finding("fault", "repository", "It is archived.", "Unarchive it in its settings.")
         return
-    if not layout.exists:
-        text = f"It has no branch {layout.branch}."
+    if not setup.exists:
+        text = f"It has no branch {setup.branch}."
         yield Finding("fault", "repository", text, "Push that branch, or name one with --branch.")
         return
     try:
-        config = parse_config(layout.config)
+        config = parse_config(setup.config)
     except ConfigError as error:
         yield _worded("fault", "config", InvalidConfig(CONFIG_PATH, tuple(error.problems)))
         return
-    state = "is absent, so the defaults hold" if layout.config is None else "is valid"
+    state = "is absent, so the defaults hold" if setup.config is None else "is valid"
     yield Finding("ok", "config", f"{CONFIG_PATH} {state}.")
     if not config.queue.enabled:
         yield _worded("warning", "config", RepositoryFault("merging is off"))
         return
 
-    if layout.merge_rules is not None:
-        yield from _judge_merge_rules(layout.merge_rules)
-    route, obstacles = choose_route(config, layout.rules, layout.methods)
+    if setup.merge_rules is not None:
+        yield from _judge_merge_rules(setup.merge_rules)
+    route, obstacles = choose_route(config, setup.rules, setup.methods)
     yield from (_worded("fault", "landing", obstacle) for obstacle in obstacles)
     if not obstacles:
         way = "by one push" if route.land == "push" else "through the merge API"
-        text = f"PRs land on {layout.branch} {way}, with the method {route.method}."
+        text = f"PRs land on {setup.branch} {way}, with the method {route.method}."
         yield Finding("ok", "landing", text)
-    yield _judge_checks(config, layout)
-    workflows = parse_workflows(layout.workflows)
+    yield _judge_checks(config, setup)
+    workflows = parse_workflows(setup.workflows)
     for reason in judge_merge_groups(workflows, target, config):
         yield _worded("fault", "workflows", reason)
     if route.update_first and update_voids_approval(
-        layout.rules, has_owners=layout.rules.code_owners
+        setup.rules, has_owners=setup.rules.code_owners
     ):
-        text = f"Every PR that is behind is refused: {_words(UpdateVoidsApproval(layout.branch))}"
+        text = f"Every PR that is behind is refused: {_words(UpdateVoidsApproval(setup.branch))}"
         yield Finding("fault", "landing", text)
     elif route.update_first:
         text = "The rules want each PR up to date, so PRs are updated and tested one at a time."
@@ -79,13 +79,13 @@ def judge_repository(layout: Layout, target: Target, known: Repo, now: float) ->
         yield Finding("warning", "trigger", text, fix)
     elif config.queue.verify == "pr":
         yield Finding("ok", "trigger", "PRs land on their own checks, with no candidate.")
-    elif layout.rules.signatures_bind_app and "required_signatures" in layout.candidate_rules:
+    elif setup.rules.signatures_bind_app and "required_signatures" in setup.candidate_rules:
         text = f"PRs are tested in place, one at a time: {cause(InPlace('unsigned', ()))}."
         yield Finding("warning", "trigger", text, f"Exclude `{CANDIDATE_PREFIX}*` from that rule.")
     else:
-        yield from _judge_candidate_rules(layout.candidate_rules)
+        yield from _judge_candidate_rules(setup.candidate_rules)
         yield from _judge_candidates(
-            config, layout, CandidateCI(workflows, target, None), known, now
+            config, setup, CandidateCI(workflows, target, None), known, now
         )
 
 
@@ -117,8 +117,8 @@ def _judge_merge_rules(data: bytes) -> Iterator[Finding]:
         )
 
 
-def _judge_checks(config: Config, layout: Layout) -> Finding:
-    policy = for_pull_request(config, layout.rules, Merge())
+def _judge_checks(config: Config, setup: BranchSetup) -> Finding:
+    policy = for_pull_request(config, setup.rules, Merge())
     if not policy.quiet:
         required = dict.fromkeys(wanted.name for wanted in policy.wanted)
         return Finding("ok", "checks", f"Required: {names(required)}.")
@@ -141,12 +141,12 @@ def _judge_candidate_rules(kinds: Sequence[str]) -> Iterator[Finding]:
 
 
 def _judge_candidates(
-    config: Config, layout: Layout, ci: CandidateCI, known: Repo, now: float
+    config: Config, setup: BranchSetup, ci: CandidateCI, known: Repo, now: float
 ) -> Iterator[Finding]:
     for path, problem in ci.workflows.unreadable.items():
         fix = "Mend it. If GitHub finds it invalid too, it fails on each PR and nothing merges."
         yield Finding("warning", "workflows", f"{path} cannot be read: {problem}.", fix)
-    policy = candidate_policy(config, layout.rules, ci.workflows)
+    policy = candidate_policy(config, setup.rules, ci.workflows)
     learned = learned_trigger(known.learned_trigger, known.ready_needed_at, now)
     needed, trigger = (
         trigger_for(it, ci, policy, learned) for it in ("auto", config.queue.trigger)
@@ -163,11 +163,11 @@ def _judge_candidates(
         starts = ci.forecast(trigger).starts
         for workflow in ci.workflows.readable:
             events = {event.name for flow, event in starts if flow is workflow}
-            yield from _judge_concurrency(workflow, layout, events & {"push", "pull_request"})
+            yield from _judge_concurrency(workflow, events & {"push", "pull_request"})
 
 
-def _judge_concurrency(workflow: Workflow, layout: Layout, events: set[str]) -> Iterator[Finding]:
-    if groups := list(shared_groups(layout.workflows[workflow.path], events)):
+def _judge_concurrency(workflow: Workflow, events: set[str]) -> Iterator[Finding]:
+    if groups := workflow.shared_groups(events):
         yield Finding(
             "warning",
             "concurrency",

@@ -77,10 +77,10 @@ class Setup:
         github = GitHubApp(settings, time.time)
         with closing(github.transport):
             try:
-                greeting = await inspection.greet(github, settings.web_url)
-                if (app := greeting.app) is None:
+                authentication = await inspection.authenticate(github, settings.web_url)
+                if (app := authentication.app) is None:
                     refused = f"{settings.api_url} refuses this key for App {app_id}"
-                    raise UserError(f"{refused} ({greeting.refusal}).")
+                    raise UserError(f"{refused} ({authentication.refusal}).")
                 hook = await inspection.read_hook(github)
             except (Unavailable, Refused) as error:
                 raise UserError(f"{settings.api_url}: {error}.") from error

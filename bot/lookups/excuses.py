@@ -14,7 +14,14 @@ from bot.config.model import Config
 from bot.config.policy_sections import FailuresConfig
 from bot.facts import ACTIONS, Check, PullRequest
 from bot.gate.evidence import Evidence, from_log, from_report
-from bot.gate.failures import Circumstances, Excuse, classify, may_be_blameless, twins, unstable_in
+from bot.gate.failures import (
+    Excuse,
+    FailureContext,
+    classify,
+    failures_on_base,
+    may_be_blameless,
+    unstable_in,
+)
 from bot.github.job_logs import LogOutOfReach, read_log, read_report
 from bot.lookups.blocks import labelled_issues
 from bot.lookups.labels import chosen_labels
@@ -22,7 +29,7 @@ from bot.step.cache import ANY_AGE, Cache
 from bot.step.context import StepContext
 
 MAX_EXAMINED = 20  # failures of one commit; the rest count as new
-MAX_TWINS = 5  # failures on the base that each is compared with
+MAX_COMPARED = 5  # failures on the base that each is compared with
 READ_AT_ONCE = 4
 KEPT_CHARACTERS = 16_000_000
 
@@ -62,7 +69,7 @@ async def find_excuses(
     labels: Collection[str] = (),
     on_candidate: bool,
 ) -> tuple[Excuse, ...]:
-    given = Circumstances(
+    given = FailureContext(
         config.failures, await unstable_patterns(ctx, config), labels, on_candidate
     )
     return (await examine(ctx, failed, base, given, every_error=False)).excuses
@@ -70,7 +77,7 @@ async def find_excuses(
 
 async def fail_alike(ctx: StepContext, failed: Sequence[Check], base: str) -> bool:
     """Whether each of these jobs failed with the same errors on another commit."""
-    given = Circumstances(FailuresConfig(), (), (), on_candidate=True)
+    given = FailureContext(FailuresConfig(), (), (), on_candidate=True)
     return len((await examine(ctx, failed, base, given, every_error=False)).excuses) == len(failed)
 
 
@@ -78,7 +85,7 @@ async def examine(
     ctx: StepContext,
     failed: Sequence[Check],
     base: str | None,
-    given: Circumstances,
+    given: FailureContext,
     *,
     every_error: bool,
 ) -> Findings:
@@ -89,17 +96,23 @@ async def examine(
     if base and suspects and given.config.broken_trunk:
         on_base = await lookups.checks(ctx, base)
     may_be_flaky = given.config.flaky and not given.on_candidate
-    hopeful = [check for check in suspects if may_be_flaky or twins(check, on_base, given)]
+    hopeful = [
+        check for check in suspects if may_be_flaky or failures_on_base(check, on_base, given)
+    ]
     wanted = dict.fromkeys([*hopeful, *unexcused, *failed] if every_error else hopeful)
     examined = [check for check in wanted if check.kind == "run"][:MAX_EXAMINED]
     evidence = await _read_all(ctx, examined)
-    for turn in range(MAX_TWINS):
+    for turn in range(MAX_COMPARED):
         open_cases = (
             check
             for check in examined
             if evidence[check].errors and not classify(check, on_base, evidence, given)
         )
-        others = (twin for c in open_cases for twin in twins(c, on_base, given)[turn : turn + 1])
+        others = (
+            twin
+            for c in open_cases
+            for twin in failures_on_base(c, on_base, given)[turn : turn + 1]
+        )
         evidence |= await _read_all(ctx, others)
     excuses = (classify(check, on_base, evidence, given) for check in failed)
     return Findings(tuple(filter(None, excuses)), evidence)

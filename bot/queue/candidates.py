@@ -20,7 +20,7 @@ from bot.github.errors import DraftsUnsupported, Refused
 from bot.github.issues import add_labels
 from bot.lookups.cached_checks import cache_checks
 from bot.lookups.ci import candidate_ci, target
-from bot.messages.candidates import PLACEHOLDER, candidate_commit, candidate_pull
+from bot.messages.copies import PLACEHOLDER, candidate_commit, candidate_pull
 from bot.planner.model import RunState
 from bot.queue import outcomes
 from bot.queue.likeness import Likeness

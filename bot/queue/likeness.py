@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from bot.git.model import Commit
-from bot.messages.candidates import MAX_LINES
-from bot.messages.copies import Text
+from bot.messages.copies import MAX_LINES, Text
 from bot.queue.state import QueueState, merge_plan_of
 from bot.step.context import StepContext
 from bot.store.queue_tables import Entry

@@ -35,7 +35,7 @@ async def after_landing(ctx: StepContext, task: Task) -> float | None:
     closes = merge_plan_of(entry).route.land == "push" and entry.branch == ctx.repo.default_branch
     closes = closes and (await ctx.github.permissions()).get("issues") == "write"
     branch = entry.own_branch or entry.branch
-    pr = await ctx.github.read.aftermath(entry.number, branch, issues=closes)
+    pr = await ctx.github.read.landed_pull(entry.number, branch, issues=closes)
     if merge_plan_of(entry).route.land == "api" and not pr.is_open and pr.base != entry.branch:
         ctx.audit(ctx.handle, "landed elsewhere", entry.number, entry.landed_as, f"in {pr.base}")
         told = merging.landed_elsewhere(pr.base, entry.branch)

@@ -50,7 +50,7 @@ async def reconcile_repository(cycle: Cycle) -> None:
 
 async def _take_deliveries(cycle: Cycle) -> None:
     batch = await within(cycle, partial(deliveries.waiting, "new"))
-    await deliveries.sift(cycle, batch, deliveries.absorb)
+    await deliveries.process_batch(cycle, batch, deliveries.absorb)
 
 
 async def _is_served(ctx: StepContext) -> bool:

@@ -24,7 +24,7 @@ from bot.store.tables import CommitChecks, Delivery
 BATCH = 2000
 SWEEP = "sweep"  # the scan's own event
 # The other actions change nothing that the gate looks at.
-UNSETTLING = {"synchronize", "edited", "closed", "converted_to_draft", "labeled", "unlabeled"}
+RECHECK_ACTIONS = {"synchronize", "edited", "closed", "converted_to_draft", "labeled", "unlabeled"}
 
 Stored = Row[int, str, bytes, float, str]
 
@@ -70,7 +70,7 @@ async def absorb(ctx: StepContext, deliveries: Sequence[Stored]) -> None:
     await mark(ctx, deliveries, "absorbed")
 
 
-async def sift(
+async def process_batch(
     cycle: Cycle,
     batch: Sequence[Stored],
     take: Callable[[StepContext, Sequence[Stored]], Awaitable[None]],
@@ -84,8 +84,8 @@ async def sift(
     if len(batch) == 1:
         return await within(cycle, partial(_set_aside, batch[0], describe(error)))
     half = len(batch) // 2
-    await sift(cycle, batch[:half], take)
-    await sift(cycle, batch[half:], take)
+    await process_batch(cycle, batch[:half], take)
+    await process_batch(cycle, batch[half:], take)
 
 
 async def _set_aside(delivery: Stored, why: str, ctx: StepContext) -> None:
@@ -136,7 +136,7 @@ async def _pull_changed(ctx: StepContext, event: Event, received_at: float) -> N
         )
     if event.action == "closed":
         await wake_tasks(ctx, pull.number)
-    if review or event.action in UNSETTLING:
+    if review or event.action in RECHECK_ACTIONS:
         queued = update(Entry).where(
             Entry.repo_id == ctx.repo.id, Entry.number == pull.number, Entry.state.in_(ACTIVE)
         )

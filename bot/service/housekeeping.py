@@ -16,7 +16,7 @@ from bot.summary import hooks as summary
 
 async def reconcile_housekeeping(cycle: Cycle) -> None:
     batch = await within(cycle, partial(deliveries.waiting, "absorbed"))
-    await deliveries.sift(cycle, batch, _hear)
+    await deliveries.process_batch(cycle, batch, _hear)
     await run_tasks(cycle)
     await send_comments(cycle)
 

@@ -12,7 +12,7 @@ from bot.commands.model import Merge
 from bot.config.model import Config
 from bot.facts import CANDIDATE_PREFIX, Check, PullRequest
 from bot.gate.checks import CheckPolicy, Tally, Wanted, tally
-from bot.gate.failures import Circumstances, within_allowance
+from bot.gate.failures import FailureContext, within_allowance
 from bot.github.errors import NotFound
 from bot.lookups.blocks import merge_block
 from bot.lookups.excuses import examine, excusing_labels, unstable_patterns
@@ -79,7 +79,7 @@ async def _report(ctx: StepContext, config: Config, pr: PullRequest) -> Report:
     results = sort_checks(pr.checks)
     unstable = await unstable_patterns(ctx, config) if results.failed else ()
     labels = await excusing_labels(ctx, config, pr, ctx.cycle.began) if results.failed else ()
-    given = Circumstances(config.failures, unstable, labels, on_candidate=False)
+    given = FailureContext(config.failures, unstable, labels, on_candidate=False)
     found = await examine(ctx, results.failed, merge_base, given, every_error=True)
     excused = {excuse.check for excuse in found.excuses}
     limit = None

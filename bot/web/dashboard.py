@@ -43,9 +43,9 @@ class Dashboard:
         self._pages = Pages(services.database, clock, settings.web_url, self._access.has_token)
         self._database = services.database
         self._metrics = metrics
-        self._strangers = AnonymousAccess(services)
+        self._anonymous = AnonymousAccess(services)
         # Apart, so that neither audience gets the other's copy, or waits for the other's turn.
-        self._presses = {is_team: PageCache(clock) for is_team in (False, True)}
+        self._caches = {is_team: PageCache(clock) for is_team in (False, True)}
 
     def add_to(self, app: web.Application) -> None:
         for name, content_type in ASSETS.items():
@@ -82,9 +82,9 @@ class Dashboard:
         is_team = await self._is_team(request)
 
         async def make_for_reader() -> Page:
-            return await make(TEAM if is_team else await self._strangers.scope())
+            return await make(TEAM if is_team else await self._anonymous.scope())
 
-        page = await self._presses[is_team].get((request.path.lower(), variant), make_for_reader)
+        page = await self._caches[is_team].get((request.path.lower(), variant), make_for_reader)
         return page.response(HEADERS)
 
     async def _sign_in(self, request: web.Request) -> web.Response:
@@ -93,7 +93,7 @@ class Dashboard:
         token = parse_qs(form.decode(errors="replace")).get("token", [""])[0]
         if not self._access.accepts(token):
             make = partial(self._pages.wrong_token, NOTHING)
-            return (await self._presses[False].get("wrong token", make)).response(HEADERS)
+            return (await self._caches[False].get("wrong token", make)).response(HEADERS)
         response = _see(request.path if request.match_info else "/")
         self._access.start_session(request, response)
         return response

@@ -18,7 +18,7 @@ TEXT = "text/plain; charset=utf-8"
 
 
 def add_probes(app: web.Application, services: Services, scheduler: Scheduler) -> None:
-    press = PageCache(
+    cache = PageCache(
         services.clock
     )  # its own, so that a rush on the dashboard cannot fail the probe
 
@@ -34,7 +34,7 @@ def add_probes(app: web.Application, services: Services, scheduler: Scheduler) -
         # Once is enough: while GitHub's API is down, webhooks should still be taken and stored.
         if not scheduler.has_scanned:
             return web.Response(status=503, text="not ready: GitHub has not been reached yet\n")
-        return (await press.get("ready", check)).response({})
+        return (await cache.get("ready", check)).response({})
 
     async def alive(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")

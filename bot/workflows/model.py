@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -15,6 +16,17 @@ from bot.workflows.expressions import Condition
 # `pr` judges only the pull request; `summary` only passes on the results of the jobs it needs.
 Role = Literal["code", "pr", "summary"]
 Effect = Literal["deploys", "rents machines", "uses special runners", "closes PRs", "merges PRs"]
+
+# Values from `needs`, `inputs` and `env` cannot be known here, and get the benefit of the doubt.
+_OF_THE_RUN = (
+    r"github\.(?:ref|ref_name|workflow_ref|sha|run_id|run_number)\b|\b(?:needs|inputs|env)\."
+)
+_DIFFERS = {
+    "push": re.compile(rf"{_OF_THE_RUN}|github\.event\.(?:ref|after|head_commit\.id)\b"),
+    "pull_request": re.compile(
+        rf"{_OF_THE_RUN}|github\.head_ref|github\.event\.(?:number|pull_request\.(?!base|user))"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -95,6 +107,15 @@ class Workflow:
     triggers: Mapping[str, Trigger]
     jobs: tuple[Job, ...]  # each after those that it needs
     nodes: tuple[Node, ...]  # likewise, and after its caller
+    cancel_groups: tuple[str, ...]  # concurrency groups in which one run can cancel another
+
+    def shared_groups(self, events: Collection[str]) -> list[str]:
+        """The concurrency groups that all candidates share, if each starts these events."""
+        return [
+            group
+            for group in self.cancel_groups
+            if not all(_DIFFERS[it].search(group.lower().partition("${{")[2]) for it in events)
+        ]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -61,7 +61,8 @@ class _Reader:
         assign_roles(jobs, triggers)
         content = b"\0".join(self._files[each] for each in dict.fromkeys(self._paths))
         digest = hashlib.sha256(content).hexdigest()[:16]
-        return Workflow(path, self._name, digest, triggers, tuple(jobs), tuple(self._nodes))
+        groups = tuple(_cancel_groups(document))
+        return Workflow(path, self._name, digest, triggers, tuple(jobs), tuple(self._nodes), groups)
 
     def _jobs(self, path: str, caller: _Caller) -> list[Job]:
         self._paths.append(path)
@@ -127,6 +128,16 @@ def _document(data: bytes) -> Document:
     if not document.get("on") or not mapping(document.get("jobs")):
         raise ConfigError(["it needs `on` and `jobs`"])
     return document
+
+
+def _cancel_groups(document: Document) -> Iterator[str]:
+    # A job with a condition may be one that candidates skip, such as a deployment.
+    jobs = [job for job in map(mapping, document["jobs"].values()) if "if" not in job]
+    for holder in document, *jobs:
+        given = holder.get("concurrency")
+        setting = mapping(given) or {"group": given}
+        if isinstance(group := setting.get("group"), str) and setting.get("queue") != "max":
+            yield group
 
 
 def _inputs(called: Document, given: Document) -> dict[str, str | bool]:

@@ -7,8 +7,8 @@ from functools import partial
 from urllib.parse import quote
 
 from bot.github.client import RepositoryClient
+from bot.github.inspection import read_everything
 from bot.github.job_logs import LogOutOfReach, read_log
-from bot.github.preflight import read_everything
 from bot.github.rules import KNOWN_PARAMETERS
 from tests.contract.scratch import Differs, Skipped, expect
 from tests.harness import reviews

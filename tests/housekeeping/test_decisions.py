@@ -8,7 +8,7 @@ from bot.config.yaml_tree import ConfigError
 from bot.gate.codeowners import CodeOwners
 from bot.github.issues import PullDetails
 from bot.github.workflow_runs import ActionsRun, FailedJob
-from bot.housekeeping import ci_retry, workflow_labels
+from bot.housekeeping import ci_retry
 from bot.housekeeping.cc_line import parse_subscriptions, subscribers, with_cc
 from bot.housekeeping.ci_cancel import belongs_to
 from bot.housekeeping.files import check_file, parse_implications, parse_probot
@@ -18,6 +18,7 @@ from bot.housekeeping.review_requests import MAX_REVIEWERS, reviewers_to_ask
 from bot.housekeeping.settings import build_settings
 from bot.housekeeping.template import judge_description
 from bot.patterns import PathGlob, PathGlobSet
+from bot.workflows.labels import runs_labeler
 from tests.housekeeping.helpers import ROOT, as_people_save, real
 
 PADDLE = parse_config((ROOT / "config/paddle-style.yml").read_bytes()).chores.template
@@ -266,8 +267,8 @@ def test_every_label_is_protected_while_the_config_cannot_be_read():
 
 def test_an_action_that_reads_another_file_leaves_this_one_to_the_bot():
     step = {"uses": "actions/labeler@v5", "with": {"configuration-path": ".github/areas.yml"}}
-    assert not workflow_labels.runs_labeler([{"steps": [step]}], ".github/labeler.yml")
-    assert workflow_labels.runs_labeler([{"steps": [step]}], ".github/areas.yml")
+    assert not runs_labeler([{"steps": [step]}], ".github/labeler.yml")
+    assert runs_labeler([{"steps": [step]}], ".github/areas.yml")
 
 
 def test_what_counts_as_infrastructure():

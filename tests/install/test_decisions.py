@@ -6,9 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bot.github.registration import PERMISSIONS
-from bot.install.concurrency import shared_groups
 from bot.install.files import updated
 from bot.sandbox.world import APP_PERMISSIONS
+from bot.workflows.parse import parse_workflows
 
 
 def test_the_stories_run_with_exactly_the_permissions_that_setup_asks_for():
@@ -42,4 +42,5 @@ def test_a_group_is_shared_unless_it_differs_between_candidates(setting, event, 
     on_workflow = f"concurrency: {setting}\njobs:\n  test: {{}}\n"
     on_job = f"jobs:\n  test:\n    concurrency: {setting}\n"
     for text in on_workflow, on_job:
-        assert bool(list(shared_groups(text.encode(), [event]))) == shared
+        (workflow,) = parse_workflows({"ci.yml": f"on: {event}\n{text}".encode()}).readable
+        assert bool(workflow.shared_groups([event])) == shared

@@ -11,7 +11,14 @@ from bot.config.policy_sections import FailuresConfig
 from bot.config.yaml_tree import ConfigError
 from bot.facts import Check
 from bot.gate.evidence import Evidence, from_log, from_report
-from bot.gate.failures import Circumstances, Excuse, classify, job_of, unstable_in, within_allowance
+from bot.gate.failures import (
+    Excuse,
+    FailureContext,
+    classify,
+    job_of,
+    unstable_in,
+    within_allowance,
+)
 from bot.gate.merge_rules import uncovered
 from bot.gate.policy import resolved_pulls
 from bot.git.model import Commit
@@ -33,7 +40,7 @@ def failed(name="test", conclusion="failure", **fields):
 def kind(check, log, base=None, base_log="", *, labels=(), on_candidate=False, **config):
     settings = FailuresConfig(**config)
     evidence = {check: from_log(log), base: from_log(base_log)}
-    known = Circumstances(settings, settings.unstable, labels, on_candidate)
+    known = FailureContext(settings, settings.unstable, labels, on_candidate)
     excuse = classify(check, [base] if base else [], evidence, known)
     return excuse.kind if excuse else "new"
 

@@ -7,7 +7,7 @@ from bot.config.policy_sections import FailuresConfig
 from bot.gate import merge_rules
 from bot.gate.checks import CheckPolicy, tally
 from bot.gate.evidence import Evidence
-from bot.gate.failures import Circumstances, classify
+from bot.gate.failures import FailureContext, classify
 from tests.rules.recordings import FOLDER, job, memberships, pull, recorded
 
 pytestmark = pytest.mark.skipif(not FOLDER.exists(), reason="the recordings are not here")
@@ -62,7 +62,7 @@ def outcomes(number, verdicts):
         evidence = {c: Evidence("", tuple(r["failure_captures"] or ())) for c, r in pairs}
         base = [check for check, row in pairs if row["head_sha"] != head]
         check = next(check for check in checks if check.id == failure["id"])
-        given = Circumstances(FailuresConfig(), ["*unstable*"], (), on_candidate=False)
+        given = FailureContext(FailuresConfig(), ["*unstable*"], (), on_candidate=False)
         if excuse := classify(check, base, evidence, given):
             yield excuse.kind
         else:
@@ -92,7 +92,7 @@ def test_the_new_failure_on_111253_is_not_excused_even_by_its_neighbours():
 
     (failure,) = recorded("drci")["111253 pytorch"]["FAILED"]
     check, twin = (job("pull", failure["jobName"], "failure", job_id) for job_id in (1, 2))
-    given = Circumstances(FailuresConfig(), ["*unstable*"], (), on_candidate=False)
+    given = FailureContext(FailuresConfig(), ["*unstable*"], (), on_candidate=False)
     rows = (row for rows in recorded("rockset").values() for row in rows)
     own = tuple(failure["failure_captures"])
     others = {tuple(row["failure_captures"] or ()) for row in rows} - {own}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from bot.actions.rate_limit import MAX_OUTSIDER_COMMANDS
+from bot.actions.command_limit import MAX_OUTSIDER_COMMANDS
 from tests.harness import REQUIRE_TEST, failure, reviews
 from tests.stories.test_revert import REVERT, merged_pr, own_prs
 

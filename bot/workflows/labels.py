@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
 
 from bot.config.yaml_tree import ConfigError, read_yaml
+from bot.workflows.signs import Document, mapping
 
 _LABELER_ACTION = re.compile(r"[\w.-]+/labeler@", re.IGNORECASE)
 _READS_LABELS = re.compile(r"\.labels?\b", re.IGNORECASE)
@@ -23,7 +23,7 @@ _NOT_NAMES = {
 }
 
 
-def read_workflows(files: Iterable[bytes]) -> list[dict[str, Any]]:
+def read_workflows(files: Iterable[bytes]) -> list[Document]:
     """Those that mention labels at all."""
     documents = []
     for data in files:
@@ -33,10 +33,10 @@ def read_workflows(files: Iterable[bytes]) -> list[dict[str, Any]]:
     return documents
 
 
-def runs_labeler(workflows: Iterable[dict[str, Any]], path: str) -> bool:
+def runs_labeler(workflows: Iterable[Document], path: str) -> bool:
     """Whether some step hands the file at `path` to a labelling action."""
     for step in _mappings(list(workflows)):
-        inputs = step["with"] if isinstance(step.get("with"), dict) else {}
+        inputs = mapping(step.get("with"))
         if "uses" in step and any(str(each).removeprefix("./") == path for each in inputs.values()):
             return True
         if _LABELER_ACTION.match(str(step.get("uses"))) and "configuration-path" not in inputs:
@@ -44,19 +44,19 @@ def runs_labeler(workflows: Iterable[dict[str, Any]], path: str) -> bool:
     return False
 
 
-def labels_that_steer(workflows: Iterable[dict[str, Any]]) -> set[str]:
+def labels_that_steer(workflows: Iterable[Document]) -> set[str]:
     """Patterns for the labels that workflows look at. In doubt, a label counts."""
     patterns: set[str] = set()
     for workflow in workflows:
-        names = {name for mapping in _mappings(workflow) for name in _named_labels(mapping)}
+        names = {name for part in _mappings(workflow) for name in _named_labels(part)}
         patterns |= {f"*{name}*" if len(name) > 2 else name for name in names - _NOT_NAMES}
         if not names and _any_label_starts_it_with_secrets(workflow):
             patterns.add("*")
     return patterns
 
 
-def _named_labels(mapping: dict[str, Any]) -> Iterator[str]:
-    for key, value in mapping.items():
+def _named_labels(part: Document) -> Iterator[str]:
+    for key, value in part.items():
         if not isinstance(value, str):
             continue
         if _READS_LABELS.search(value):
@@ -72,12 +72,11 @@ def _split(text: str) -> Iterator[str]:
     return (name for name in names if 0 < len(name) <= 50)
 
 
-def _any_label_starts_it_with_secrets(workflow: dict[str, Any]) -> bool:
-    events = workflow.get("on")
-    return isinstance(events, dict) and "'labeled'" in str(events.get("pull_request_target"))
+def _any_label_starts_it_with_secrets(workflow: Document) -> bool:
+    return "'labeled'" in str(mapping(workflow.get("on")).get("pull_request_target"))
 
 
-def _mappings(value: object) -> Iterator[dict[str, Any]]:
+def _mappings(value: object) -> Iterator[Document]:
     if isinstance(value, dict):
         yield value
         value = list(value.values())

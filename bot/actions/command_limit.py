@@ -17,7 +17,7 @@ MAX_OUTSIDER_COMMANDS = 20  # an hour, for each person and repository; replies c
 TOO_MANY = "too many commands in an hour"
 
 
-async def floods(ctx: StepContext, request: Request) -> bool:
+async def is_over_limit(ctx: StepContext, request: Request) -> bool:
     recent = select(Request.id).where(
         Request.repo_id == request.repo_id,
         Request.at.between(request.at - 3600, request.at),
