@@ -78,7 +78,7 @@ async def test_logs_tell_an_old_failure_from_a_new_one_behind_it(
             f"2026-01-01T00:00:{job.check.id % 60:02}.1Z {x}" for x in lines
         )
 
-    monkeypatch.setattr(reading, "MOST_LOG_BYTES", 4000)
+    monkeypatch.setattr(reading, "MAX_LOG_BYTES", 4000)
     github.ci.enable(work)
     team.configure(REQUIRE_TEST + "queue: {verify: pr}\n")
     repo.commit("main", WORKFLOW, by="admin")
