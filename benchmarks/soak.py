@@ -25,9 +25,9 @@ from bot.sandbox import Sandbox, free_port
 
 POSTGRES = Path(__file__).parents[1] / ".ci" / "postgres"
 REPLICAS = 3
-MOST_OPEN = 80  # PRs that wait at once
-MOST_SENDING = 32  # webhooks
-MOST_SECONDS = 1800
+MAX_OPEN = 80  # PRs that wait at once
+MAX_SENDING = 32  # webhooks
+MAX_SECONDS = 1800
 FROZEN_SECONDS = 14  # longer than a lock's lease
 WORKFLOW = "on: [push, pull_request]\njobs:\n  test: {}\n"
 CONFIG = "checks: {required: [test]}\nmerge: {method: %s, land: %s}\n"
@@ -77,7 +77,7 @@ class Fleet:
     async def forward(self, request: web.BaseRequest) -> web.Response:
         """The sandbox sends one webhook at a time. GitHub's overlap, and so overtake each other."""
         body = await request.read()
-        if len(self.sending) >= MOST_SENDING:
+        if len(self.sending) >= MAX_SENDING:
             await asyncio.wait(self.sending, return_when=asyncio.FIRST_COMPLETED)
         self.sending.add(task := asyncio.create_task(self._send(body, request.headers)))
         task.add_done_callback(self.sending.discard)
@@ -185,8 +185,8 @@ async def soak(github: Sandbox, fleet: Fleet, size: int, merges: int, seed: int)
 
     began, waiting = time.monotonic(), []
     harasser = asyncio.create_task(harass(fleet, figures.faults, random.Random(seed), over))
-    while (waiting or len(prs) < merges) and time.monotonic() < began + MOST_SECONDS:
-        if len(prs) < merges and len(waiting) < MOST_OPEN:
+    while (waiting or len(prs) < merges) and time.monotonic() < began + MAX_SECONDS:
+        if len(prs) < merges and len(waiting) < MAX_OPEN:
             repo, name = dice.choice(list(starts)), f"change-{len(prs)}"
             pr = repo.open_pr({f"{name}.txt": name}, branch=name)
             pr.comment(f"@trunkline merge --sha {pr.head}")

@@ -35,11 +35,11 @@ class App(Struct, frozen=True):
 
     @property
     def candidate_prefix(self) -> str:
-        """Two Apps can serve one repository, and each deletes only its own candidates."""
+        """The prefix of this App's candidate branches, as two Apps can serve one repository."""
         return f"{CANDIDATE_PREFIX}{self.id}-"
 
     def rehearsal_prefix(self, now: float) -> str:
-        """Not that of its candidates, or a server would delete the branch while it is in use."""
+        """The prefix of a rehearsal's branch. A server would delete one named like a candidate."""
         return f"{CANDIDATE_PREFIX}rehearsal-{self.id}-{int(now)}-"
 
     def is_abandoned_rehearsal(self, branch: str, now: float) -> bool:

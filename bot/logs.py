@@ -14,7 +14,7 @@ SECRET_SHAPES = r"\b(?:gh[pousr]_|github_pat_|eyJ)[\w.-]{20,}|(?<=://)[^\s/:@]*:
 
 
 def configure_logs(level: int = logging.INFO, secrets: Iterable[str] = ()) -> None:
-    """What libraries log takes the same form. Nothing that looks like a secret gets through."""
+    """Set up logging, for libraries too, with all that looks like a secret struck out."""
     secret = re.compile("|".join([SECRET_SHAPES, *map(re.escape, filter(None, secrets))]))
     processors: list[Processor] = [
         structlog.contextvars.merge_contextvars,

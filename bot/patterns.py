@@ -44,7 +44,7 @@ def matches_filter(pattern: str, ref: str) -> bool:
 
 
 def check_regex(pattern: str) -> str:
-    """Raises ValueError, with the cause, for a pattern that `regex_finds` cannot use."""
+    """Return the pattern, or raise ValueError with the cause if `regex_finds` cannot use it."""
     _compile_regex(pattern)
     return pattern
 
@@ -88,7 +88,7 @@ class PathGlob:
 
     @classmethod
     def parse(cls, text: str, *, dot: bool) -> Self:
-        """With `dot`, wildcards match a name's leading dot too. Raises ValueError."""
+        """Parse a glob, or raise ValueError. With `dot`, wildcards match a leading dot too."""
         glob = text.lstrip("!")
         if len(text) > MAX_FILTER_LENGTH or glob.count("{") > _MAX_BRACES:
             raise ValueError(
@@ -127,7 +127,7 @@ class PathGlobSet:
 
 
 def _translate_path(glob: str, dot: bool) -> str:
-    """RE2 cannot look ahead, so paths come with NUL in place of each name's leading dot."""
+    """Turn a glob into a regex. RE2 cannot look ahead, so NUL stands for a leading dot."""
     barred = "/" if dot else r"/\x00"
     name = "[^/]+" if dot else f"[^{barred}]+"
     *folders, last = re.split("/+", glob)

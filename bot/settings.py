@@ -140,7 +140,7 @@ def settings_file() -> Path:
 
 
 def load_settings() -> Settings:
-    """Variables win over the file, which is `TRUNKLINE_SETTINGS` or else ./trunkline.env."""
+    """Load `TRUNKLINE_SETTINGS` or else ./trunkline.env. Variables win over the file."""
     file = settings_file()
     if os.environ.get("TRUNKLINE_SETTINGS") and not file.is_file():
         raise SettingsError(f"TRUNKLINE_SETTINGS names {file}, which is not a file.")
@@ -148,7 +148,7 @@ def load_settings() -> Settings:
 
 
 def read_settings(file: Path, **overrides: Any) -> Settings:
-    """Relative paths count from the file's folder, unless a variable gives them."""
+    """Read the settings. Relative paths in the file count from its folder."""
     try:
         if file.is_file():
             _check_lines(file)
@@ -168,7 +168,7 @@ def read_settings(file: Path, **overrides: Any) -> Settings:
 
 
 def _check_lines(file: Path) -> None:
-    """The reader would skip a broken line, and so use a default, such as another database."""
+    """Raise for a broken line, which the reader would skip in favour of a default."""
     with file.open(encoding="utf-8-sig") as stream:
         for text, number in (each.original for each in parse_stream(stream) if each.error):
             number += text.removesuffix(text.lstrip()).count("\n")

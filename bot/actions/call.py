@@ -46,7 +46,7 @@ class Call:
         await self.answer("refused", body, detail=body.partition("\n")[2])
 
     async def is_superseded(self, beneath: Sequence[int] = ()) -> bool:
-        """A late webhook must not undo a later `merge` or `cancel`, or a `cancel` beneath it."""
+        """Whether a later `merge` or `cancel`, or a `cancel` beneath, overrules this late one."""
         request = self.request
         if request.operator:  # it came by no webhook, and its clock is not GitHub's
             return False

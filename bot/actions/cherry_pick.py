@@ -65,7 +65,7 @@ async def await_landing(ctx: StepContext, task: Task) -> float | None:
 
 
 async def drop_backports(call: Call) -> list[str]:
-    """Stop those that were asked for before this `cancel` and still wait. Gives what to tell."""
+    """Drop the waiting backports that precede this `cancel`, and return what to say."""
     ctx, branches = call.ctx, []
     waiting = select(Task).where(
         Task.repo_id == ctx.repo.id, Task.kind == AWAIT, Task.number == call.pr.number
@@ -83,7 +83,7 @@ async def drop_backports(call: Call) -> list[str]:
 async def _backport(
     ctx: StepContext, request: Request, options: CherryPick, pr: PullRequest
 ) -> str | Reason | None:
-    """What to tell, or what is in the way. None while the PR has yet to land."""
+    """Open the backport. Returns the reply, an obstacle, or None if the PR has yet to land."""
     onto = options.onto
     tip = None if onto.startswith(CANDIDATE_PREFIX) else await ctx.mirror.fetch_branch(onto)
     if tip is None:
@@ -131,7 +131,7 @@ async def _open_twin(ctx: StepContext, purpose: Purpose, onto: str) -> int | Non
 
 
 async def _copy(ctx: StepContext, request: Request, found: Found, tip: str) -> str | Conflict:
-    """Plain commits are copied one by one; a merge becomes a single commit."""
+    """Copy a landing onto `tip`: plain commits one by one, and a merge as a single commit."""
     mirror, landed, committer = ctx.mirror, found.landed, committer_for(ctx, request)
     if landed.shape in ("merge", "tangle"):
         author = await author_of(mirror, landed)

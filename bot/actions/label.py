@@ -1,4 +1,4 @@
-"""`label A "B c"`. The chores lane does the work, so that no merge waits for it."""
+"""`label A "B c"`. The housekeeping lane does the work, so that no merge waits for it."""
 
 from bot.actions.call import Call
 from bot.commands.model import Label

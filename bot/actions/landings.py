@@ -32,7 +32,7 @@ class Found:
 
 
 async def newest_landing(ctx: StepContext, pr: PullRequest) -> Found | None:
-    """The PR's own or, if that was reverted, that of the PR which the bot opened to reland it."""
+    """The PR's landing or, if that was reverted, that of the bot's PR to reland it."""
     found = await landing_of(ctx, pr)
     if found is None or not found.reverted_as:
         return found
@@ -87,7 +87,7 @@ async def landed_above(ctx: StepContext, lower: Found) -> list[Found]:
 
 
 async def author_of(mirror: Mirror, landed: Landed) -> Identity:
-    """A merge commit is by whoever merged, so the author of the PR's head is taken instead."""
+    """A landing's author. For a merge commit, that of the PR's head, not whoever merged."""
     commit = (await mirror.parents(landed.after))[1] if landed.shape == "merge" else landed.after
     return (await mirror.commit(commit)).author
 
@@ -157,7 +157,7 @@ async def _by_others(ctx: StepContext, pr: PullRequest) -> Found | None:
 
 
 async def _start_of_merge(ctx: StepContext, pr: PullRequest, merged: str) -> str | None:
-    """GitHub names only a merge's last commit. None if its start cannot be told."""
+    """Find the trunk's commit before a merge, or None. GitHub names only the last commit."""
     mirror = ctx.mirror
     parents = await mirror.parents(merged)
     if len(parents) > 1 and merged != pr.head:
@@ -187,7 +187,7 @@ def _mark(commit: Commit) -> tuple[str, str, str]:
 
 
 async def _ends_another(ctx: StepContext, commit: str) -> bool:
-    """A PR may list commits that the one below it has already brought in."""
+    """Whether another PR landed as this commit. A PR may list those of the one below it."""
     ours = select(Entry.id).where(Entry.repo_id == ctx.repo.id, Entry.landed_as == commit)
     return await ctx.db.scalar(ours) is not None or await is_a_merge_result(ctx.github, commit)
 

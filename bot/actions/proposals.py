@@ -36,7 +36,7 @@ class Purpose:
 
 
 def committer_for(ctx: StepContext, request: Request) -> Identity:
-    """Dated by the command, so that a second attempt builds the very same commits."""
+    """The bot's identity, dated by the command, so that a retry builds the same commits."""
     return replace(ctx.committer, when=f"{int(request.at)} +0000")
 
 
@@ -55,7 +55,7 @@ async def opened(ctx: StepContext, purpose: Purpose) -> Proposal | None:
 async def propose(
     ctx: StepContext, purpose: Purpose, base: str, commit: str, text: Text
 ) -> Proposal | GitHubRefused:
-    """Ask `opened` first."""
+    """Push the branch and open the PR. Call `opened` first."""
     proposal, pushed = await ctx.db.get(Proposal, purpose.key), None
     if proposal:
         pushed = await ctx.mirror.fetch_branch(proposal.branch)

@@ -49,7 +49,7 @@ async def rebased_already(call: Call) -> bool:
 
 
 async def rebase_head(call: Call, onto: str | None, trunk: str | None = None) -> str | None:
-    """The head to pin, or None once the request has been refused."""
+    """Rebase the PR, and return the head to pin, or None once the request has been refused."""
     if await rebased_already(call):
         return call.pr.head
     outcome = await _obstacles(call) or await _rewrite(call, onto or call.pr.base, trunk)

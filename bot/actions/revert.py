@@ -92,7 +92,7 @@ async def _attempt(call: Call, options: Revert) -> Reason | None:
 
 
 async def _build(call: Call, options: Revert, stack: Sequence[Found]) -> list[Reversal] | Reason:
-    """One commit for each PR, from the top down. They are recorded before any is pushed."""
+    """Build and record a revert commit for each PR, from the top down, before any is pushed."""
     ctx, bot = call.ctx, committer_for(call.ctx, call.request)
     by = f"{ctx.services.settings.web_url}/{call.request.actor.login}"
     tip, rows = stack[-1].tip, []

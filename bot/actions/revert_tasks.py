@@ -42,7 +42,7 @@ async def forget(ctx: StepContext, request_id: int) -> None:
 
 
 async def conclude(ctx: StepContext, request: Request, rows: Sequence[Reversal]) -> None:
-    """The trunk holds the revert, so any other that is under way must not land."""
+    """Record that the trunk holds the revert, and stop any rival that is under way."""
     options = request.command
     assert isinstance(options, Revert)
     for row in rows:
@@ -59,7 +59,7 @@ async def conclude(ctx: StepContext, request: Request, rows: Sequence[Reversal])
 
 
 async def drop_reverts(call: Call) -> list[str]:
-    """Stop the revert PRs that were asked for here before this `cancel`. Gives what to tell."""
+    """Stop the revert PRs asked for here before this `cancel`, and return what to say."""
     ctx, dropped = call.ctx, []
     waiting = select(Task).where(Task.repo_id == ctx.repo.id, Task.kind == AWAIT)
     for task in (await ctx.db.scalars(waiting.order_by(Task.id))).all():
@@ -78,7 +78,7 @@ async def drop_reverts(call: Call) -> list[str]:
 
 
 def recheck(ctx: StepContext, task: Task) -> float:
-    """A task that has been refused for hours is set aside, so a wait must not count as that."""
+    """When to check again. It resets the task's age, so that waiting is not taken for failing."""
     task.at = ctx.now()
     return ctx.now() + RECHECK_INTERVAL
 
@@ -170,7 +170,7 @@ async def _rivals(ctx: StepContext, rows: Sequence[Reversal]) -> Sequence[Revers
 
 
 async def _reopen(ctx: StepContext, pr: PullRequest, row: Reversal) -> bool:
-    """A PR whose own commits are in the trunk would have nothing to merge."""
+    """Reopen a reverted PR, unless its commits are in the trunk, leaving nothing to merge."""
     tip = await ctx.mirror.fetch_branch(row.landed.branch)
     if pr.state == "merged" or (tip and await ctx.mirror.contains(tip, pr.head)):
         return False
@@ -211,7 +211,7 @@ async def _reland(
 
 
 async def _first_author(ctx: StepContext, pr: PullRequest) -> User | None:
-    """The bot opened a reland, but the change is still its first author's."""
+    """The change's author: for the bot's reland, that of the original PR."""
     original = await ctx.db.scalar(
         select(Reversal.number)
         .join(

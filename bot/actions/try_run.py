@@ -83,7 +83,7 @@ async def _fork_points(call: Call, stack: Stack) -> list[str]:
 
 
 async def drop_tries(ctx: StepContext, number: int) -> bool:
-    """Whether the PR had any, waiting or running."""
+    """Stop the PR's tries, waiting or running, and return whether it had any."""
     tasks = [task for task in await _waiting_tries(ctx) if task.number == number]
     for task in tasks:
         await ctx.db.delete(task)
@@ -95,7 +95,7 @@ async def drop_tries(ctx: StepContext, number: int) -> bool:
 
 
 async def start_try(ctx: StepContext, task: Task) -> float | None:
-    """Tries share one slot of their own, so they neither starve the queue nor wait on it."""
+    """Start a try in its turn. Tries share a slot of their own, apart from the queue."""
     details = task.details
     if "ref" in details:  # an attempt was cut short, and its run may even have ended
         begun = select(Run.id).where(Run.repo_id == ctx.repo.id, Run.ref == details["ref"])

@@ -64,7 +64,7 @@ def read_branch(text: str) -> str:
 
 
 def read_end(text: str, now: float) -> float:
-    """A duration from now, or a date and time, which is local unless it names its zone."""
+    """Read a duration from now, or a date and time, which is local unless it names its zone."""
     from datetime import datetime
 
     from pydantic import TypeAdapter

@@ -27,7 +27,7 @@ class Finding(Struct, frozen=True):
 
 
 def examine(file: Path) -> Finding:
-    """A name that the bot gives no other meaning is taken for a trunkline.yml."""
+    """Check a file. One whose name has no other meaning is taken for a trunkline.yml."""
     try:
         with file.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)

@@ -1,4 +1,4 @@
-"""Checks an operator's order against what is stored, records it, and says what will follow."""
+"""Checks an operator's request against what is stored, records it, and says what will follow."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ POLL_SECONDS = 0.1
 
 
 def give(repository: str, order: Callable[[Store], Awaitable[list[str]]], as_json: bool) -> None:
-    """With `--json`, the answer is the repository as `queue --json` now shows it."""
+    """Submit a request and print the answer; with `--json`, as `queue --json` would."""
 
     async def run(store: Store) -> None:
         said = await order(store)
@@ -129,7 +129,7 @@ def _operator(store: Store) -> Operator:
 
 
 def _system_user() -> str:
-    """Under `sudo -u trunkline`, the person rather than the service's account."""
+    """The operator's login: under `sudo -u trunkline`, the person and not the service."""
     try:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name

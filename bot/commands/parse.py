@@ -1,4 +1,8 @@
-"""Comment text in, at most one command out."""
+"""Finds the command in a comment, outside what its writer quotes, shows or hides.
+
+markdown-it reads the blocks. Its quote and inline rules take quadratic time on hostile text, and
+what is inside a quote or a span is of no interest here, so those two are only skipped over.
+"""
 
 import re
 from collections import Counter

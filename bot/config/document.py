@@ -84,7 +84,7 @@ def _found(value: object) -> str:
 
 
 def _key_hint(path: tuple[str, ...], kind: object) -> str:
-    """The same key in another section, else the nearest beside it, else all those beside it."""
+    """Suggest the same key in another section, else the nearest beside it, else all those."""
     typed, keys = fold_key(path[-1]), list(_keys(kind))
     beside = [key[-1] for key in keys if key[:-1] == path[:-1]]
     for key in keys:

@@ -54,7 +54,7 @@ def alternatives(annotation: Any) -> Iterator[Any]:
 
 
 class Section(BaseModel):
-    """Keys as people type them: any case, `-` for `_`, blank for the default, one for a list."""
+    """A section, read leniently: any case, `-` for `_`, blank for default, one for a list."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 

@@ -44,7 +44,7 @@ class MergeRule(Section):
 
 
 def parse_merge_rules(data: bytes) -> tuple[MergeRule, ...]:
-    """Raises `ConfigError`."""
+    """Parse the file, or raise `ConfigError`."""
     return tuple(parse_document(data, list[MergeRule]))
 
 

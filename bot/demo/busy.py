@@ -24,7 +24,7 @@ THINGS = (
 
 
 async def keep_busy(stage: Stage) -> None:
-    """Runs until it is cancelled."""
+    """Keep opening and merging PRs, until cancelled."""
 
     async def slow_and_flaky(job: Job) -> tuple[str, str]:
         is_candidate = job.trigger.user.type == "Bot" and job.trigger.pull
@@ -59,7 +59,7 @@ async def keep_busy(stage: Stage) -> None:
 
 
 def _changes() -> Iterator[DemoPull]:
-    """Now and then a change calls free what the one before it starts to charge for."""
+    """Endless changes. Now and then one calls free what the one before starts to charge for."""
     for serial, thing in enumerate(itertools.cycle(THINGS), 1):
         cents, words = 100 + 5 * serial, thing.replace("_", " ")
         fee = module(thing, f"def fee():\n    return {cents}\n", "fee()", cents)

@@ -49,12 +49,12 @@ class Stage:
         )
 
     async def next_second(self) -> None:
-        """GitHub keeps time in seconds, and a command must be seen to come after its push."""
+        """Wait for the next second, so that GitHub's times put a command after its push."""
         began = int(time.time())
         await self.until("a second passes", lambda: int(time.time()) > began)
 
     async def until(self, expected: str, holds: Callable[[], object]) -> None:
-        """Tell what happens until it holds."""
+        """Narrate what happens until the condition holds."""
         deadline = time.monotonic() + TIMEOUT
         while not holds():
             if time.monotonic() > deadline:
@@ -65,7 +65,7 @@ class Stage:
 
 
 def forget_the_users_settings() -> None:
-    """No real database or App may be touched, and no proxy may come between loopback ports."""
+    """Clear settings and proxies, so that the demo touches no real database or App."""
     for name in list(os.environ):
         if name.upper().startswith("TRUNKLINE_") or name.upper().endswith("_PROXY"):
             del os.environ[name]

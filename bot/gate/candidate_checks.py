@@ -26,7 +26,7 @@ from bot.workflows.model import Job, Workflow, Workflows
 def tally_candidate(
     checks: Sequence[Check], policy: CheckPolicy, ci: CandidateCI, trigger: str, since: float
 ) -> Tally:
-    """`policy` is what the candidate's PRs ask of it, and `since` when its CI was triggered."""
+    """Tally a candidate's checks under its PRs' `policy`. Its CI was triggered at `since`."""
     latest, workflows = without_cancelled_twins(current(checks)), ci.workflows
     due, likely = _expected(ci, policy, trigger)
     starting = {workflow for workflow, _ in due}
@@ -93,7 +93,7 @@ def may_misjudge(check: Check, workflows: Workflows) -> bool:
 def _expected(
     ci: CandidateCI, policy: CheckPolicy, trigger: str
 ) -> tuple[set[tuple[str, str]], set[tuple[str, str]]]:
-    """Workflows, each with an event: those that must start, and those that may be disabled."""
+    """The (workflow, event) pairs that must start, and those that may be disabled."""
     forecast, on_any_pull = ci.forecast(trigger), dataclasses.replace(ci, files=None).of_pull(None)
     due, likely = set(), set()
 
@@ -111,7 +111,7 @@ def _expected(
 
 
 def _adjusted(wanted: Wanted, ci: CandidateCI, starting: set[str]) -> Wanted:
-    """What the PR ran shows only which checks to expect from outside Actions."""
+    """Relax a wanted check where the candidate's workflows show that it need not report."""
     if wanted.must_succeed and not wanted.workflow:
         return wanted
     jobs = [job for job in ci.workflows.jobs if stands_for(wanted, job)]

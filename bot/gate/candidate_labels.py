@@ -22,7 +22,7 @@ _ASKS_TO_MERGE = re.compile(r"merge|\b(?:lgtm|approved|queued?|ship|shipit|land|
 
 
 class Labels(Struct, frozen=True):
-    """A workflow that `labeled` does not start sees only labels that came before the commit."""
+    """A candidate's labels. `early` ones precede its commit, as not all workflows see `labeled`."""
 
     early: tuple[str, ...] = ()
     late: tuple[str, ...] = ()
@@ -33,7 +33,7 @@ class Labels(Struct, frozen=True):
 
 
 def steering(labels: Iterable[str], workflows: Workflows) -> list[str]:
-    """Those that the conditions of jobs on candidates name."""
+    """The labels that are named in the conditions of jobs that run on candidates."""
     return [
         label
         for label in labels
@@ -42,7 +42,7 @@ def steering(labels: Iterable[str], workflows: Workflows) -> list[str]:
 
 
 def harmless(labels: Iterable[str], workflows: Workflows, configs: str) -> tuple[str, ...]:
-    """Less any that could have the candidate merged. `configs` is the text of other bots' files."""
+    """Drop labels that could get the candidate merged. `configs` is other bots' config text."""
 
     def may_merge(label: str) -> bool:
         if any("merges PRs" in job.signs.effects for _, job, _ in _naming(label, workflows)):
@@ -53,7 +53,7 @@ def harmless(labels: Iterable[str], workflows: Workflows, configs: str) -> tuple
 
 
 def shared(of_each: Sequence[Collection[str]], workflows: Workflows, pull: Event) -> Labels:
-    """For several PRs: a label that switches a job off counts only if all of them have it."""
+    """Combine several PRs' labels. One that switches a job off counts only if all have it."""
     early, late = list[str](), list[str]()
     for label in sorted({label for labels in of_each for label in labels}):
         naming = list(_naming(label, workflows))

@@ -18,13 +18,13 @@ def pins_on(check: Check, wanted: Iterable[Wanted | RequiredCheck]) -> set[int]:
 
 
 def lacks_app(check: Check) -> bool:
-    """A status that a person posted has none to lack."""
+    """Whether an App reported the check and its id is unknown. A person's status has no App."""
     from_an_app = check.kind == "run" or (check.kind == "status" and bool(check.app_slug))
     return from_an_app and check.app_id is None
 
 
 def app_among(check: Check, suites: Mapping[int, App]) -> int | None:
-    """A check run goes by its suite, and a status by the slug of any suite on its commit."""
+    """Find a check's App: a run's by its suite, and a status's by the slug of any suite."""
     if check.kind == "run":
         return app.id if (app := suites.get(check.suite_id or 0)) else None
     return next((app.id for app in suites.values() if app.slug == check.app_slug), None)
@@ -33,7 +33,7 @@ def app_among(check: Check, suites: Mapping[int, App]) -> int | None:
 def presumed_app(
     pins: Collection[int], suites: Mapping[int, App], unenforced: Collection[int]
 ) -> int | None:
-    """For a status whose App nothing names. It passes for the required one if GitHub will check."""
+    """Guess the App of a status: the required one, provided that GitHub will verify that."""
     possible = set(pins) - {app.id for app in suites.values()}
     return min(possible.difference(unenforced), default=None) if possible else ANOTHER_APP
 

@@ -47,7 +47,7 @@ def for_pull_request(
 def open_to_excuse(
     pr: PullRequest, failed: Iterable[Check], config: Config, rules: Rules
 ) -> list[Check]:
-    """Evidence excuses no check that the branch or the config requires."""
+    """The failures that evidence may excuse: those that no rule or setting requires."""
     firm = tally(pr.checks, _required(config, rules)).required
     return [check for check in failed if check not in firm]
 
@@ -55,7 +55,7 @@ def open_to_excuse(
 def with_excuses(
     policy: CheckPolicy, failed: Iterable[Check], excused: Collection[Check]
 ) -> CheckPolicy:
-    """Past the allowance, every failure counts. So does one that only shares an excused name."""
+    """Add the excuses, unless they exceed the allowance or share a name with a real failure."""
     if policy.most_excuses is not None and len(excused) > policy.most_excuses:
         return policy
     unexcused = {check.label for check in failed if check not in excused}
@@ -64,7 +64,7 @@ def with_excuses(
 
 
 def forced(usual: CheckPolicy, rules: Rules, policy: Policy, access: Access) -> CheckPolicy:
-    """Never skips a CLA, and the branch's own checks only for an admin, with the App's bypass."""
+    """The policy of `merge -f`. It keeps CLAs, and required checks unless an admin bypasses."""
     binding = of_rules(rules).wanted if rules.checks_bind_app or access != "admin" else ()
     wanted = (
         *binding,
@@ -82,7 +82,7 @@ def failing_now(pr: PullRequest, at: float) -> frozenset[str]:
 
 
 def excusable(pr: PullRequest, labels: frozenset[str], rules: Rules) -> frozenset[str]:
-    """No one can excuse a CLA, or a check that the branch requires."""
+    """The check labels that may be excused: never a CLA, or one that the branch requires."""
     binding = tally(pr.checks, of_rules(rules)).required
     firm = (c for c in pr.checks if c in binding or is_named(c, CONTRIBUTOR_AGREEMENTS))
     return labels - {check.label for check in firm} if labels else labels
@@ -91,7 +91,7 @@ def excusable(pr: PullRequest, labels: frozenset[str], rules: Rules) -> frozense
 def for_candidate(
     config: Config, own: CheckPolicy, results: Tally, workflows: Workflows
 ) -> CheckPolicy:
-    """`results` are the PR's own, under the policy `own`."""
+    """What a PR's candidate must pass, given the PR's `results` under its `own` policy."""
     exempt = pr_only(config)
     chosen = config.checks.queue
     listed = [Wanted(pattern, glob=True) for pattern in chosen] if chosen else own.wanted
@@ -126,7 +126,7 @@ def for_candidate(
 
 
 def left_to_candidate(config: Config, rules: Rules, own: CheckPolicy) -> CheckPolicy:
-    """A revert PR need not wait for a check to appear if its candidate must pass that check."""
+    """Let a revert PR go without the checks that its candidate must pass anyway."""
     if rules.checks or config.queue.verify == "pr":
         return own
     later = for_candidate(config, own, tally((), own), Workflows()).wanted
@@ -165,7 +165,7 @@ def pr_only(config: Config) -> tuple[str, ...]:
 
 
 def _names_only_exempt_jobs(wanted: Wanted, exempt: tuple[str, ...], workflows: Workflows) -> bool:
-    """A rule names `job`, where the config may name `workflow / job`."""
+    """Whether all its jobs are exempt. A rule may say `job`, and the config `workflow / job`."""
     jobs = [job for job in workflows.jobs if stands_for(wanted, job)]
     return bool(jobs) and all(job.is_named(exempt) for job in jobs)
 

@@ -62,7 +62,7 @@ class Tally:
         return self.complete and now >= self.settles_at
 
     def deadline(self, since: float, start_timeout: float, finish_timeout: float) -> float:
-        """A job that needs others appears only after them, so it is not overdue while CI runs."""
+        """When the wait ends. A missing job is not overdue while CI runs, as it may need others."""
         if self.pending:
             return since + finish_timeout
         return min(max(since, self.changed_at), since + finish_timeout) + start_timeout
@@ -95,7 +95,7 @@ def is_named(check: Check, patterns: Iterable[str]) -> bool:
 
 
 def _can_count(check: Check) -> bool:
-    """Of a run that is not CI, only the jobs that GitHub shows on the PR do."""
+    """Whether it may count: not the bot's own check, nor a run that another event started."""
     return not check.is_own and not (check.kind == "workflow" and check.is_from_another_event)
 
 
@@ -120,7 +120,7 @@ def current(checks: Sequence[Check]) -> list[Check]:
 
 
 def without_cancelled_twins(latest: list[Check], kept: Collection[str] = ()) -> list[Check]:
-    """Where a push and its PR share a concurrency group, the run that survives decides."""
+    """Drop a cancelled run if another survived, as when a push and its PR share a group."""
     if not any(check.conclusion == "cancelled" for check in latest):
         return latest
     flows = {(c.workflow_id, c.event): c for c in latest if c.kind == "workflow"}
@@ -149,7 +149,7 @@ def without_cancelled_twins(latest: list[Check], kept: Collection[str] = ()) -> 
 
 
 def tally(checks: Sequence[Check], policy: CheckPolicy, left_out: Collection[Check] = ()) -> Tally:
-    """Checks that are `left_out` have reported, and their results do not count."""
+    """Sort the checks by their result under the policy. The results of `left_out` are ignored."""
     # GitHub holds a cancelled twin against a check that the branch requires.
     latest = without_cancelled_twins(current(checks), {w.name for w in policy.wanted if not w.glob})
     names = Names(latest)
@@ -194,7 +194,7 @@ def tally(checks: Sequence[Check], policy: CheckPolicy, left_out: Collection[Che
 def _workflows_that_count(
     latest: list[Check], counted: set[Check], policy: CheckPolicy, left_out: Collection[Check]
 ) -> list[Check]:
-    """A workflow run speaks only for what its jobs do not show: jobs to come, or a failed start."""
+    """The workflow runs that show more than their jobs do: jobs to come, or a failed start."""
     jobs: dict[int | None, list[Check]] = defaultdict(list)
     for check in latest:
         if check.kind == "run":

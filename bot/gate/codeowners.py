@@ -1,6 +1,6 @@
 """Who owns a path, by GitHub's reading of a CODEOWNERS file.
 
-Patterns are kept in a tree of path segments, so a lookup cycles only the rules that could fit.
+Patterns are kept in a tree of path segments, so a lookup visits only the rules that could fit.
 """
 
 import re
@@ -56,7 +56,7 @@ class CodeOwners:
 
     @classmethod
     def parse(cls, data: bytes) -> Self:
-        """As on GitHub, a bad line is skipped, and a file over `MAX_BYTES` owns nothing."""
+        """Parse as GitHub does: a bad line is skipped, and a file over `MAX_BYTES` owns nothing."""
         rules = cls()
         if len(data) <= MAX_BYTES:
             for line in re.split(r"[\r\n]+", data.decode("utf-8-sig", errors="replace")):

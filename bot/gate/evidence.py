@@ -49,24 +49,24 @@ _CHANCE = re.compile(
 
 
 class Evidence(Struct, frozen=True):
-    """Without `errors`, nothing is known of why the check failed."""
+    """The errors of a failed check. Without `errors`, the cause is unknown."""
 
     headline: str = ""
     errors: tuple[str, ...] = ()  # lines that say what failed
     context: tuple[str, ...] = ()  # other alarming lines, the command and its last words
 
     def is_within(self, other: Evidence) -> bool:
-        """Whether nothing went wrong here that did not go wrong there, and as often."""
+        """Whether every error here also occurs in `other`, at least as often."""
         mine, theirs = (Counter(each.errors + each.context) for each in (self, other))
         return bool(self.errors) and mine <= theirs
 
     def says_more_than(self, job: str) -> bool:
-        """`unit_tests failed` is what every failure of the job `unit_tests` says."""
+        """Whether the errors say more than the job's name, unlike `unit_tests failed`."""
         return bool(_words(" ".join(self.errors)) - _words(job))
 
 
 def from_log(log: str) -> Evidence:
-    """Only the steps that failed are read, where the log shows which they are."""
+    """Extract a log's errors, from the failed steps alone if it shows which they are."""
     steps = _STEP.split(_DECORATION.sub("", log))
     lines: list[str] = []
     for step in [step for step in steps if _MARK in step] or steps:
@@ -83,8 +83,7 @@ def from_report(output: str, annotations: Iterable[str]) -> Evidence:
 
 
 def _error_lines(text: str) -> Iterator[str]:
-    """The alarming lines, and the last ones after the last error, which may be of a kind unknown
-    here."""
+    """The lines that look like errors, and those after the last, in case of an unknown kind."""
     trailing: list[str] = []
     alarms = 0
     for line in filter(None, map(str.strip, text.splitlines())):
@@ -123,6 +122,6 @@ def _words(text: str) -> set[str]:
 
 
 def _normalised(line: str) -> str:
-    """Less what differs between two runs of the same failure."""
+    """The line without what differs between two runs of the same failure."""
     start, rest = " ".join(_CHANCE.sub("", line[:_LONGEST_LINE]).split()), line[_LONGEST_LINE:]
     return f"{start} {hashlib.sha256(rest.encode()).hexdigest()[:16]}" if rest else start

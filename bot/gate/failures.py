@@ -45,7 +45,7 @@ class FailureContext:
 
 
 def job_of(check: Check) -> str:
-    """`test (default, 2, 5, linux.2xlarge)` is `test (default)`; `test (3.12)` stays itself."""
+    """The job without its shard: `test (default, 2, 5, linux.2xlarge)` is `test (default)`."""
 
     def unless_a_shard(found: re.Match[str]) -> str:
         return found[0] if found[1] and int(found[1]) > int(found[2]) else ""
@@ -85,14 +85,14 @@ def failures_on_base(check: Check, base: Sequence[Check], given: FailureContext)
 
 
 def _may_share_an_app(on_base: Check, check: Check) -> bool:
-    """A private App's id is looked up where a rule asks for it, but never on the base."""
+    """Whether one App may have sent both. On the base, a private App has only its slug."""
     return on_base.app_id == check.app_id if on_base.app_id else on_base.app_slug == check.app_slug
 
 
 def classify(
     check: Check, base: Sequence[Check], evidence: Mapping[Check, Evidence], given: FailureContext
 ) -> Excuse | None:
-    """None is a new failure. `evidence` is what is known of this check and of those on the base."""
+    """Find a failure's excuse, or None if it is new. `evidence` covers the base's checks too."""
     config, own = given.config, evidence.get(check, Evidence())
     if is_agreement(check.name):
         return None
@@ -115,6 +115,6 @@ def classify(
 
 
 def within_allowance(excuses: Sequence[Excuse], limit: int | None) -> tuple[Excuse, ...]:
-    """Too many flaky and broken-trunk failures could hide a new one, so then all of them count."""
+    """The excuses that stand. Past the limit only unstable ones do, lest a new fault hide."""
     unstable = tuple(excuse for excuse in excuses if excuse.kind == "unstable")
     return tuple(excuses) if limit is None or len(excuses) - len(unstable) <= limit else unstable

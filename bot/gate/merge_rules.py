@@ -21,7 +21,7 @@ _WILDCARDS = {"*": "[^/]*", "?": "[^/]"}
 
 
 def uncovered(rule: MergeRule, files: Sequence[str]) -> tuple[str, ...]:
-    """A glob need only match the start of a path. One that starts with `-` leaves paths out."""
+    """The files that the rule misses. Globs match a path's start; a leading `-` excludes."""
     taken = _compile(tuple(glob for glob in rule.patterns if not glob.startswith("-")))
     left = _compile(tuple(glob[1:].strip() for glob in rule.patterns if glob.startswith("-")))
 
@@ -32,7 +32,7 @@ def uncovered(rule: MergeRule, files: Sequence[str]) -> tuple[str, ...]:
 
 
 def covering(rules: Sequence[MergeRule], files: Sequence[str]) -> list[MergeRule] | NoRuleCovers:
-    """Rules do not add up: each must cover all the files by itself."""
+    """The rules that each cover all the files by themselves, or else the closest miss."""
     misses = [(rule, uncovered(rule, files)) for rule in rules]
     if found := [rule for rule, missed in misses if not missed]:
         return found
@@ -43,7 +43,7 @@ def covering(rules: Sequence[MergeRule], files: Sequence[str]) -> list[MergeRule
 
 
 def approvers(pr: PullRequest) -> list[User]:
-    """Write access is not asked for: a rule names the people whose approval counts."""
+    """The users whose last review approves. A rule names them, so they need no write access."""
     last = {
         review.author: review.state
         for review in sorted(pr.reviews, key=lambda review: (review.at, review.id))

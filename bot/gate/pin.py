@@ -31,7 +31,7 @@ class Arrival:
 
 @dataclass(frozen=True, slots=True)
 class CommandFacts:
-    """A command, as far as pinning goes."""
+    """What is known of a command, for deciding which head it meant."""
 
     actor: User
     is_writer: bool
@@ -45,7 +45,7 @@ class CommandFacts:
 def find_arrival(
     pr: PullRequest, pushes: Sequence[Push], observation: Push | None
 ) -> Arrival | None:
-    """`pushes` is GitHub's log of the branch, which may lag; `observation` is the bot's own."""
+    """Find when the head came: from GitHub's log `pushes`, or else the bot's `observation`."""
     forced_at = pr.force_push.at if pr.force_push else 0
     if pushes and pushes[0].commit == pr.head and pushes[0].at >= forced_at - READING_SECONDS:
         return Arrival(pushes[0].at, exact=True, pusher=pushes[0].pusher)
@@ -59,7 +59,10 @@ def find_arrival(
 def approvals_of_head(
     approvals: Sequence[Review], head: str, arrival: Arrival | None, witnessed: Collection[int]
 ) -> list[Review]:
-    """A force push can re-point a review's commit, so it needs its webhook or its time as proof."""
+    """The approvals that a webhook or their time ties to this head.
+
+    A review's commit is no proof, as a force push can re-point it.
+    """
     return [
         review
         for review in approvals
@@ -88,7 +91,7 @@ def judge_pin(
 
 
 def pin_broken(pr: PullRequest, app: App, head: str, base: str, since: float) -> list[Reason]:
-    """A change that was undone again still counts."""
+    """How the head or base has changed since it was pinned, even if that was undone."""
     reasons: list[Reason] = []
     forced = pr.force_push
     if pr.head != head or (forced and forced.at > since and not app.is_user(forced.pusher)):

@@ -38,7 +38,7 @@ class Policy(Struct, frozen=True):
 def judge_labels(
     labels: Sequence[str], config: LabelsConfig, chosen: Collection[str]
 ) -> list[Reason]:
-    """Any label can forbid a merge. Only one that a writer has `chosen` can permit it."""
+    """What the labels hold against a merge. Any can forbid; only a `chosen` one can permit."""
 
     def fitting(patterns: Sequence[str]) -> tuple[str, ...]:
         return tuple(label for label in labels if any(matches_name(p, label) for p in patterns))

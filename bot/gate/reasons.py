@@ -320,7 +320,7 @@ class Stalled(Reason, frozen=True):
     why: str
 
     def __repr__(self) -> str:
-        """Comments are edited when this changes, and each attempt can word its failure anew."""
+        """A fixed text, so that each attempt's new wording causes no edit of the comment."""
         return "Stalled"
 
 

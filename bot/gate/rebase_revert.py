@@ -27,7 +27,7 @@ _TRAILER = re.compile(
 
 
 class Landed(Struct, frozen=True):
-    """`before`..`after` is what a PR added to `branch`."""
+    """What a PR added to `branch`: the commits `before`..`after`."""
 
     number: int
     branch: str
@@ -118,7 +118,7 @@ class NeverLanded(Obstacle, frozen=True):
 
 
 def resolves(message: str, url: str) -> bool:
-    """Only the last such line counts, as any before it may come from a PR's description."""
+    """Whether the last `Pull Request resolved` line names `url`. Earlier ones may be quoted."""
     return [link.lower() for link in _TRAILER.findall(message)[-1:]] == [url.lower()]
 
 

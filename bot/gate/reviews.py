@@ -81,13 +81,13 @@ def judge_reviews(
 
 
 def _has_hidden_objector(pr: PullRequest) -> bool:
-    """Without the author, only GitHub can tell whether a later review replaced theirs."""
+    """Whether a request for changes by a hidden author may stand. Only GitHub can tell."""
     hidden = (review for review in pr.reviews if review.by_writer and not review.author)
     return not pr.approved_by_github and any(it.state == "CHANGES_REQUESTED" for it in hidden)
 
 
 def _github_wants_more(pr: PullRequest, rules: Rules, approvals: int, trunk: str) -> bool:
-    """GitHub leaves out some approvals, and can want more than the count. Its verdict wins."""
+    """Whether GitHub wants more approvals than the bot's count shows. Its verdict wins."""
     if pr.base == trunk and (pr.held_by_github or pr.approved_by_github):
         return pr.held_by_github
     # It has none for a PR up a stack. On Copilot's, any one approval may be the requester's.

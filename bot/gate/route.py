@@ -1,4 +1,8 @@
-"""How a pull request can land, given the branch's rules and the App's rights, or why it cannot."""
+"""How a pull request can land, given the branch's rules and the App's rights, or why it cannot.
+
+The bot holds no signing key. GitHub signs the merge or squash commit that its merge API makes, and
+nothing else.
+"""
 
 from __future__ import annotations
 
@@ -85,7 +89,7 @@ def missing_permissions(granted: Mapping[str, str], files: Collection[str]) -> l
 
 
 def signing_faults(rules: Rules, method: Method, land: str, *, own_pr: bool) -> list[Reason]:
-    """What stands against a route, whoever asks. `own_pr` is one that the App opened."""
+    """Why a route cannot meet a rule on signed commits. `own_pr` is one that the App opened."""
     faults = [
         (land == "push", RepositoryFault("unsigned push")),
         (method == "rebase", RepositoryFault("unsigned rebase")),

@@ -35,13 +35,13 @@ _TRAILER = r"^Pull[ -]Request(?:[ -]resolved)?:[ \t]*\S+/{}/pull/(\d+)[ \t\r]*$"
 
 
 def is_long_lived(branch: str, default_branch: str, *, protected: bool) -> bool:
-    """A PR from such a branch is a release or a promotion, never part of a stack."""
+    """Whether the branch is long-lived. A PR from one is a release, never part of a stack."""
     named = any(fnmatchcase(branch.lower(), pattern) for pattern in LONG_LIVED)
     return named or protected or branch == default_branch
 
 
 def names_a_version(branch: str) -> bool:
-    """As `2.x`, `v3` and `1.4-stable` do. A name is a reason to ask, never one to land."""
+    """Whether the name is like `2.x`, `v3` or `1.4-stable`: a reason to ask, never to land."""
     return not branch.isdigit() and bool(_VERSION.fullmatch(branch))
 
 
@@ -68,7 +68,7 @@ def doubts(
 
 
 def ghstack_branch(pr: PullRequest, part: str) -> str | None:
-    """By the head branch alone, as backports copy ghstack's trailers."""
+    """The PR's ghstack branch `part`. Its head's name decides, as backports copy trailers."""
     found = _GHSTACK_HEAD.fullmatch(pr.head_branch)
     return f"{found[1]}/{part}" if found else None
 
@@ -91,6 +91,6 @@ def named_pull(message: str, repository: str) -> int | None:
 
 
 def retarget_voids_approval(pr: PullRequest, rules: Rules) -> bool:
-    """GitHub takes an approval as stale once the PR's merge base changes."""
+    """Whether a new base would void a needed approval, as it changes the merge base."""
     needs_review = rules.approvals or (rules.code_owners and latest_reviews(pr, "APPROVED"))
     return bool(rules.dismiss_stale and needs_review)

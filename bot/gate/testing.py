@@ -25,7 +25,7 @@ _READS_WORDS = re.compile(r"\.(?:title|body)\b", re.IGNORECASE)
 
 
 class Proof(Struct, frozen=True):
-    """That a job treats candidates unlike the PRs that they stand for."""
+    """A record that a job treats candidates unlike the PRs that they stand for."""
 
     cause: Literal["fails", "closes", "silent"]
     workflow: str
@@ -62,7 +62,7 @@ def valid_proofs(proofs: Mapping[str, Proof], workflows: Workflows, now: float) 
 
 
 def own_policy(policy: CheckPolicy, ci: PullCI, pr: PullRequest) -> CheckPolicy:
-    """A job that judges the PR is no sign that its code was tested."""
+    """Adapt the policy for a PR's own checks. Jobs that judge only the PR test no code."""
     workflows = ci.alone.workflows
     if ci.in_place and ci.in_place.outside:
         again = (Wanted(name) for name in ci.in_place.outside)
@@ -86,7 +86,7 @@ def starts_nothing(ci: CandidateCI, pr: PullRequest, config: Config) -> bool:
 
 
 def own_results(results: Tally, ci: PullCI, pr: PullRequest, asked: CheckPolicy) -> Tally:
-    """Once a PR is updated to be tested in place, all that tested it before must run again."""
+    """Amend the results of a PR tested in place: what ran before its update must run again."""
     if not ci.in_place or not ci.in_place.ran or not results.complete:
         return results
     workflows, updated = ci.alone.workflows, ci.alone.of_pull(pr, updated=True)
@@ -100,7 +100,7 @@ def own_results(results: Tally, ci: PullCI, pr: PullRequest, asked: CheckPolicy)
 def choose_testing(
     ci: PullCI, config: Config, pr: PullRequest, asked: CheckPolicy, results: Tally, *, direct: bool
 ) -> Testing:
-    """`results` are the PR's own. It is `direct` if its base is the trunk."""
+    """Decide where a PR is tested, from its own `results`. `direct`: its base is the trunk."""
     alone, workflows = ci.alone, ci.alone.workflows
     candidate = check_policy.for_candidate(config, asked, results, workflows)
     candidate, stranded = _waive_unreachable(alone, pr, candidate)
@@ -131,7 +131,7 @@ def choose_testing(
 
 
 def is_exempt(why: InPlace, config: Config) -> bool:
-    """Whether `checks.pr_only` has settled the doubt. It cannot stop a job from closing a PR."""
+    """Whether `checks.pr_only` lifts the need to test in place. Not if a job closes PRs."""
     return why.cause not in ("closes", "unsigned") and all(
         any(
             matches_name(p, name)
@@ -201,7 +201,7 @@ def skipped_on_candidates(ci: CandidateCI, pr: PullRequest | None) -> list[Job]:
 def _with_what_ran(
     why: InPlace, pr: PullRequest, candidate: CheckPolicy, results: Tally
 ) -> InPlace:
-    """Note what has tested the PR, unless that was done before its update."""
+    """Record what has tested the PR, unless that was recorded before its update."""
     if why.ran is not None:
         return why
     wanted = {one.name for one in candidate.wanted}.union(why.jobs)

@@ -66,7 +66,7 @@ class CandidateCI:
 
     @cached_property
     def unfiltered(self) -> Forecast:
-        """The same, were it not for path filters."""
+        """All that some trigger could start, were it not for path filters."""
         return replace(self, files=None).fullest
 
     @cached_property
@@ -114,7 +114,7 @@ def stands_for(wanted: Wanted, job: Job) -> bool:
 
 
 def least_trigger(ci: CandidateCI, policy: CheckPolicy) -> str:
-    """The least that starts every job that counts, and all of its steps."""
+    """The lightest trigger that starts every job that counts, and all of its steps."""
     needed = [job for job in ci.workflows.jobs if ci.fullest.may_run(job) and counts(job, policy)]
     for trigger in TRIGGERS[:-1]:
         forecast = ci.forecast(trigger)
@@ -140,7 +140,7 @@ def next_trigger(setting: str, tried: str) -> str | None:
 
 
 def learned_trigger(learned: str | None, ready_needed_at: float | None, now: float) -> str | None:
-    """A ready PR calls on code owners, so that lesson is kept only for a while."""
+    """The trigger that worked before. `ready` expires, as a ready PR calls on code owners."""
     expired = learned == "ready" and now >= (ready_needed_at or 0) + READY_LASTS
     return "draft" if expired else learned
 

@@ -250,7 +250,7 @@ def timed_out(results: Tally, *, on_candidate: bool = False) -> ChecksTimedOut:
 
 
 def _more_ci(facts: GateInput) -> Verdict:
-    """Nothing says how much CI a label starts, or whether it starts any."""
+    """Wait for the CI that the merge's labels may start, as nothing says how much there is."""
     if facts.labelled_at is None or facts.options.force:
         return Verdict()
     present = {label.lower() for label in facts.pr.labels}

@@ -26,7 +26,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Built:
-    """`commits` maps each change's id to the commit at which it is in."""
+    """A built candidate. `commits` maps each change's id to the commit that brings it in."""
 
     tip: str
     tree: str

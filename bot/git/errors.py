@@ -2,7 +2,7 @@
 
 
 class GitError(Exception):
-    """Passing trouble. The outcome is unknown, so try again later."""
+    """A transient failure. The outcome is unknown, so try again later."""
 
 
 class NotFetched(GitError):

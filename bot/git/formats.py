@@ -40,7 +40,7 @@ def is_ref(ref: str) -> bool:
 def commit_object(
     tree: str, parents: Sequence[str], message: str, author: Identity, committer: Identity
 ) -> bytes:
-    """Spelled out here because `git commit-tree` rewrites bytes that are not UTF-8."""
+    """Serialise a commit. `git commit-tree` would rewrite bytes that are not UTF-8."""
     lines = [
         f"tree {object_id(tree)}",
         *(f"parent {object_id(parent)}" for parent in parents),

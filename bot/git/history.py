@@ -11,7 +11,7 @@ _LOG_FIELDS = ("%H", "%T", "%P", "%an", "%ae", "%ad", "%B")
 
 
 class History(Repository):
-    """Commits are full ids. One that has not been fetched raises NotFetched."""
+    """Reads a mirror by full commit ids. One that has not been fetched raises NotFetched."""
 
     async def load(self, *commits: str) -> None:
         """Read the trees and parents of many commits with one process."""
@@ -84,7 +84,7 @@ class History(Repository):
         return tuple(fields(result.output))
 
     async def read_file(self, commit: str, path: str, limit: int) -> bytes | None:
-        """At most limit + 1 bytes. A symbolic link reads as the name that it points to."""
+        """Read at most limit + 1 bytes. A symbolic link reads as the name that it points to."""
         if path.endswith("/") or not path:
             return None
         return (await self._read(commit, path, limit)).get(path)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Identity:
-    """`when` is git's raw date ("1700000000 +0100") or ISO 8601; None means now."""
+    """An author or committer. `when` is raw ("1700000000 +0100") or ISO 8601; None is now."""
 
     name: str
     email: str
@@ -31,7 +31,7 @@ class RefUpdate:
 
 @dataclass(frozen=True)
 class Conflict:
-    """`change` is 0 outside a candidate. Unrelated histories conflict with no files."""
+    """A failed merge. `change` is 0 outside a candidate; unrelated histories have no files."""
 
     change: int
     files: tuple[str, ...]

@@ -59,7 +59,7 @@ async def run_git(
     max_bytes: int | None = None,
     timeout: float = TIMEOUT,
 ) -> Result:
-    """Run git on a bare repository. With `most`, stop it after that many bytes of output."""
+    """Run git on a bare repository, and stop it after `max_bytes` of output."""
     try:
         process = await asyncio.create_subprocess_exec(
             "git",

@@ -35,7 +35,7 @@ def remember(memory: dict[_Key, _Value], key: _Key, value: _Value) -> None:
 
 
 class Repository:
-    """One object owns the folder. Any number of tasks may share the object."""
+    """The sole owner of a bare repository's folder. Any number of tasks may share it."""
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
@@ -51,7 +51,7 @@ class Repository:
 
     @asynccontextmanager
     async def in_use(self) -> AsyncIterator[None]:
-        """Keep wiping and garbage collection away. May be nested."""
+        """Hold off wiping and garbage collection. May be nested."""
         async with self._door:
             if self._damaged or not (self.path / "HEAD").exists():
                 if self._users:
@@ -89,7 +89,7 @@ class Repository:
             return result
 
     async def collect_garbage(self, *options: str) -> None:
-        """Wait until nobody is at work, and keep everybody out meanwhile."""
+        """Run `git gc` once the repository is idle, and keep other users out meanwhile."""
         while True:
             await self._idle.wait()
             async with self._door:
@@ -101,7 +101,7 @@ class Repository:
                     return
 
     def failure(self, command: str, result: Result) -> GitError:
-        """The error for a failed command. Signs of damage condemn the folder."""
+        """The error for a failed command. Signs of damage mark the folder for wiping."""
         self._forget()
         if _DAMAGE.search(result.errors):
             self.discard()

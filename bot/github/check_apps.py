@@ -22,7 +22,7 @@ async def with_apps(
     app_id: Callable[[str], Awaitable[int | None]],
     heads: Sequence[Sequence[Check]] = (),
 ) -> tuple[Check, ...]:
-    """Asks for the commit's suites only if neither the checks `seen` before nor `app_id` tell.
+    """Fill in the checks' Apps. GitHub is asked only if neither `seen` nor `app_id` tells.
 
     For a candidate, `heads` has the checks of each PR that it would land.
     """

@@ -63,7 +63,7 @@ class RepositoryClient:
         return await read_rules(self.api, self._full_name, branch, self._app.id)
 
     async def access(self, user: User, repository: str | None = None) -> Access:
-        """To this repository, or to another of the installation."""
+        """The user's access to this repository, or to another of the installation."""
         home = f"/repos/{repository}" if repository else self.path
         try:
             found = await self.api.get(f"{home}/collaborators/{_part(user.login)}/permission")
@@ -98,7 +98,7 @@ class RepositoryClient:
             return None
 
     async def suite_apps(self, commit: str) -> dict[int, App]:
-        """By suite. Unlike GraphQL, REST names private Apps too."""
+        """The App of each check suite. Unlike GraphQL, REST names private Apps too."""
         found = await self.api.pages(f"{self.path}/commits/{commit}/check-suites", "check_suites")
         return {
             suite["id"]: App(app["id"], app.get("slug", ""))
@@ -123,7 +123,7 @@ class RepositoryClient:
         ]
 
     async def merge_base(self, one: str, other: str) -> str | None:
-        """GitHub still knows commits that were pushed away, and that git can no longer fetch."""
+        """Ask GitHub for a merge base, as it knows commits that git can no longer fetch."""
         try:
             found = await self.api.get(f"{self.path}/compare/{one}...{other}", per_page=1)
         except NotFound:
@@ -210,7 +210,7 @@ class RepositoryClient:
         return max(pulls, key=lambda pull: pull.number, default=None)
 
     async def is_issue_open(self, repository: str, number: int) -> bool:
-        """An issue that is missing, or hidden from the App, is not."""
+        """Whether the issue is open. One that is missing, or hidden from the App, is not."""
         try:
             issue = await self.api.get(f"/repos/{repository}/issues/{number}")
         except Refused:

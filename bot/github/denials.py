@@ -24,7 +24,7 @@ def is_denial(message: str) -> bool:
 
 
 def request_denial(reply: Reply) -> Denied:
-    """The header lists sets that would each do, like `issues=write; pull_requests=write`."""
+    """Name the missing permission, from a header like `issues=write; pull_requests=write`."""
     header = reply.headers.get("x-accepted-github-permissions", "")
     ways = [[part.strip().partition("=") for part in way.split(",")] for way in header.split(";")]
     if named := [

@@ -1,4 +1,4 @@
-"""The GraphQL documents to send: each operation with just the fragments that it uses.
+"""The GraphQL documents to send, and what an answer with errors is still good for.
 
 Two directives in the query files are the bot's own, and are not sent. An `@optional` field can be
 done without, whatever goes wrong with it, and may be missing from the data. A `@mayBeHidden` one
@@ -48,7 +48,7 @@ def operations() -> dict[str, DocumentNode]:
 
 @cache
 def document(name: str, without: frozenset[str] = frozenset()) -> Document:
-    """`without` names optional fields to leave out."""
+    """An operation with just the fragments that it uses, less the optional fields `without`."""
     whole = operations()[name]
     pruner = _Pruner(without)
     kept = graphql.separate_operations(graphql.visit(whole, pruner))[name]
@@ -130,7 +130,7 @@ class Gaps:
 
 
 def find_gaps(document: Document, answer: Json, granted: Mapping[str, str]) -> Gaps:
-    """Raises for an error in a field that is needed. Blanks each optional field that has one."""
+    """Blank each optional field that has an error, and raise if a needed one has."""
     gaps = Gaps()
     for error in answer.get("errors") or ():
         details = error.get("extensions") or {}

@@ -84,7 +84,7 @@ async def authenticate(github: GitHubApp, web_url: str) -> Authentication:
 
 
 async def is_open_to_anyone(transport: Transport, repository: str) -> bool:
-    """Asks without credentials. A sign-in page that answers 200 does not count."""
+    """Whether the repository can be read without credentials. A sign-in page does not count."""
     reply = await transport.send("GET", f"/repos/{repository}", {})
     found = reply.json() if reply.status == 200 else None
     return isinstance(found, dict) and found.get("private") is False
@@ -188,6 +188,7 @@ async def sample_pull(github: RepositoryClient, branch: str) -> int | None:
 
 
 async def read_everything(github: RepositoryClient, number: int) -> PullRequest:
+    """Send every read that a merge can need, so that a refusal is met before a command is."""
     pr = await github.read.pull_request(number)
     await github.read.sweep(float("inf"), [pr.node_id])
     await github.read.checks(pr.default_branch.tip)

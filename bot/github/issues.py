@@ -1,4 +1,4 @@
-"""Issues and PRs as chores see them: one conditional request, however many checks there are."""
+"""Issues, PRs and their labels through REST: one request, however many checks there are."""
 
 from __future__ import annotations
 
@@ -118,7 +118,7 @@ async def defined_labels(github: RepositoryClient) -> list[str]:
 async def add_labels(
     github: RepositoryClient, number: int, names: Iterable[str], *, urgent: bool = False
 ) -> list[str]:
-    """Gives all the labels that are on now, as the repository spells them."""
+    """Add labels, and return all that are on now, as the repository spells them."""
     path = f"{github.path}/issues/{number}/labels"
     found = await github.api.write("POST", path, {"labels": list(names)}, urgent=urgent)
     return [label["name"] for label in found]
@@ -139,7 +139,7 @@ class OpenIssue:
 
 
 async def open_issues(github: RepositoryClient, labels: Sequence[str]) -> list[OpenIssue]:
-    """Those with all of the labels, newest first. GitHub lists pull requests among them."""
+    """The open issues with all of the labels, newest first, less the PRs that GitHub lists."""
     try:
         found = await github.api.pages(
             f"{github.path}/issues", None, state="open", labels=",".join(labels)

@@ -36,7 +36,7 @@ async def read_report(github: RepositoryClient, check_id: int) -> tuple[str, lis
 
 
 async def read_log(github: RepositoryClient, job_id: int) -> str | None:
-    """None if the log has expired, is kept from the App, or is too large."""
+    """Download a job's log. None if it has expired, is kept from the App, or is too large."""
     try:
         reply = await github.api.send("GET", f"{github.path}/actions/jobs/{job_id}/logs")
     except NotFound:

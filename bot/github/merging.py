@@ -1,4 +1,4 @@
-"""The merge API: the plain endpoint, and the asynchronous one that GitHub's own stacks need."""
+"""The merge API, plain and asynchronous, and GitHub's own stacks, which lock each PR's base."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A cheap look at a repository, by conditional requests: those that find no change are free."""
+"""Polls a repository by conditional requests, which are free if nothing has changed."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ MAX_LISTED_COMMITS = 250
 
 
 async def barred_from_pushing(github: RepositoryClient, branch: str) -> Barred:
-    """A ruleset hides its bypass list from the App, so it is taken to bind everyone."""
+    """Who may not push to the branch. A ruleset hides its bypass list, so it binds everyone."""
     name = quote(branch, safe="")
     try:
         rules = await active_rules(github.api, github.path, branch)
@@ -39,7 +39,7 @@ async def pull_from(github: RepositoryClient, branch: str) -> int | None:
 
 
 async def commits_of(github: RepositoryClient, number: int) -> list[str] | None:
-    """None if the PR has more commits than GitHub lists."""
+    """The PR's commits, or None if it has more than GitHub lists."""
     found = await github.api.pages(f"{github.path}/pulls/{number}/commits")
     return [commit["sha"] for commit in found] if len(found) < MAX_LISTED_COMMITS else None
 

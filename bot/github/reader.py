@@ -85,7 +85,7 @@ class Reader:
         return await self._checks(found) if found else ()
 
     async def sweep(self, since: float, queued: Sequence[str]) -> Sweep:
-        """What changed, and how queued PRs and candidates stand: as a rule, one request."""
+        """Read what changed, and the state of queued PRs and candidates. Usually one request."""
         comments: list[Comment] = []
         updated: dict[int, float] = {}
         summaries: list[PullSummary] = []
@@ -153,7 +153,7 @@ class Reader:
         }
 
     async def signed_commits(self, number: int) -> frozenset[str]:
-        """Those of a PR whose signatures GitHub has verified. It lists 250 commits at most."""
+        """A PR's commits whose signatures GitHub has verified. It lists 250 at most."""
         commits = (node["commit"] for node in await self._list("Signatures", number, "commits"))
         return frozenset(it["oid"] for it in commits if (it["signature"] or {}).get("isValid"))
 

@@ -83,7 +83,7 @@ async def read_rules(api: Api, repository: str, branch: str, app_id: int) -> Rul
 
 
 async def active_rules(api: Api, base: str, branch: str) -> list[Json]:
-    """None where the plan, or an old Enterprise Server, has no rulesets."""
+    """The ruleset rules on a branch. Empty if the plan or the server has no rulesets."""
     try:
         return await api.pages(f"{base}/rules/branches/{quote(branch, safe='')}")
     except Refused as refusal:
@@ -103,7 +103,7 @@ async def bypass_mode(api: Api, base: str, ruleset: int) -> str:
 
 
 def _unknown_parameters(kind: str, given: Json) -> tuple[str, ...]:
-    """Those that are turned on. Each is a rule that the bot cannot judge."""
+    """The unknown parameters that are on. Each is a rule that the bot cannot judge."""
     known = KNOWN_PARAMETERS.get(kind, given.keys())
     return tuple(
         f"{kind}.{name}"

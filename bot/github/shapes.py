@@ -41,7 +41,7 @@ MESSAGE_FIELDS = {
 
 
 def needed(node: Json, key: str) -> Any:
-    """A field that the schema lets be null, and that cannot be done without."""
+    """Get a field that the schema lets be null, and raise `Unavailable` if it is."""
     if node.get(key) is None:
         raise Unavailable(f"GitHub's answer has no {key}")
     return node[key]
@@ -65,7 +65,7 @@ def epoch(timestamp: str | None) -> float:
 
 
 def check_state(word: str) -> CheckState:
-    """From a conclusion or, without one, a status. A word that is new to us is not a pass."""
+    """Map a conclusion or a status to a state. An unknown word is a failure."""
     word = word.lower()
     if word in UNFINISHED:
         return "pending"
@@ -127,7 +127,7 @@ def check_counts(commit: Json) -> CheckCounts:
 
 
 def pull_request(repository: Json, found_checks: tuple[Check, ...]) -> PullRequest:
-    """`repository` is the reply to the PullRequest query, with its connections read to the end."""
+    """Build a PR from the reply to the PullRequest query, with all its pages read."""
     node = repository["pullRequest"]
     number, head, source = node["number"], node["headRefOid"], node["headRepository"]
     twins = [
@@ -232,7 +232,7 @@ def _retarget(node: Json) -> Retarget:
 
 
 def _origin(suite: Json) -> Json:
-    """GraphQL hides a private App, which leaves only the suite to tell it from another."""
+    """A check's suite, App and workflow. GraphQL hides a private App, leaving only the suite."""
     app, run = suite.get("app") or {}, suite["workflowRun"]
     origin = {
         "suite_id": needed(suite, "databaseId"),
@@ -250,7 +250,7 @@ def _origin(suite: Json) -> Json:
 
 
 def _word(node: Json) -> str:
-    """A rerun can keep its old conclusion while it is under way."""
+    """The conclusion once completed, or else the status. A rerun can keep its old conclusion."""
     word: str = (node["status"] == "COMPLETED" and node["conclusion"]) or node["status"]
     return word.lower()
 

@@ -15,7 +15,7 @@ _CC_LINE = re.compile(rf"\ufeff?\s*cc:?(?:[\s,]++(?:and\s+)?{_NAME})++", re.IGNO
 
 
 def parse_subscriptions(text: str) -> dict[str, list[str]]:
-    """From bullets of the form `* label @a @b`."""
+    """Read each label's subscribers from bullets of the form `* label @a @b`."""
     found: dict[str, list[str]] = defaultdict(list)
     for token, _, content in blocks(text, "paragraph"):
         line = content.partition("\n")[0]

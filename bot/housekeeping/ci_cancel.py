@@ -11,7 +11,7 @@ from bot.store.housekeeping_tables import HousekeepingSource
 
 
 def belongs_to(run: ActionsRun, number: int, pull: PullDetails, *, branch_is_its_own: bool) -> bool:
-    """The same commit may be under test for a trunk, a release or somebody else."""
+    """Whether the run is this PR's. Its commit may also be under test for others."""
     if run.event in ("pull_request", "pull_request_target"):
         return (run.source, run.branch) == (pull.head_repository, pull.head_branch)
     is_its_tag = CI_LABEL_PREFIX in run.branch.lower() and run.branch.endswith(f"/{number}")

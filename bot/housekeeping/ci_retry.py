@@ -45,7 +45,7 @@ def failed_first_attempt(event: Event) -> dict[str, Any] | None:
 
 
 def is_worth_retrying(run_id: int, latest: Sequence[ActionsRun]) -> bool:
-    """Rerunning an outdated run could cancel its successor, through a concurrency group."""
+    """Whether it is a finished first attempt with no successor, which a rerun could cancel."""
     run = next((each for each in latest if each.id == run_id), None)
     if run is None or run.attempt > 1 or not run.finished:
         return False
@@ -54,13 +54,13 @@ def is_worth_retrying(run_id: int, latest: Sequence[ActionsRun]) -> bool:
 
 
 def failed_outside_its_work(job: FailedJob) -> bool:
-    """A job that failed in none of its steps lost its runner."""
+    """Whether only set-up steps failed, or none did, which means that the runner was lost."""
     steps = job.failed_steps
     return steps is not None and all(map(_INFRASTRUCTURE_STEP.match, steps))
 
 
 def blames_infrastructure(log: str) -> bool:
-    """Only the lines that lead up to the first error count."""
+    """Whether the lines that lead up to the first error show an infrastructure failure."""
     end = log.find("##[error]")
     end = len(log) if end < 0 else end + _LOG_WINDOW // 10
     return _INFRASTRUCTURE_ERROR.search(log, max(0, end - _LOG_WINDOW), end) is not None

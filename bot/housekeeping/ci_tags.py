@@ -75,7 +75,7 @@ async def _is_writers_push(subject: IssueContext, pull: PullDetails) -> bool:
 
 
 async def _move(subject: IssueContext, tag: str, commit: str | None) -> None:
-    """One tag to a push: GitHub starts no workflow for a push of more than three."""
+    """Move one tag in a push of its own: GitHub starts no workflow for more than three."""
     ctx, tags = subject.ctx, subject.memory.tags
 
     async def push(expected: str | None) -> None:

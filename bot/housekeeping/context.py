@@ -1,4 +1,4 @@
-"""One round of chores on one issue or PR: what every chore is handed."""
+"""What each housekeeping step is handed: one issue or PR, the settings and the stored state."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ class IssueContext:
         return label not in self.issue.labels or label.lower() in self.memory.labels_given
 
     async def remember(self, **changes: Any) -> None:
-        """Also serves as the `record` before an outside write."""
+        """Update the stored state and commit it, as is needed before an outside write."""
         self.row.memory = replace(self.memory, **changes)
         await self.ctx.record()
 
@@ -71,6 +71,6 @@ def folded(names: Iterable[str]) -> frozenset[str]:
 
 
 def digest(text: str) -> str:
-    """The same for texts that differ only in their line ends or outer space."""
+    """Hash a text, ignoring its line ends and outer space."""
     tidy = text.replace("\r\n", "\n").strip()
     return hashlib.sha256(tidy.encode(errors="replace")).hexdigest()[:24]

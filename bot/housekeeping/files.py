@@ -1,4 +1,4 @@
-"""The files in `.github/` that other bots read, and that chores take as they are."""
+"""Other bots' files in `.github/`, which housekeeping takes as they are."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ _PARSERS: dict[str, Callable[[bytes], object]] = {
 
 
 def check_file(name: str, data: bytes) -> bool:
-    """Whether `name`, a file's name or path, is that of a chore file. Raises `ConfigError`."""
+    """Validate a housekeeping file, or return False if `name` is none. Raises `ConfigError`."""
     if parse := _PARSERS.get(PurePath(name).name):
         parse(data)
     return parse is not None

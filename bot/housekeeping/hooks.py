@@ -23,7 +23,7 @@ RECONCILE, RETRY, LABEL = "housekeeping", "retry workflow", "label"
 
 
 async def listen(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
-    """Only takes notes, and for a check's event not even that."""
+    """Turn webhooks into housekeeping tasks. Nothing here calls GitHub."""
     by_number: dict[int, list[Event]] = defaultdict(list)
     default_branch, moved = None, False
     for name, event in heard:
@@ -44,7 +44,7 @@ async def listen(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
 
 
 async def note_editors(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
-    """A reading of a PR does not say who last changed its words."""
+    """Record who edited each PR's words, which a reading of the PR does not show."""
     for name, event in heard:
         pull, editor = event.pull_request, event.sender and event.sender.user
         is_edit = (name, event.action) == ("pull_request", "edited")
@@ -53,7 +53,7 @@ async def note_editors(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> 
 
 
 async def _schedule(ctx: StepContext, by_number: dict[int, list[Event]]) -> None:
-    """One round for each issue or PR, however much has happened. No events ask for a PR's round."""
+    """Keep one task for each issue or PR. With no events, the PR is handled in full."""
     query = select(Task).where(
         Task.lane == "housekeeping",
         Task.repo_id == ctx.repo.id,
@@ -75,7 +75,7 @@ async def _schedule(ctx: StepContext, by_number: dict[int, list[Event]]) -> None
 
 
 async def _tag_for_merge(ctx: StepContext, task: Task) -> None:
-    """The merge lane must not touch this lane's rounds, so it asks for one."""
+    """Schedule a PR's housekeeping for the merge lane, which must not touch these tasks."""
     await note_source(ctx, task.details["branch"], moved=False)
     await _schedule(ctx, {task.number: []})
 

@@ -44,7 +44,7 @@ async def give_labels(ctx: StepContext, task: Task) -> None:
 
 
 def _names_in(typed: str, defined: dict[str, str]) -> list[str]:
-    """People put commas between labels, and a label may hold one."""
+    """Split what was typed at its commas, unless it names a label as it stands."""
     return [typed] if _fold(typed) in defined else list(filter(_fold, typed.split(",")))
 
 

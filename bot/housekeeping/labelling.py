@@ -61,7 +61,7 @@ async def _earned(subject: IssueContext, pull: PullDetails) -> list[str]:
 
 
 async def _implied(subject: IssueContext, labels: Sequence[str], seen: frozenset[str]) -> list[str]:
-    """A label that permits follows only from those that a writer chose."""
+    """The labels that follow from these. One that permits follows only from a writer's choice."""
     ctx, rules = subject.ctx, subject.settings.implications
     implied = label_rules.implied_labels(rules, labels, seen)
     permitting = folded(filter(subject.settings.permitting.covers, implied))
@@ -83,7 +83,7 @@ async def _is_writers(subject: IssueContext) -> bool:
 
 
 async def _take_off_outdated(subject: IssueContext) -> None:
-    """Only what the bot gave is taken off, and it may come back."""
+    """Remove the outdated labels that the bot gave. They may come back."""
     if not (subject.settings.labeler and subject.issue.pull):
         return
     outdated = label_rules.outdated_labels(subject.settings.labeler, draft=subject.issue.pull.draft)

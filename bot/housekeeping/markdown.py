@@ -12,7 +12,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 
 def split_lines(text: str) -> list[str]:
-    """With their ends, and numbered as the blocks' lines are."""
+    """Split into lines with their ends, numbered as the blocks' lines are."""
     return _LINE.findall(text)
 
 

@@ -23,7 +23,7 @@ def configured_patterns(config: Config) -> tuple[str, ...]:
 
 
 def permitting_patterns(config: Config) -> list[str]:
-    """Less the labels that only block, and `ciflow/` ones, whose tags wait for a writer anyway."""
+    """The protected patterns, less those that only block and `ciflow/`, which waits anyway."""
     patterns = list(configured_patterns(config))
     for blocking in (*config.labels.forbidden, *config.labels.blocking_issue):
         patterns.remove(blocking)  # once: it may be listed for another reason too
@@ -31,7 +31,7 @@ def permitting_patterns(config: Config) -> list[str]:
 
 
 class Protection:
-    """A label that leads to a protected one, by `label_to_label.yml`, is protected too."""
+    """A set of protected labels, with all that lead to them by `label_to_label.yml`."""
 
     def __init__(self, patterns: Iterable[str], implications: Sequence[Implication] = ()) -> None:
         self._patterns = tuple(patterns)

@@ -1,4 +1,4 @@
-"""Runs every chore on one issue or PR, from one reading of it."""
+"""Runs every housekeeping step on one issue or PR, from one reading of it."""
 
 from __future__ import annotations
 
@@ -70,7 +70,7 @@ async def reconcile_issue(ctx: StepContext, task: Task) -> float | None:
 
 
 def _needs_reading(updates: Updates, memory: Memory, settings: HousekeepingSettings) -> bool:
-    """The echoes of a round's own writes do not."""
+    """Whether the updates call for reading it. Echoes of the bot's own writes do not."""
     if not settings.covers_pulls:
         return bool(updates.up_for_review and memory.heard_opening)
     return (
@@ -82,7 +82,7 @@ def _needs_reading(updates: Updates, memory: Memory, settings: HousekeepingSetti
 
 
 async def _run(subject: IssueContext) -> None:
-    """One chore's trouble stops no other. What GitHub refuses is tried at the next change."""
+    """Run each step, though another fails. What GitHub refuses is tried at the next change."""
     ctx, trouble = subject.ctx, None
     for name, step in STEPS.items():
         try:
@@ -100,7 +100,7 @@ async def _run(subject: IssueContext) -> None:
 
 
 async def _report_faults(ctx: StepContext, settings: HousekeepingSettings, number: int) -> None:
-    """Each fault is told once, on the first PR that it affects."""
+    """Report each invalid file once, on the first PR that it affects."""
     for path, problems in settings.faults.items():
         body = messages.invalid_file(path, problems)
         key = f"chore file {digest(body)}"

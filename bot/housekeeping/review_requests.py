@@ -25,7 +25,7 @@ GITHUBS_TURN = 10  # seconds in which to hear of the requests that GitHub makes 
 def reviewers_to_ask(
     owners: CodeOwners, files: Iterable[str], organization: str, author: str, asked: Collection[str]
 ) -> list[str]:
-    """Logins, and `/slug` for teams; those who own the most files first."""
+    """The owners to ask, as logins or `/slug`; those who own the most files first."""
     names: Counter[str] = Counter()
     for path in files:
         for owner in map(str.lower, owners.owners_of(path)):
@@ -41,7 +41,7 @@ def reviewers_to_ask(
 
 
 async def find_owners(subject: IssueContext) -> None:
-    """Of a PR that was opened before the bot listened, it is not known who has been asked."""
+    """Note which owners to ask. Not for a PR older than the bot, whose requests are unknown."""
     ctx, pull, issue = subject.ctx, subject.open_pull, subject.issue
     if not (pull and subject.settings.asks_owners and subject.memory.heard_opening):
         return
@@ -63,7 +63,7 @@ async def find_owners(subject: IssueContext) -> None:
 
 
 async def ask_owners(ctx: StepContext, row: HousekeepingState) -> float | None:
-    """Gives the time to come back at, while GitHub may yet ask them itself."""
+    """Request the reviews that are due. Returns a time to retry while GitHub may yet ask."""
     names = [name for name in row.memory.owners_due if name not in row.memory.reviewers_asked]
     if names and ctx.now() < row.memory.owners_due_at:
         return row.memory.owners_due_at
@@ -85,7 +85,7 @@ async def _has_unread_events(ctx: StepContext, until: float) -> bool:
 
 
 async def _ask(ctx: StepContext, row: HousekeepingState, names: list[str]) -> None:
-    """GitHub refuses a whole request for one name without access; each is then asked alone."""
+    """Request reviews. GitHub refuses all for one name without access; each is then tried."""
     await ctx.record()
     try:
         await request_reviews(ctx.github, row.number, names)

@@ -1,4 +1,4 @@
-"""A repository's chore settings and files together, read from its default branch through git."""
+"""A repository's housekeeping settings and files, read from its default branch through git."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class HousekeepingSettings:
 
     @cached_property
     def covers_pulls(self) -> bool:
-        """Review requests aside, which only new changes call for."""
+        """Whether any step applies to PRs, other than review requests."""
         config = self.config
         labels = self.labeler or config.title_labels or config.contributor_label
         others = config.ci_tags or config.welcome or config.template or config.cancel_on_close
@@ -56,7 +56,7 @@ class HousekeepingSettings:
 
 
 def build_settings(files: Mapping[str, bytes], has_code_owners: bool) -> HousekeepingSettings:
-    """`files` holds those of `.github/` and its workflows, by path. A bad one is left out."""
+    """Build settings from the files of `.github/` and its workflows. A bad one is left out."""
     faults: dict[str, tuple[str, ...]] = {}
 
     def read(path: str, parse: Callable[[bytes], T]) -> T | None:

@@ -1,4 +1,4 @@
-"""Boils webhooks down to what each issue's or PR's next round of chores must know."""
+"""Sums up the webhooks about one issue or PR, for its next housekeeping task."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _ACTIONS = {
 
 
 class Updates(Struct, omit_defaults=True):
-    """Labels and logins are in lower case."""
+    """What has happened to an issue or PR. Labels and logins are in lower case."""
 
     is_pull: bool = False
     changed: bool = False  # by more than the bot's own labels and edits
@@ -35,7 +35,7 @@ class Updates(Struct, omit_defaults=True):
 
 
 def subject_of(name: str, event: Event) -> int | None:
-    """The issue or PR whose chores the event concerns."""
+    """The number of the issue or PR whose housekeeping the event concerns."""
     if event.action not in _ACTIONS.get(name, ()):
         return None
     if pull := event.pull_request:

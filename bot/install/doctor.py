@@ -1,4 +1,4 @@
-"""Doctor's round: the machine, then the App, then repositories. Only a rehearsal writes."""
+"""Runs doctor's checks: the machine, the App, then repositories. Only a rehearsal writes."""
 
 from __future__ import annotations
 
@@ -186,7 +186,7 @@ async def _remembered(
 
 
 async def _fetch(api: Installation, url: str) -> Finding:
-    """Git has its own address, proxy and certificates. An absent branch downloads nothing."""
+    """Try a fetch that downloads nothing, as git has its own address, proxy and certificates."""
     with TemporaryDirectory() as folder:
         try:
             await Mirror(Path(folder) / "probe.git", url, api.token).fetch_branch(

@@ -20,7 +20,7 @@ CREDENTIALS = {"TRUNKLINE_APP_ID", "TRUNKLINE_PRIVATE_KEY", "TRUNKLINE_PRIVATE_K
 
 
 def check_room(file: Path, *, replace: bool, source: Path | None) -> None:
-    """Called first, since GitHub hands out a new App's key only once."""
+    """Raise if saving would replace credentials. Call it first: GitHub shows a key only once."""
     key = file.with_name(KEY_NAME)
     given = {name.upper() for name, value in _values(_text(file)).items() if value}
     other_key = key.exists() and not (source and source.exists() and source.samefile(key))
@@ -38,7 +38,7 @@ def check_room(file: Path, *, replace: bool, source: Path | None) -> None:
 
 
 def save(file: Path, values: Mapping[str, str], private_key: bytes) -> list[Path]:
-    """Gives the backups that it made."""
+    """Write the settings and the key, and return the backups that were made."""
     text = updated(_text(file), {**values, "TRUNKLINE_PRIVATE_KEY_FILE": KEY_NAME})
     try:
         backups = _write(file.with_name(KEY_NAME), private_key), _write(file, text.encode())
@@ -60,7 +60,7 @@ def updated(text: str, values: Mapping[str, str]) -> str:
 
 
 def _line(name: str, value: str) -> str:
-    """Without quotes where possible, because `docker run --env-file` would keep them."""
+    """A settings line, unquoted if possible, as `docker run --env-file` would keep quotes."""
     if "${" in value:
         raise SettingsError(f"{name} cannot be kept in a settings file, which expands `${{...}}`.")
     if re.fullmatch(r"[\w.:/@+=-]+", value):

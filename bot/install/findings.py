@@ -21,7 +21,7 @@ class Finding(Struct, frozen=True):
 
 
 def exit_code(findings: Sequence[Finding]) -> int:
-    """2 is left to mistakes on the command line."""
+    """The exit code for the findings. 2 is left to mistakes on the command line."""
     levels = {finding.level for finding in findings}
     return 1 if "fault" in levels else 3 if "unknown" in levels else 0
 

@@ -33,7 +33,7 @@ class AppRequest:
 
 
 class Handshake:
-    """`keep` saves the credentials. If it or GitHub fails, reloading the page tries again."""
+    """Receives a new App, which `keep` saves. After a failure, reloading tries again."""
 
     def __init__(
         self, wanted: AppRequest, transport: Transport, keep: Callable[[Credentials], None]

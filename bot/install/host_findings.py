@@ -35,7 +35,7 @@ def judge_token(token: str) -> Iterator[Finding]:
 
 
 def judge_git(version: str) -> Finding:
-    """`version` is what `git --version` prints."""
+    """Judge the output of `git --version`."""
     found = re.search(r"(\d+)\.(\d+)", version)
     if found and (int(found[1]), int(found[2])) >= OLDEST_GIT:
         return Finding("ok", "git", f"{version}.")

@@ -30,7 +30,7 @@ EFFECTS: dict[Effect, str] = {
 def judge_jobs(
     ci: CandidateCI, config: Config, policy: CheckPolicy, trigger: str, proofs: Mapping[str, Proof]
 ) -> Iterator[Finding]:
-    """`policy` is a candidate's, and `trigger` how its CI starts."""
+    """Say what becomes of each job, under a candidate's `policy` and `trigger`."""
     forecast, fates = ci.forecast(trigger), defaultdict(list)
     fate_of = _Fates(ci, config, policy, forecast)
     apart = [flow for flow in ci.workflows.readable if flow.jobs and not fate_of.concerns(flow)]
@@ -131,7 +131,7 @@ def _judge_effects(ci: CandidateCI, forecast: Forecast) -> Iterator[Finding]:
 
 
 def _judge_lost_work(ci: CandidateCI, policy: CheckPolicy) -> Iterator[Finding]:
-    """What no merge is refused for, as nothing shows that it tests anything."""
+    """Report work that a merge skips without refusing, as nothing shows that it is a test."""
     on_pull, updated = ci.of_pull(None), ci.of_pull(None, updated=True)
     jobs = [job for job in ci.workflows.jobs if job.role == "code" and counts(job, policy)]
     by_people = [

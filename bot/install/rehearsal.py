@@ -81,7 +81,7 @@ async def _follow(queue: QueueState, run: Run) -> tuple[tuple[Check, ...], Tally
 
 
 async def _remove(github: RepositoryClient, mirror: Mirror, ref: str, commit: str) -> None:
-    """Without the database, which an interruption can leave unusable. The PR closes by itself."""
+    """Delete the branch and cancel its CI. It needs no database, which may be unusable by now."""
     await mirror.delete_branches([ref])
     for check in await github.read.checks(commit):
         if check.kind == "workflow" and not check.finished:

@@ -37,7 +37,7 @@ STARTS = {
 def judge_repository(
     setup: BranchSetup, target: Target, known: Repo, now: float
 ) -> Iterator[Finding]:
-    """`known` holds what the server has learnt about the repository."""
+    """Judge a branch's set-up. `known` holds what the server has learnt about the repository."""
     if setup.archived:
         yield Finding("fault", "repository", "It is archived.", "Unarchive it in its settings.")
         return

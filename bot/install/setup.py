@@ -66,7 +66,7 @@ class Setup:
                     raise UserError("No App was made within an hour. Run setup again.") from None
 
     async def adopt(self, app_id: int, key: Path, *, replace: bool) -> None:
-        """The App is left as it is, since another server may be using it."""
+        """Save an existing App's credentials. The App is left alone, as it may be in use."""
         files.check_room(self._file, replace=replace, source=key)
         try:
             pem = key.read_text("utf-8-sig", errors="replace")
@@ -110,7 +110,7 @@ class Setup:
 
 
 async def _free_name(transport: Transport, org: str | None) -> str:
-    """Names are unique across GitHub, and people will type this one."""
+    """Find a short App name that is not taken, as names are unique across GitHub."""
     stem = f"trunkline-{org.lower()}" if org else "trunkline"
     if org and len(stem) <= LONGEST_NAME and await registration.is_free(transport, stem):
         return stem

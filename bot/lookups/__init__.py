@@ -28,7 +28,7 @@ NO_WORKFLOWS = Workflows()
 
 @dataclass(frozen=True, slots=True)
 class LoadedConfig:
-    """An invalid file gives the defaults and a fault, and nothing may land while there is one."""
+    """A repository's config. An invalid file gives the defaults and a fault that stops merges."""
 
     config: Config
     digest: str
@@ -57,7 +57,7 @@ async def pushes(
 async def memberships(
     ctx: StepContext, names: Iterable[str], users: Iterable[User], since: int
 ) -> frozenset[Membership]:
-    """Who is in which team. Of `names`, only those like `org/team` are looked up."""
+    """Find who is in which team. Of `names`, only those like `org/team` are looked up."""
     teams = {name.removeprefix("@").lower() for name in names if "/" in name}
     pairs = [(team, user) for user in set(users) for team in teams]
     get_or_load = ctx.services.cache.get_or_load
@@ -73,7 +73,7 @@ async def memberships(
 
 
 async def default_tip(ctx: StepContext) -> str:
-    """Settings come from the default branch, never from a PR."""
+    """The default branch's tip. Settings come from there, never from a PR."""
     repo = ctx.repo
     if repo.default_tip:
         return repo.default_tip
@@ -89,7 +89,7 @@ async def default_tip(ctx: StepContext) -> str:
 
     found = await ctx.services.cache.get_or_load(("default", repo.id), find, ctx.cycle.began)
     repo.default_branch = found.name
-    if ctx.cycle.lane == "merge":  # a slower lane could overwrite news of a later push
+    if ctx.cycle.lane == "merge":  # a slower lane could overwrite a later push
         repo.default_tip = found.tip
     return found.tip
 
@@ -144,7 +144,7 @@ async def workflows(ctx: StepContext, commit: str) -> Workflows:
 
 
 async def checks(ctx: StepContext, commit: str) -> tuple[Check, ...]:
-    """Those of a commit of the trunk, read once in a cycle."""
+    """The checks of a commit of the trunk, read once in a cycle."""
     ask = partial(ctx.github.read.checks, commit)
     return await ctx.services.cache.get_or_load(
         ("checks", ctx.repo.id, commit), ask, ctx.cycle.began

@@ -56,7 +56,7 @@ async def fill_app_ids(
 
 
 async def _heads_in(ctx: StepContext, candidate: str) -> Sequence[str]:
-    """Those of the PRs that wait for this commit, if it is a candidate."""
+    """The heads of the PRs that wait for this commit, if it is a candidate."""
     runs = select(Run.entries).where(
         ~Run.retired, Run.repo_id == ctx.repo.id, Run.commit == candidate, Run.ref.is_not(None)
     )

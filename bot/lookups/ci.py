@@ -31,7 +31,7 @@ def candidate_ci(
     files: Files,
     labels: Sequence[Collection[str]],
 ) -> CandidateCI:
-    """`labels` holds those that each of its PRs may pass on."""
+    """Describe a candidate's CI. `labels` holds those that each of its PRs may pass on."""
     where = target(ctx, trunk)
     carried = candidate_labels.shared(labels, workflows, where.event("pull_request"))
     return CandidateCI(workflows, where, files, carried)
@@ -48,7 +48,7 @@ async def pull_ci(
     in_place: InPlace | None = None,
     since: float,
 ) -> PullCI:
-    """`since` is when the wait for its checks began."""
+    """Describe the CI that a PR meets. The wait for its checks began at `since`."""
     workflows = on_trunk = await lookups.workflows(ctx, tip)
     edits_them = any(path.startswith(f"{WORKFLOWS}/") for path in files)
     if edits_them and isinstance(tree := await merged_tree(ctx.mirror, tip, pr.head), str):
@@ -80,7 +80,7 @@ async def labels_to_pass_on(
 
 
 async def _has_outside_ci(ctx: StepContext, tip: str) -> bool:
-    """Where another service may be about to report, silence says nothing."""
+    """Whether CI outside Actions may report, so that silent workflows prove nothing."""
     if ctx.repo.learned_trigger:
         return True
     checks = await lookups.checks(ctx, tip)

@@ -89,7 +89,7 @@ async def examine(
     *,
     every_error: bool,
 ) -> Findings:
-    """Unless `every_error` is wanted, a log is read only where it could excuse its job."""
+    """Classify failures. Unless `every_error`, a log is read only if it could excuse its job."""
     unexcused = [check for check in failed if not classify(check, (), {}, given)]
     suspects = [check for check in unexcused if may_be_blameless(check, given.config)]
     on_base: Sequence[Check] = ()

@@ -51,13 +51,13 @@ async def chosen_labels(
 
 
 async def note_chosen(ctx: StepContext, number: int, names: Iterable[str]) -> None:
-    """Call before adding labels for a writer: GitHub will show only that the bot added them."""
+    """Record that a writer chose these labels. GitHub will show only that the bot added them."""
     for name in names:
         (await observe(ctx, number, CHOICE, name.lower(), ctx.now())).at = ctx.now()
 
 
 async def is_writers_pull(ctx: StepContext, author: User | None, since: int) -> bool:
-    """The bot opens a PR only when a writer asks for it."""
+    """Whether a writer opened the PR, or the bot, which does so only when a writer asks."""
     return ctx.app.is_user(author) or await _is_writer(ctx, author, since)
 
 

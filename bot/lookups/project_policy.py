@@ -61,7 +61,7 @@ async def policy_for(
 async def _rule_for(
     ctx: StepContext, pr: PullRequest, files: Sequence[str], since: int, *, forced: bool
 ) -> MergeRule | Reason | None:
-    """None where the repository has no merge rules."""
+    """The merge rule that lets the PR in, or why none does. None if there are no rules."""
     rules = await lookups.parsed_file(ctx, await lookups.default_tip(ctx), MERGE_RULES_PATH, _load)
     if rules is None or isinstance(rules, Reason):
         return rules

@@ -1,4 +1,4 @@
-"""Reads a pull request, and keeps what the reading taught: unseen commands above all."""
+"""Reads a pull request, and stores what it shows: above all, commands not yet seen."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def note_default_branch(ctx: StepContext, default: Trunk) -> None:
 
 
 async def note_unseen_commands(ctx: StepContext, comments: Iterable[Comment]) -> None:
-    """Any writer can edit anyone's comment, so an edited one proves nothing about its author."""
+    """Store commands whose webhooks were lost. Not edited ones: any writer can edit any."""
     await note_commands(ctx, (r for r in comments if not r.edited and r.at >= ctx.repo.since))
 
 
@@ -81,7 +81,7 @@ async def observe(
     actor: User | None = None,
     value: str = "",
 ) -> Observation:
-    """The first observation stands."""
+    """Record when something was first seen. A later observation only fills in the actor."""
     known = await ctx.db.get(Observation, (ctx.repo.id, number, kind, key))
     if known is None:
         known = Observation(

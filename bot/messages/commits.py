@@ -1,4 +1,4 @@
-"""Commit messages, made from a template and a pull request's own text."""
+"""Commit messages from a template and a PR's text, with trailers as git reads them."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -89,7 +89,7 @@ def commit_message(
 
 
 def with_credits(message: str, commits: Sequence[tuple[str, str, str]], author_email: str) -> str:
-    """End it with the sign-offs and writers of these (name, email, message) commits."""
+    """Append the sign-offs and writers of these (name, email, message) commits."""
     signed = filter(is_credit, _inherited([text for _, _, text in commits], ""))
     return with_trailers(message, [*signed, *_credits(co_authors_of(commits, author_email))])
 
@@ -207,6 +207,6 @@ def with_trailers(message: str, more: Iterable[str]) -> str:
 
 
 def key_of(line: str) -> str:
-    """In lower case; empty if the line is no trailer."""
+    """A trailer's key in lower case; empty if the line is no trailer."""
     found = _TRAILER.match(line)
     return found[1].lower() if found else ""

@@ -1,4 +1,7 @@
-"""The commits and PRs that the bot writes out of another PR's words."""
+"""The commits and PRs that the bot writes out of other PRs' words.
+
+A candidate keeps its PRs' words so that checks of those words pass.
+"""
 
 from __future__ import annotations
 
@@ -34,7 +37,7 @@ class Text(NamedTuple):
 
 
 def harmless(text: str) -> str:
-    """It reads the same, and closes no issue, mentions no one and skips no CI."""
+    """Defuse text so that it reads the same, but closes no issue, pings no one and skips no CI."""
     return _CLOSING.sub(lambda word: word[0][0] + _BREAK + word[0][1:], inert(text))
 
 
@@ -52,7 +55,7 @@ def revert_commit(pr: PullRequest, landed: Landed, by: str, options: Revert, sou
 
 
 def revert_pull(pulls: Sequence[PullRequest], by: str, options: Revert, source: str) -> Text:
-    """`pulls` are in the order of their undoing, so the last is the one that was named."""
+    """A revert PR's text. `pulls` are in the order of their undoing, the named one last."""
     rows = "\n".join(f"- Reverts #{pr.number}" for pr in pulls)
     return _text(
         f'Revert "{one_line(pulls[-1].title)}"',
@@ -75,7 +78,7 @@ def reland_pull(pr: PullRequest, reverted_as: str, revert: int | None, options: 
 
 
 def picked_commit(message: str, origin: str) -> str:
-    """As `git cherry-pick -x` writes it: the note joins a closing paragraph of trailers."""
+    """Add the note of `git cherry-pick -x`, which joins a closing paragraph of trailers."""
     text = harmless(message).rstrip()
     gap = "\n" if _TRAILER_LAST.search(text) else "\n\n"
     return f"{text}{gap}(cherry picked from commit {origin})"
@@ -109,7 +112,7 @@ def _text(title: str, body: str) -> Text:
 
 
 def candidate_commit(messages: Sequence[str], numbers: Sequence[int], ref: str) -> str:
-    """`messages` are those of the commits that it stands for, oldest first."""
+    """A candidate's commit message, from those of the commits it stands for, oldest first."""
     subjects = _distinct([message.partition("\n")[0] for message in reversed(messages)])
     signed = _distinct([line for text in reversed(messages) for line in _SIGN_OFF.findall(text)])
     subject, *others = subjects or [_testing(numbers)]
@@ -118,7 +121,7 @@ def candidate_commit(messages: Sequence[str], numbers: Sequence[int], ref: str) 
 
 
 def candidate_pull(texts: Sequence[Text], numbers: Sequence[int]) -> Text:
-    """The last PR gives the title and the first lines, as a check may be anchored to them."""
+    """A candidate PR's text. The last PR's words lead, as a check may be anchored to them."""
     note = (
         f"{_testing(numbers)}. This pull request only starts CI for the merge queue. "
         "Do not review or merge it: it goes away by itself."
@@ -131,7 +134,7 @@ def candidate_pull(texts: Sequence[Text], numbers: Sequence[int]) -> Text:
 
 
 def _testing(numbers: Sequence[int]) -> str:
-    """With no `#`, which would post to each PR."""
+    """Name the PRs under test, with no `#`, which would post to each."""
     held = listed((f"PR {number}" for number in numbers), limit=8) or "the trunk"
     return f"Trunkline: testing {held}"
 

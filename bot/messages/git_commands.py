@@ -12,7 +12,7 @@ from bot.gate.stacks import ghstack_mode, is_long_lived
 
 
 def rebase(pr: PullRequest, onto: str) -> str:
-    """It pushes a branch, never HEAD, so pasting every line at once cannot push half a rebase."""
+    """The commands to rebase a PR. They push a branch, so half a rebase cannot be pushed."""
     if ghstack_mode(pr):
         return restack(pr.url, onto)
     base = head = "origin"
@@ -81,7 +81,7 @@ def _replay(landed: Landed, verb: str) -> list[str]:
 
 
 def _fetch(branch: str, remote: str = "origin") -> str:
-    """The full name, so that a branch cannot pass for an option or a tag."""
+    """A fetch by the full name, so that a branch cannot pass for an option or a tag."""
     return shlex.join(["git", "fetch", remote, f"refs/heads/{branch}"])
 
 

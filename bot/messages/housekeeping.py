@@ -1,4 +1,4 @@
-"""What chores tell people."""
+"""What housekeeping tells people."""
 
 from __future__ import annotations
 

@@ -45,13 +45,13 @@ class Heading:
 
 
 def merge_line(handle: str, options: Merge) -> str:
-    """`-f` is left out, so that nobody skips CI by pasting a line."""
+    """The command to merge again. `-f` is left out, so that nobody skips CI by pasting it."""
     checks = " -g" * options.green + " -i" * options.ignore_current
     return f"@{handle} merge{checks}{stacks.option(options.stack)}"
 
 
 def merge_line_in_full(handle: str, options: Merge) -> str:
-    """For a command that was not acted on, and is to be given again."""
+    """The command with its other options, for one that was not acted on."""
     priority = f" -p {options.priority}" if options.priority else ""
     sha = f" --sha {options.sha}" if options.sha else ""
     onto = f" {shlex.quote(options.rebase_onto)}" if options.rebase_onto else ""
@@ -59,7 +59,7 @@ def merge_line_in_full(handle: str, options: Merge) -> str:
 
 
 def merge_as_given(handle: str, options: Merge) -> str:
-    """For the audit log."""
+    """The command as the audit log shows it."""
     priority = f" -p {options.priority}" if options.priority else ""
     force = f" -f {code(options.force)}" if options.force else ""
     return merge_line(handle, options) + " -r" * options.rebase + priority + force
@@ -83,7 +83,7 @@ def in_line(place: int, length: int) -> str:
 
 
 def testing(candidates: Sequence[tuple[str, str]], numbers: Sequence[int], own: int) -> str:
-    """`numbers` are the PRs of the first candidate."""
+    """Say that the PR is under test. `numbers` are the PRs of the first candidate."""
     others = f" and {len(numbers) - 1} other PRs"
     if len(numbers) <= MAX_NAMED:
         beside = listed(f"#{number}" for number in numbers if number != own)

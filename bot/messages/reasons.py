@@ -103,7 +103,7 @@ STACK_FAULTS = {
 
 
 def explain(reason: why.Reason, command: str) -> str:
-    """`command` is the line that would run this again, such as `@trunkline merge -g`."""
+    """Put a reason into words. `command` would run this again, like `@trunkline merge -g`."""
     for part in (
         _of_command,
         _of_pull_request,

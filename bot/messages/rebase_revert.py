@@ -16,7 +16,7 @@ from bot.messages.text import code, duration, link, moment, short
 
 
 def failed(verb: str, reasons: Sequence[Reason], handle: str, command: str = "") -> str:
-    """`command` is the line to which a refusal may add `--sha`."""
+    """Say why the command was refused. `command` is the line to which `--sha` may be added."""
     causes = (
         _of_rebase(reason, verb, handle) or _of_landing(reason, handle) or explain(reason, command)
         for reason in reasons
@@ -88,7 +88,7 @@ def revert_overtaken() -> str:
 def reverted(
     author: User | None, by: str, reason: str, commit: str, url: str, below: int | None, way: str
 ) -> str:
-    """The one mention that these commands make: the author must hear of it."""
+    """Announce a revert, with the one mention that these commands make: the PR's author."""
     whose = f"@{author.login}, your PR" if author and not author.is_bot else "This PR"
     stack = f", together with #{below} below it in the stack" if below else ""
     return (

@@ -20,7 +20,7 @@ DOUBTS = {
 
 
 def pulls(numbers: Sequence[int]) -> str:
-    """Every one of a stack, however tall."""
+    """List every PR of a stack, however tall."""
     return listed((f"#{number}" for number in numbers), limit=MAX_ENTRIES)
 
 

@@ -1,4 +1,4 @@
-"""Applies stored webhooks to stored state. They are hints, so nothing here calls GitHub."""
+"""Applies stored webhooks to stored state. Nothing here calls GitHub."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ async def process_batch(
     batch: Sequence[Stored],
     take: Callable[[StepContext, Sequence[Stored]], Awaitable[None]],
 ) -> None:
-    """One delivery that always raises must not hold up the rest."""
+    """Hand a batch to `take`. If it raises, bisect to the bad delivery and set that aside."""
     error = await attempt(cycle, lambda ctx: take(ctx, batch)) if batch else None
     if error is None:
         return

@@ -1,4 +1,4 @@
-"""The chores lane hears each webhook after the merge lane has."""
+"""The housekeeping lane's cycle. It takes each webhook after the merge lane has."""
 
 from __future__ import annotations
 

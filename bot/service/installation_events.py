@@ -1,4 +1,4 @@
-"""Deliveries that no repository's cycle takes: about the App, or about a repository not yet listed.
+"""Webhooks about the App itself, or about a repository that is not yet listed.
 
 A listing can fail, or lag behind the webhooks, so one that it does not explain is kept.
 """
@@ -16,7 +16,7 @@ from bot.store.tables import NO_REPOSITORY, Delivery, Repo
 
 UNSERVED = "unserved"  # the state of a delivery that is kept
 LISTING_LAG = 600  # seconds for which such a delivery is a reason to list again
-WEBHOOK_LAG = 15  # seconds by which a repository may have come before the news of it
+WEBHOOK_LAG = 15  # seconds by which a repository may have come before its webhook
 
 _UNKNOWN = Delivery.repo_id.not_in(select(Repo.id))
 _WAITING = Delivery.state.in_(["new", UNSERVED])
@@ -31,7 +31,7 @@ class Announcements:
     awaited: dict[int, set[int]]  # by delivery: the repositories that it announces
 
     def served_since(self, repo_id: int, absent_at: float) -> float:
-        """`absent_at` is when a listing last lacked it. Only news of its own can say later."""
+        """From when comments count as commands. A listing last lacked it at `absent_at`."""
         if repo_id not in self.announced:
             return min(absent_at, self.first_heard.get(repo_id, absent_at))
         announced = self.announced[repo_id]
@@ -63,7 +63,7 @@ async def announcements(db: AsyncSession) -> Announcements:
 
 
 async def resolve(db: AsyncSession, followed: list[int], heard: Announcements) -> None:
-    """After a listing: `followed` are the deliveries that were new before it began."""
+    """After a listing, release or keep each delivery. `followed` were new before it began."""
     await db.flush()
     change = update(Delivery).execution_options(synchronize_session=False)
     await db.execute(change.where(Delivery.id.in_(followed)).values(state=UNSERVED))

@@ -44,12 +44,12 @@ async def unlisted_marks(db: AsyncSession) -> dict[int, Mark]:
 
 
 async def list_repositories(services: Services, db: AsyncSession) -> Announcements:
-    """Gives what the waiting webhooks had to say."""
+    """Update the repositories from GitHub's list, and return what waiting webhooks announced."""
     now, listed = services.clock(), await db.get_one(Mark, LISTED)
     known = {repo.id: repo for repo in await db.scalars(select(Repo))}
     listing = await _ask_github(services, {})
     if any(repo.active and listing.lacks(repo) for repo in known.values()):
-        # A removal fails merges, and one look can miss what moves between pages or accounts.
+        # A removal fails merges, and one listing can miss what moves between pages or accounts.
         listing = await _ask_github(services, listing.served)
     owed, heard = await unlisted_marks(db), await announcements(db)
     removals = {row.repo_id: row for row in await db.scalars(select(Removal))}

@@ -23,7 +23,7 @@ log = structlog.get_logger()
 
 
 async def tidy_mirrors(services: Services) -> float:
-    """Daily, or weekly where the queue is never found empty. Gives the time to look again."""
+    """Tidy each mirror daily, or weekly if its queue is never empty. Returns the next time."""
     for folder in sorted((services.settings.data_dir / "mirrors").glob("*.git")):
         if not folder.stem.isdecimal():
             continue

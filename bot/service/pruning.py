@@ -23,7 +23,7 @@ BATCH = 2000  # rows to a commit, so that webhooks never wait long
 
 
 async def prune(db: AsyncSession, now: float) -> float:
-    """Gives the time at which to do it again."""
+    """Delete old rows if that is due, and return when to do it again."""
     pruned = await mark(db, "pruned")
     if now >= pruned.at + PRUNE_EVERY:
         for table, is_spent in _spent(now):

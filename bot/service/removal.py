@@ -18,7 +18,7 @@ GONE = "the App is no longer installed here"
 
 
 async def close_out(ctx: StepContext) -> None:
-    """The comments wait, and are posted if the App comes back."""
+    """End a removed repository's merges and commands. The comments wait for the App's return."""
     db, repo = ctx.db, ctx.repo
     removal = await db.get(Removal, repo.id)
     if removal is None:

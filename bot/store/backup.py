@@ -16,7 +16,7 @@ from bot.store.database import StoreError
 
 
 def back_up(location: str | Path, target: Path) -> None:
-    """The file appears whole or not at all, is readable by its owner alone, and replaces none."""
+    """Write a backup that is whole or absent, and private to its owner. It replaces no file."""
     if os.path.lexists(target):
         raise StoreError(f"{target} exists already. Name a new file.")
     try:

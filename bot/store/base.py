@@ -10,7 +10,7 @@ from sqlalchemy.orm import DeclarativeBase, mapped_column
 
 
 class Words(TypeDecorator[str]):
-    """Text from anywhere. PostgreSQL refuses NUL, and both refuse a file name's stray bytes."""
+    """A text column, cleaned of what the databases refuse: NUL, and a file name's stray bytes."""
 
     impl = Text
     cache_ok = True

@@ -1,4 +1,4 @@
-"""What the chores remember, so that each is done once and people's changes are respected."""
+"""The tables of the housekeeping lane: what it has done, and the CI summaries."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from bot.store.base import Key, Packed, Table
 
 
 class Memory(Struct, frozen=True, omit_defaults=True):
-    """Labels and logins are in lower case."""
+    """What was done on one issue or PR, so that it is done once. Names are in lower case."""
 
-    labels: frozenset[str] = frozenset()  # as the last full round left them
+    labels: frozenset[str] = frozenset()  # as the last complete task left them
     labels_seen: frozenset[str] = frozenset()  # one of these that is absent was taken off
     labels_given: frozenset[str] = frozenset()
     labels_cced: frozenset[str] = frozenset()
@@ -40,7 +40,7 @@ class HousekeepingState(Table):
 
 
 class HousekeepingSource(Table):
-    """The commit that chores read their settings from. `Repo` is the merge lane's to write."""
+    """The commit that housekeeping reads settings from. Only the merge lane writes `Repo`."""
 
     __tablename__ = "housekeeping_sources"
 

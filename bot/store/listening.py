@@ -25,7 +25,7 @@ log = structlog.get_logger()
 async def listen(
     database: Database, wake: Callable[[], None], lease: float = LEASE_SECONDS
 ) -> None:
-    """Runs until cancelled. What is missed while it reconnects, the scheduler's timer finds."""
+    """Call `wake` on each notification, until cancelled. The timer finds any that is missed."""
     while True:
         try:
             await _listen_once(database, wake, lease)

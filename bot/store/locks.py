@@ -36,7 +36,7 @@ class LockLost(Exception):
 
 
 class Lock:
-    """With SQLite there is one process, which cannot lose its locks."""
+    """A repository's lock. With SQLite there is one process, which cannot lose it."""
 
     changed_hands = False  # another replica has held it since this one last did
 
@@ -47,7 +47,7 @@ class Lock:
         return self._database.session()
 
     async def confirm(self) -> None:
-        """Raises LockLost."""
+        """Raise LockLost unless the lock is still held."""
 
 
 class _ServerLock(Lock):
@@ -66,7 +66,7 @@ class _ServerLock(Lock):
 
     @asynccontextmanager
     async def in_turn(self) -> AsyncIterator[None]:
-        """SQLAlchemy would quietly replace a broken connection with one that holds no lock."""
+        """Use the connection alone. Raise if it broke, as SQLAlchemy's next would hold no lock."""
         async with self._turn:
             if self._driver.is_closed():
                 raise LockLost("the database ended the connection that held the lock")
@@ -117,7 +117,7 @@ def _fenced(method: Callable[..., Any]) -> Any:
 
 
 class _FencedSession(AsyncSession):
-    """Takes turns with the heartbeat, since a connection carries one statement at a time."""
+    """A session that takes turns with the heartbeat on the lock's connection."""
 
     commit = _fenced(AsyncSession.commit)
     execute = _fenced(AsyncSession.execute)
@@ -140,7 +140,7 @@ class _FencedSession(AsyncSession):
 async def try_lock(
     database: Database, key: int, lease: float = LEASE_SECONDS
 ) -> AsyncIterator[Lock | None]:
-    """None if another replica holds it."""
+    """Take the lock, or give None if another replica holds it."""
     if not database.is_shared:
         yield Lock(database)
         return

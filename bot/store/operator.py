@@ -26,7 +26,7 @@ class Operator:
     now: float
 
     async def command(self, number: int, command: Command, actor: User | None = None) -> int:
-        """Gives the request's id."""
+        """Store a command as a request, and return its id."""
         self.db.add(
             request := Request(
                 repo_id=self.repo_id,
@@ -47,7 +47,7 @@ class Operator:
         return found
 
     async def pause(self, branch: str | None, reason: str, until: float | None) -> None:
-        """Replaces an earlier pause of the same branch."""
+        """Pause a branch, replacing any earlier pause of it."""
         await self.db.merge(
             Pause(
                 repo_id=self.repo_id,
@@ -63,7 +63,7 @@ class Operator:
         await self._commit()
 
     async def resume(self, branch: str | None) -> bool:
-        """Whether there was such a pause."""
+        """Lift a pause, and return whether there was one."""
         pause = await self.db.get(Pause, (self.repo_id, branch or ""))
         if pause is None or (pause.until is not None and pause.until <= self.now):
             return False

@@ -20,7 +20,7 @@ async def active_entries(db: AsyncSession, repo_id: int, branch: str | None = No
 
 
 async def latest_entry(db: AsyncSession, repo_id: int, number: int) -> Entry | None:
-    """The PR's active entry, if it has one, is always its latest."""
+    """The PR's newest entry, which is its active one if it has any."""
     query = select(Entry).where(Entry.repo_id == repo_id, Entry.number == number)
     return await db.scalar(query.order_by(Entry.id.desc()).limit(1))
 
@@ -28,7 +28,7 @@ async def latest_entry(db: AsyncSession, repo_id: int, number: int) -> Entry | N
 async def pending_requests(
     db: AsyncSession, repo_id: int, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Request]:
-    """In the order of `Request.order`."""
+    """The requests with no outcome yet, in the order of `Request.order`."""
     query = select(Request).where(Request.repo_id == repo_id, Request.outcome.is_(None))
     query = query.order_by(Request.at, Request.source_id.asc().nulls_last(), Request.id)
     return list(await db.scalars(query.where(*conditions).limit(limit)))
@@ -57,7 +57,7 @@ async def pauses(db: AsyncSession, repo_id: int, branch: str, now: float) -> Seq
 
 
 def place(entry: Entry) -> tuple[bool, int, float, int]:
-    """Sorts entries as people expect to see a queue."""
+    """The sort key that orders entries as people expect to see a queue."""
     return entry.state != "queued", -entry.priority, entry.ready_at or entry.commanded_at, entry.id
 
 

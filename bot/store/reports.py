@@ -52,7 +52,7 @@ async def find(db: AsyncSession, scope: Scope, name: str) -> Scope | None:
 
 
 async def repositories(db: AsyncSession, scope: Scope, now: float) -> list[views.RepositoryView]:
-    """By name, each with its queues and all that holds them up."""
+    """Report on each repository, by name, with its queues and all that holds them up."""
     repos = list(await db.scalars(select(Repo).where(scope.covers(Repo.id))))
     entries = await _by_repository(db, scope, Entry, Entry.state.in_(ACTIVE))
     runs = await _by_repository(db, scope, Run, ~Run.retired & (Run.state != "cancelled"))

@@ -19,7 +19,7 @@ MAX_JOBS = 10
 
 
 class Spread(Struct, frozen=True):
-    """In seconds."""
+    """A distribution of times, in seconds."""
 
     median: float
     p90: float
@@ -103,7 +103,7 @@ def _spread(seconds: Iterable[float]) -> Spread | None:
 def flaky_jobs(
     runs: Sequence[Run], landed: set[int], name_of: dict[int, str]
 ) -> tuple[FlakyJob, ...]:
-    """A flake is a failure on a tree that also passed, or with no PR or red trunk to blame."""
+    """Count flakes: failures on a tree that also passed, or with no PR or red trunk to blame."""
     green = {(run.repo_id, run.tree) for run in runs if run.state == "passed"}
     red_trunks = {
         (run.repo_id, run.branch, run.trunk_move) for run in runs if run.failed and not run.entries

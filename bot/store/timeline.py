@@ -22,7 +22,7 @@ UNMET = {"merge refused": "refused", "merge set aside": "set aside"}
 async def pull(
     db: AsyncSession, scope: Scope, number: int, now: float, limit: int = MAX_EVENTS
 ) -> views.PullView:
-    """`scope` is one repository's, from `reports.find`. The newest `limit` events are kept."""
+    """Report on a PR, with its newest `limit` events. `scope` is from `reports.find`."""
     (repo,) = await repositories(db, scope, now)
     events = (await audit(db, scope, limit, number))[::-1]
     stored = await latest_entry(db, repo.id, number)
@@ -55,7 +55,7 @@ async def history(db: AsyncSession, scope: Scope, limit: int) -> list[views.Entr
 async def audit(
     db: AsyncSession, scope: Scope, limit: int, number: int | None = None
 ) -> list[views.AuditView]:
-    """Newest first."""
+    """Audit rows, newest first."""
     name = select(Repo.full_name).where(Repo.id == Audit.repo_id).scalar_subquery()
     query = select(Audit, name).where(scope.covers(Audit.repo_id))
     if number is not None:
@@ -98,6 +98,6 @@ async def _runs_of(db: AsyncSession, entry: Entry) -> tuple[views.RunView, ...]:
 
 
 async def last_run_before(db: AsyncSession, moment: float) -> int:
-    """Ids grow with time, so this reads only the runs since then."""
+    """The id of the last run before the moment. Ids grow with time, so few rows are read."""
     earlier = select(Run.id).where(Run.started_at < moment)
     return await db.scalar(earlier.order_by(Run.id.desc()).limit(1)) or 0

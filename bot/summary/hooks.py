@@ -67,7 +67,7 @@ async def listen(ctx: StepContext, heard: Sequence[tuple[str, Event]]) -> None:
 
 
 async def refresh_in(ctx: StepContext, delays: Mapping[int, float]) -> None:
-    """A PR has one refresh at a time, at the earliest moment asked for."""
+    """Schedule one refresh for each PR, at the earliest moment asked for."""
     planned = select(Task).where(
         Task.repo_id == ctx.repo.id, Task.kind == REFRESH, Task.number.in_(delays)
     )
@@ -88,7 +88,7 @@ def _gist(checks: tuple[Check, ...]) -> object:
 
 
 async def refresh_on_request(ctx: StepContext, task: Task) -> None:
-    """Commands run in the other lane, which must not touch this lane's tasks."""
+    """Schedule a refresh for a command, whose lane must not touch this lane's tasks."""
     await refresh_in(ctx, {task.number: 0})
 
 

@@ -1,4 +1,4 @@
-"""Tells the team from strangers. The team has the token, or a cookie that it was exchanged for."""
+"""Tells the team from anonymous readers. The team has the token, or a cookie got with it."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Access:
         return self.has_token and hmac.compare_digest(_bytes(token), self._token)
 
     def is_team(self, request: web.Request) -> bool:
-        """A wrong Bearer token is refused, so that a scraper never gets half the truth."""
+        """Whether the team asks. A wrong Bearer token raises, lest a scraper get half the data."""
         if (token := _bearer(request)) is None:
             return self.session(request) is not None
         if not self.accepts(token):
@@ -60,7 +60,7 @@ class Access:
         )
 
     def session(self, request: web.Request) -> Session | None:
-        """The one that the request relies on. Only the database knows if it was signed out of."""
+        """The session in the request's cookie. Only the database knows if it was signed out of."""
         try:
             claims = jwt.decode(_bytes(request.cookies.get(COOKIE, "")), self._key, ["HS256"])
         except jwt.InvalidTokenError:

@@ -1,4 +1,4 @@
-"""Strangers see no more than GitHub itself shows a caller who is not signed in."""
+"""Limits anonymous readers to what GitHub itself shows a caller who is not signed in."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ TIMEOUT = 5
 
 
 def allows_anonymous(settings: Settings) -> bool:
-    """Only a firewall may guard an Enterprise Server, and the bot cannot see one from inside."""
+    """Whether to allow anonymous readers. By default not, as a firewall may guard GitHub."""
     return settings.dashboard_public or urlsplit(settings.web_url).hostname == SANDBOX_HOST
 
 
 class AnonymousAccess:
-    """An Enterprise Server in private mode calls repositories public that need a sign-in."""
+    """Finds what anonymous readers may see. Private mode hides even public repositories."""
 
     def __init__(self, services: Services) -> None:
         self._services = services

@@ -88,7 +88,7 @@ class Dashboard:
         return page.response(HEADERS)
 
     async def _sign_in(self, request: web.Request) -> web.Response:
-        """The form posts to the page that shows it, which is where the reader wants to be."""
+        """Exchange the token for a cookie, and return to the page that showed the form."""
         form = await request.clone(client_max_size=LONGEST_FORM).read()
         token = parse_qs(form.decode(errors="replace")).get("token", [""])[0]
         if not self._access.accepts(token):

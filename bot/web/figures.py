@@ -44,7 +44,7 @@ class Lane:
 
 
 def lanes(queue: QueueView) -> list[Lane]:
-    """Running runs come before finished ones, where not all fit."""
+    """Lay out the runs. Running ones come before finished ones, where not all fit."""
     row_of = {entry.number: row for row, entry in enumerate(queue.entries)}
     telling = [run for run in queue.runs if run.state == "running" or row_of.keys() & run.numbers]
     chosen = sorted(telling, key=lambda run: (run.state != "running", -run.id))[:MAX_LANES]

@@ -29,7 +29,7 @@ def _html(source: str) -> Markup:
 
 
 def markdown(source: str) -> Markup:
-    """A stored reason. A long one is cut between lines, since a cut span would turn into markup."""
+    """Render a stored reason. A long one is cut between lines, lest a cut span become markup."""
     if len(source) > LONGEST_REASON:
         kept, _, _ = source[:LONGEST_REASON].rpartition("\n")
         if not kept:

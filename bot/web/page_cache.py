@@ -1,4 +1,4 @@
-"""Bounds what readers can cost. The port is public, and the same process lands PRs."""
+"""Caches and throttles pages, since the port is public and the same process lands PRs."""
 
 from __future__ import annotations
 

@@ -56,7 +56,7 @@ class Pages:
         return await self._render("pull", scope, pull=pull, repo=pull.repository)
 
     async def missing(self, scope: Scope) -> Page:
-        """The same for a repository that is hidden and for one that does not exist."""
+        """The 404 page, the same for a hidden repository and for one that does not exist."""
         return await self._render("sign_in", scope, 404, occasion="missing")
 
     async def sign_in(self, scope: Scope) -> Page:
@@ -66,7 +66,7 @@ class Pages:
         return await self._render("sign_in", scope, 403, occasion="wrong")
 
     async def _week(self, db: AsyncSession, one: Scope, last_ended: int) -> Stats:
-        """The costly report, so it is kept until another merge ends."""
+        """The week's statistics. They are costly, so they are kept until another merge ends."""
         key = one, last_ended
         if (week := self._stats.get(key)) is None:
             week = self._stats[key] = await stats(db, one, self._clock(), DAYS)

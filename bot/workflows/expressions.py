@@ -78,7 +78,7 @@ class Condition:
 
     @property
     def checks_status(self) -> bool:
-        """Without a status function, a job runs only if all that it needs succeeded."""
+        """Whether it calls a status function. If not, all that the job needs must succeed."""
         calls = self._tree.find_data("call") if self._tree else ()
         return any(str(call.children[0]).lower() in STATUS_FUNCTIONS for call in calls)
 
@@ -107,7 +107,7 @@ def filled(template: str, context: Mapping[str, Any]) -> Any:
 
 
 def as_output(value: Any) -> Any:
-    """Outputs are text, in which even `false` is true."""
+    """Convert a value to an output, which is text, so that even `false` is true."""
     if isinstance(value, str):
         return value
     return Unknown.ANY if isinstance(value, Unknown | list | dict) else _text(value)
@@ -184,7 +184,7 @@ def _truth(value: Any) -> Maybe:
 
 
 def _first(values: list[Any], *, stop_at: bool) -> Any:
-    """`||` gives its first true operand and `&&` its first false one, or else the last."""
+    """Evaluate `||` or `&&`: the first true or false operand in turn, or else the last."""
     unsure = False
     for value in values:
         if _truth(value) is stop_at:

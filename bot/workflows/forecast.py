@@ -93,7 +93,7 @@ class Forecast:
                     self._contexts.setdefault(job, []).append(context)
 
     def may_report(self, job: Job) -> bool:
-        """A job that is skipped reports too."""
+        """Whether the job's workflow may start. A job that is skipped reports too."""
         return job in self._started
 
     def may_run(self, job: Job) -> bool:
@@ -104,7 +104,7 @@ class Forecast:
         return self._runs.get(job, False)
 
     def steps_run(self, job: Job) -> list[Maybe]:
-        """For each step of the job that has a condition."""
+        """Whether each step of the job that has a condition runs."""
         contexts = self._contexts.get(job, ())
         return [any_of(*map(step.holds, contexts)) for step in job.step_conditions]
 
@@ -139,7 +139,7 @@ def _passes_paths(trigger: Trigger, files: tuple[str, ...]) -> bool:
 
 
 def _selects(patterns: tuple[str, ...], name: str) -> bool:
-    """The last pattern that fits decides; one that starts with `!` decides against."""
+    """Whether a filter selects the name. The last pattern that fits decides; `!` negates."""
     fitting = (each for each in reversed(patterns) if matches_filter(each.removeprefix("!"), name))
     return not next(fitting, "!").startswith("!")
 

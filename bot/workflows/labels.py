@@ -24,7 +24,7 @@ _NOT_NAMES = {
 
 
 def read_workflows(files: Iterable[bytes]) -> list[Document]:
-    """Those that mention labels at all."""
+    """Read the files that mention labels, even those that are no valid workflows."""
     documents = []
     for data in files:
         with suppress(ConfigError):

@@ -93,7 +93,7 @@ class Job:
         return matches_name(self.name, name)
 
     def is_named(self, patterns: Iterable[str]) -> bool:
-        """As `checks` in the config name jobs."""
+        """Whether a pattern fits the job, as `checks` in the config names jobs."""
         names = [self.name, self.label]
         names += [f"{name} (*)" for name in names if self.matrix]
         return any(matches_name(pattern, name) for pattern in patterns for name in names)
@@ -120,7 +120,7 @@ class Workflow:
 
 @dataclass(frozen=True, eq=False)
 class Workflows:
-    """Those of one commit."""
+    """The workflows of one commit."""
 
     readable: tuple[Workflow, ...] = ()
     unreadable: Mapping[str, str] = field(default_factory=dict)  # by path, the cause
@@ -150,7 +150,7 @@ class Workflows:
         return self._found[key]
 
     def role_of(self, check: Check) -> Role:
-        """A check tests code unless all that it may come from says otherwise."""
+        """The role that all the check's possible jobs share, or else `code`."""
         roles = {job.role for job in self.jobs_of(check)}
         return roles.pop() if len(roles) == 1 else "code"
 

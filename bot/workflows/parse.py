@@ -110,7 +110,7 @@ class _Reader:
 
 
 def parse_workflows(files: Mapping[str, bytes]) -> Workflows:
-    """`files` maps the paths in `.github/workflows` to their content."""
+    """Parse the files of `.github/workflows`, given by path."""
     paths = sorted(path for path in files if path.endswith((".yml", ".yaml")))
     reader, workflows = _Reader({path: files[path] for path in paths}), []
     for path in reader.documents:

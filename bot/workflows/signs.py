@@ -51,7 +51,7 @@ _EFFECTS: dict[Effect, re.Pattern[str]] = {
 
 
 def signs_of(job: Document, workflow: Document, inputs: tuple[Any, ...]) -> Signs:
-    """`inputs` are what the callers of a reusable workflow hand to it."""
+    """Read what a job does. `inputs` are what callers hand to a reusable workflow."""
     steps = steps_of(job)
     actions = [use for step in steps for use in texts(step.get("uses"))]
     scripts = [script for step in steps for script in texts(step.get("run"))]
