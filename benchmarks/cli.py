@@ -12,6 +12,7 @@ from sqlalchemy import text
 
 from bot.commands.model import Merge
 from bot.facts import User
+from bot.lifecycle.entries import Checking, Queued
 from bot.store.database import open_database
 from bot.store.queue_tables import Entry
 from bot.store.tables import Repo
@@ -61,7 +62,7 @@ def entry(number: int, now: float) -> Entry:
         options=Merge(),
         commanded_at=now - number,
         checks_since=now,
-        state="queued" if number % 4 else "checking",
+        phase=Queued() if number % 4 else Checking(),
         reason=f"Waiting for [`test`](https://ci.example/{number}).",
     )
 

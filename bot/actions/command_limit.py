@@ -10,7 +10,7 @@ from bot.commands.model import Cancel
 from bot.step.cache import ANY_AGE
 from bot.step.context import StepContext
 from bot.store.queries import latest_entry
-from bot.store.queue_tables import ACTIVE, Run
+from bot.store.queue_tables import Run
 from bot.store.tables import Request, Task
 
 MAX_OUTSIDER_COMMANDS = 20  # an hour, for each person and repository; replies cost write budget
@@ -59,7 +59,5 @@ async def _waits(ctx: StepContext, number: int) -> bool:
     )
     tries = select(Run.id).where(~Run.retired, Run.repo_id == ctx.repo.id, Run.tell == number)
     return bool(
-        (entry and entry.state in ACTIVE)
-        or await ctx.db.scalar(tasks)
-        or await ctx.db.scalar(tries)
+        (entry and entry.is_active) or await ctx.db.scalar(tasks) or await ctx.db.scalar(tries)
     )

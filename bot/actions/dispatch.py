@@ -17,12 +17,12 @@ from bot.actions.revert import revert
 from bot.actions.status import status
 from bot.actions.try_run import try_run
 from bot.commands import model
+from bot.lifecycle.entries import Cancelled
 from bot.lookups.pulls import absorb_pull
 from bot.messages import merging, usage
-from bot.queue import outcomes
+from bot.queue.transitions import apply
 from bot.step.context import StepContext
 from bot.store.queries import latest_entry, pending_requests
-from bot.store.queue_tables import ACTIVE
 from bot.store.tables import Request
 
 
@@ -70,8 +70,8 @@ async def handle(ctx: StepContext, request: Request) -> None:
 async def give_up(ctx: StepContext, request: Request, why: str) -> None:
     conclude(ctx, request, "set aside", None, why)
     entry = await latest_entry(ctx.db, ctx.repo.id, request.number)
-    if isinstance(request.command, model.Cancel) and entry and entry.state in ACTIVE:
+    if isinstance(request.command, model.Cancel) and entry and entry.is_active:
         # Whether or not they had the right, stopping is the mistake that can be undone.
-        await outcomes.cancel(ctx, entry, who_gave(request))
+        await apply(ctx, entry, Cancelled(who_gave(request)))
         return await reply(ctx, request, merging.left_the_queue(entry.head))
     await reply(ctx, request, usage.gave_up(type(request.command).__name__, why))

@@ -20,7 +20,7 @@ from bot.queue.reconcile import current_queue
 from bot.step.context import StepContext
 from bot.store.action_tables import Proposal, Reversal
 from bot.store.queries import latest_entry
-from bot.store.queue_tables import ACTIVE, Entry
+from bot.store.queue_tables import Entry
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,7 +111,7 @@ async def _pull_or_none(ctx: StepContext, number: int) -> PullRequest | None:
 
 async def _by_the_bot(ctx: StepContext, pr: PullRequest) -> Found | None:
     entry = await latest_entry(ctx.db, ctx.repo.id, pr.number)
-    if entry and entry.state in ACTIVE:
+    if entry and entry.is_active:
         await current_queue(ctx, entry.branch)  # it may have landed just before a crash
     landed = select(Entry).where(
         Entry.repo_id == ctx.repo.id, Entry.number == pr.number, Entry.state == "landed"

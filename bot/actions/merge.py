@@ -23,20 +23,21 @@ from bot.gate.reasons import (
 from bot.gate.stacks import ghstack_mode
 from bot.gate.verdict import judge_rights, judge_state
 from bot.github.errors import Unavailable
+from bot.lifecycle.entries import Cancelled
 from bot.lookups.pulls import read_pull
 from bot.messages import merging, repeats
-from bot.queue import outcomes
 from bot.queue.admit import FRONT, Draft, draft_stack
 from bot.queue.authorship import pinned_words
-from bot.queue.entries import accept, reconsider
+from bot.queue.entries import apply_reading, apply_verdict
 from bot.queue.provenance import pin_stack, stack_faults
 from bot.queue.reconcile import current_queue, standing_hold
 from bot.queue.report import report
 from bot.queue.stack_finding import find_stack
 from bot.queue.state import QueueState
+from bot.queue.transitions import apply
 from bot.step.context import StepContext
 from bot.store.queries import latest_entry
-from bot.store.queue_tables import ACTIVE, Entry
+from bot.store.queue_tables import Entry
 
 # A new head is merged, and checked, afresh.
 REBASE_MAY_MEND = (ChecksFailed, ChecksTimedOut, Conflicts, UpdateVoidsApproval)
@@ -67,12 +68,12 @@ async def merge(call: Call, options: Merge) -> None:
 async def still_queued(call: Call) -> Entry | None:
     """The PR's entry, if it survives what the PR now shows."""
     entry = await latest_entry(call.ctx.db, call.ctx.repo.id, call.pr.number)
-    if entry is None or entry.state not in ACTIVE:
+    if entry is None or not entry.is_active:
         return None
     queue = await current_queue(call.ctx, entry.branch)
-    await reconsider(queue, entry, call.pr, call.ctx.cycle.began)
+    await apply_reading(queue, entry, call.pr, call.ctx.cycle.began)
     await call.ctx.db.commit()
-    return entry if entry.state in ACTIVE else None
+    return entry if entry.is_active else None
 
 
 async def _judge(call: Call, options: Merge, sha: str | None) -> Judged | None:
@@ -123,7 +124,7 @@ async def _refuse(call: Call, options: Merge, reasons: Sequence[Reason]) -> None
     command = merging.merge_line_in_full(ctx.handle, again)
     body = merging.failed(list(dict.fromkeys(reasons)), command)
     entry = await latest_entry(ctx.db, ctx.repo.id, call.pr.number)
-    if entry and entry.state in ACTIVE and entry.head == call.pr.head:
+    if entry and entry.is_active and entry.head == call.pr.head:
         body += merging.earlier_goes_on(entry.head, ctx.handle)
     if rebased:
         body += merging.rebase_stays(call.pr.head)
@@ -141,19 +142,19 @@ async def _admit(call: Call, judged: Judged) -> None:
     reply = None
     for entry, known, verdict in zip(draft.entries, judged.known, draft.verdicts, strict=True):
         if known and (known.branch, known.commit) != (entry.branch, entry.commit):
-            await outcomes.cancel(ctx, known, call.who)
+            await apply(ctx, known, Cancelled(call.who))
         if entry.labelled_at:
             ctx.add_task("merge labels", entry.number)
-        if known and known.state in ACTIVE:
+        if known and known.is_active:
             known.labelled_at = entry.labelled_at or known.labelled_at
             if earlier and known.request_id == earlier.request_id:
                 told = await _renew(ctx, known, entry)
                 reply = told if known is earlier else None
-                accept(ctx, known, verdict)
+                await apply_verdict(ctx, known, verdict)
             joined.append(known)
             continue
         entry.below = joined[-1].id if joined else None
-        accept(ctx, entry, verdict)
+        await apply_verdict(ctx, entry, verdict)
         ctx.db.add(entry)
         await ctx.db.flush()
         queue.entries[entry.id] = entry
@@ -196,8 +197,8 @@ async def _rebase_first(call: Call, options: Merge) -> None:
     if (head := await rebase.rebase_head(call, options.rebase_onto, trunk)) is None:
         return
     entry = await latest_entry(ctx.db, ctx.repo.id, call.pr.number)
-    if entry and entry.state in ACTIVE and entry.head == call.pr.head != head:
-        await outcomes.cancel(ctx, entry, call.who)
+    if entry and entry.is_active and entry.head == call.pr.head != head:
+        await apply(ctx, entry, Cancelled(call.who))
     pr = await read_pull(ctx, call.pr.number)
     if pr.head != head:  # the next attempt tells a lagging read from somebody's push
         raise Unavailable("GitHub does not show the rebased head")

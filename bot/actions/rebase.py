@@ -26,7 +26,6 @@ from bot.queue.rewrites import fork_points, left_the_trunk
 from bot.step.context import StepContext
 from bot.store.action_tables import Rebasing
 from bot.store.queries import latest_entry
-from bot.store.queue_tables import ACTIVE
 
 
 async def rebase(call: Call, options: Rebase) -> None:
@@ -67,7 +66,7 @@ async def _against_the_command(call: Call, options: Rebase) -> list[Reason]:
         return closed
     reasons = await _obstacles(call)
     entry = await latest_entry(ctx.db, ctx.repo.id, pr.number)
-    if entry and entry.state in ACTIVE and entry.head == pr.head:
+    if entry and entry.is_active and entry.head == pr.head:
         reasons.append(why.BeingMerged())
     return reasons + await pin(ctx, call.request, pr, options.sha, is_writer=True)
 

@@ -16,14 +16,14 @@ from bot.gate.reasons import Reason
 from bot.git.model import Conflict
 from bot.git.pick import replay
 from bot.github.errors import Refused
+from bot.lifecycle.entries import Cancelled
 from bot.messages import copies, rebase_revert
-from bot.queue import outcomes
 from bot.queue.reconcile import current_queue
+from bot.queue.transitions import apply, wake_tasks
 from bot.step.context import StepContext
 from bot.step.outbox import say
 from bot.store.action_tables import Proposal, Reversal
 from bot.store.queries import latest_entry
-from bot.store.queue_tables import ACTIVE
 from bot.store.tables import Request, Task
 
 AWAIT, AFTER = "await revert", "after revert"
@@ -53,9 +53,9 @@ async def conclude(ctx: StepContext, request: Request, rows: Sequence[Reversal])
     for rival in await _rivals(ctx, rows):
         if rival.pull:
             entry = await latest_entry(ctx.db, ctx.repo.id, rival.pull)
-            if entry and entry.state in ACTIVE:
-                await outcomes.cancel(ctx, entry, who_gave(request))
-            await outcomes.wake_tasks(ctx, rival.pull)
+            if entry and entry.is_active:
+                await apply(ctx, entry, Cancelled(who_gave(request)))
+            await wake_tasks(ctx, rival.pull)
 
 
 async def drop_reverts(call: Call) -> list[str]:
@@ -67,10 +67,10 @@ async def drop_reverts(call: Call) -> list[str]:
         if request.number != call.pr.number or request.order > call.request.order:
             continue
         entry = await latest_entry(ctx.db, ctx.repo.id, task.number)
-        if entry and entry.state in ACTIVE:
+        if entry and entry.is_active:
             await current_queue(ctx, entry.branch)  # it may have landed just before a crash
-        if entry and entry.state in ACTIVE:
-            await outcomes.cancel(ctx, entry, call.who)
+        if entry and entry.is_active:
+            await apply(ctx, entry, Cancelled(call.who))
         if not (entry and entry.state == "landed"):
             task.details, task.due_at = task.details | {"cancelled": True}, ctx.now()
             dropped.append(rebase_revert.revert_cancelled(task.number))
@@ -109,7 +109,7 @@ async def await_revert(ctx: StepContext, task: Task) -> float | None:
         )
     else:
         entry = await latest_entry(ctx.db, ctx.repo.id, pull)
-        if entry and entry.state not in ACTIVE:
+        if entry and not entry.is_active:
             key = f"request {request.id} stalled"
             await say(ctx, request.number, key, rebase_revert.revert_stalled(pull))
         return recheck(ctx, task)

@@ -14,6 +14,7 @@ from bot.gate.checks import tally
 from bot.gate.reasons import Conflicts, GaveUp, Reason
 from bot.gate.verdict import judge_rights, judge_state
 from bot.git.build import Change, Conflict
+from bot.lifecycle.runs import was_pushed
 from bot.lookups.cached_checks import fill_app_ids
 from bot.lookups.ci import labels_to_pass_on
 from bot.messages import merging, stacks, trying
@@ -25,6 +26,7 @@ from bot.queue.provenance import pin_stack, stack_faults
 from bot.queue.rewrites import fork_points, left_the_trunk
 from bot.queue.stack_finding import Stack, find_stack
 from bot.queue.state import load_queue
+from bot.queue.transitions import finish
 from bot.queue.trunk import follow_trunk
 from bot.step.context import StepContext
 from bot.step.outbox import say
@@ -90,7 +92,7 @@ async def drop_tries(ctx: StepContext, number: int) -> bool:
     await ctx.db.flush()
     runs = [run for run in await _running_tries(ctx) if run.tell == number]
     for run in runs:
-        candidates.stop(ctx, run, "cancelled")
+        finish(ctx, run, "cancelled")
     return bool(tasks or runs)
 
 
@@ -98,8 +100,8 @@ async def start_try(ctx: StepContext, task: Task) -> float | None:
     """Start a try in its turn. Tries share a slot of their own, apart from the queue."""
     details = task.details
     if "ref" in details:  # an attempt was cut short, and its run may even have ended
-        begun = select(Run.id).where(Run.repo_id == ctx.repo.id, Run.ref == details["ref"])
-        if await ctx.db.scalar(begun.where(Run.pushed)):
+        begun = select(Run.phase).where(Run.repo_id == ctx.repo.id, Run.ref == details["ref"])
+        if any(map(was_pushed, await ctx.db.scalars(begun))):
             return None
     if await _has_turn(ctx, task):
         await _start(ctx, task)

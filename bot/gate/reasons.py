@@ -316,12 +316,17 @@ class TrunkUntestable(Reason, frozen=True):
     branch: str
 
 
+class CiSilent(Reason, frozen=True):
+    deadline: float
+
+
 class Stalled(Reason, frozen=True):
     why: str
 
-    def __repr__(self) -> str:
-        """A fixed text, so that each attempt's new wording causes no edit of the comment."""
-        return "Stalled"
+
+class KeepsFailing(Reason, frozen=True):
+    what: str
+    why: str
 
 
 class RunHeldUp(Reason, frozen=True):

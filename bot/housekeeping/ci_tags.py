@@ -18,7 +18,6 @@ from bot.patterns import matches_name
 from bot.queue.provenance import trace_head
 from bot.step.outbox import say
 from bot.store.queries import latest_entry
-from bot.store.queue_tables import ACTIVE
 
 
 async def keep_tags(subject: IssueContext) -> None:
@@ -48,7 +47,7 @@ async def _held(subject: IssueContext, pull: PullDetails, labels: list[str]) -> 
     """Those of the labels whose tags must wait for a writer's word."""
     ctx = subject.ctx
     entry = await latest_entry(ctx.db, ctx.repo.id, subject.issue.number)
-    if entry and entry.state in ACTIVE and entry.head == pull.head:
+    if entry and entry.is_active and entry.head == pull.head:
         return []  # the gate takes only a commit that a writer named, pushed or approved
     if pull.head in subject.memory.tags.values() or await _is_writers_push(subject, pull):
         labels = [name for name in labels if not subject.was_earned(name)]

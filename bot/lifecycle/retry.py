@@ -47,7 +47,8 @@ def delay(failing_for: float) -> float:
     return min(max(MIN_DELAY, failing_for / 2), MAX_DELAY)
 
 
-def after_failure(retry: Retry | None, failure: Failure, now: float) -> Retry:
+def after_failure(retry: Retry | None, failure: Failure, now: float, at_least: float = 0) -> Retry:
     """Add a failure to the series, or begin one."""
     since, attempts = (min(retry.since, now), retry.attempts) if retry else (now, 0)
-    return Retry(since, now, failure.not_before or now + delay(now - since), attempts + 1, failure)
+    at = failure.not_before or now + max(at_least, delay(now - since))
+    return Retry(since, now, at, attempts + 1, failure)

@@ -66,15 +66,17 @@ def merge_as_given(handle: str, options: Merge) -> str:
 
 
 def waiting(
-    heading: Heading, progress: str, eta: float | None, deadline: float, handle: str
+    heading: Heading, progress: str, eta: float | None, deadline: float | None, handle: str
 ) -> str:
     estimate = "unknown, as no run has been measured here yet"
     if eta is not None:
         estimate = f"about {duration(eta)} once nothing else holds it up"
+    limit = (
+        f"I give up at {moment(deadline)}" if deadline else "The pause does not count against it"
+    )
     return heading.over(
         progress,
-        f"ETA: {estimate}. I give up at {moment(deadline)}. A push stops the merge, "
-        f"and so does `@{handle} cancel`.",
+        f"ETA: {estimate}. {limit}. A push stops the merge, and so does `@{handle} cancel`.",
     )
 
 

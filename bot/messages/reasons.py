@@ -309,15 +309,22 @@ def _of_queue(reason: why.Reason, command: str) -> str | None:
                 f"check that the App may create branches under {code(CANDIDATE_PREFIX)}. "
                 "I try again every minute."
             )
+        case why.CiSilent(deadline):
+            return (
+                "CI has not started on any of the queue's candidates. An admin should check that "
+                f"it runs on branches under {code(CANDIDATE_PREFIX)}. {_limit(deadline)}"
+            )
         case why.Stalled(cause):
             return f"The queue is held up, and I keep trying: {code(cause)}"
+        case why.KeepsFailing(what, cause):
+            return f"I cannot {what}, and I keep trying: {code(cause)}"
         case why.RunHeldUp(cause):
             return f"I cannot start or follow the test run: {code(cause)}"
         case why.UpdatingBranch(branch):
             return f"Updating the PR from {code(branch)}, as the branch's rules demand."
         case why.Unreadable(cause, retry_at):
-            again = f"at {moment(retry_at)}" if retry_at else "every half minute"
-            return f"I cannot read all about this PR: {code(cause)}. I try again {again}."
+            again = f"try again at {moment(retry_at)}" if retry_at else "keep trying"
+            return f"I cannot read all about this PR: {code(cause)}. I {again}."
         case why.GaveUp(waited, last_reason):
             return f"I gave up after {duration(waited)}. {last_reason}"
     return None

@@ -10,6 +10,7 @@ from bot.gate.check_policy import failing_now
 from bot.gate.reasons import InStack, Reason
 from bot.gate.stacks import ghstack_mode
 from bot.gate.verdict import Verdict
+from bot.lifecycle.entries import Checking
 from bot.lookups.blocks import starts_more_ci
 from bot.lookups.pulls import read_pull
 from bot.queue.evaluate import evaluate
@@ -79,6 +80,8 @@ def _new_entry(
         after=layer.after,
         ghstack=ghstack_mode(pr),
         stacked_on=(),
+        phase=Checking(),
+        paused_for=0,
         commander=commander,
         options=options,
         ignored=frozenset(),

@@ -4,32 +4,46 @@ from __future__ import annotations
 
 import asyncio
 import secrets
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from bot import lookups
 from bot.gate.candidate_checks import is_filtered_out
 from bot.gate.candidate_labels import Labels
+from bot.gate.check_policy import combined
 from bot.gate.checks import QUIET_SECONDS, CheckPolicy
-from bot.gate.reasons import GitHubRefused, Reason
+from bot.gate.reasons import GaveUp, GitHubRefused, Reason, RunHeldUp
 from bot.gate.triggers import CandidateCI, learned_trigger, trigger_for
 from bot.git.build import commit_tree
 from bot.git.errors import LeaseLost, NotFetched, PushRefused
 from bot.github.errors import DraftsUnsupported, Refused
 from bot.github.issues import add_labels
+from bot.lifecycle.entries import Blamed
+from bot.lifecycle.runs import (
+    CallFailed,
+    Opening,
+    PullOpened,
+    PullRefused,
+    Pushing,
+    Triggered,
+    retry_of,
+    was_pushed,
+)
 from bot.lookups.cached_checks import cache_checks
 from bot.lookups.ci import candidate_ci, target
+from bot.messages import merging
 from bot.messages.copies import PLACEHOLDER, candidate_commit, candidate_pull
-from bot.planner.model import RunState
-from bot.queue import outcomes
-from bot.queue.likeness import Likeness
-from bot.queue.state import QueueState
+from bot.messages.reasons import explain
+from bot.queue.likeness import Likeness, likeness_of
+from bot.queue.state import QueueState, merge_plan_of
+from bot.queue.transitions import apply, apply_to_run, finish
 from bot.step.context import StepContext
-from bot.store.queue_tables import ACTIVE, CandidatePull, Entry, Run
+from bot.step.errors import REPOSITORY_WIDE, TRANSIENT_ERRORS, failure_of
+from bot.step.outbox import say
+from bot.store.queue_tables import CandidatePull, Entry, Run
 
 ESCALATE_AFTER = 120  # seconds without any check before the next trigger is tried
-MAX_ATTEMPTS = 3
 
 
 def new_run(
@@ -47,12 +61,24 @@ def new_run(
         onto=queue.row.tip,
         trunk_move=queue.row.moves,
         valid_on=queue.row.tip,
+        phase=Pushing(),
         trigger="push",
         triggered_at=now,
         started_at=now,
     )
     queue.ctx.db.add(run)
     queue.runs.append(run)
+    return run
+
+
+async def start(
+    queue: QueueState, entries: Sequence[Entry], tree: str, purpose: str = "queue"
+) -> Run:
+    """Put a candidate of these entries in front of CI."""
+    policy = combined(merge_plan_of(entry).candidate for entry in entries)
+    run = await prepare(queue, entries, policy, tree, await likeness_of(queue, entries))
+    run.purpose = purpose
+    await publish(queue, run)
     return run
 
 
@@ -110,6 +136,7 @@ async def ci_of(queue: QueueState, run: Run) -> CandidateCI:
 
 
 async def publish(queue: QueueState, run: Run) -> None:
+    """Push the candidate's branch, and open its PR if it needs one."""
     ctx = queue.ctx
     assert run.ref
     await ctx.record()
@@ -118,20 +145,39 @@ async def publish(queue: QueueState, run: Run) -> None:
     except (PushRefused, LeaseLost) as refusal:
         await abandon(queue, run, GitHubRefused(f"create the branch {run.ref}", str(refusal)))
         return
-    run.pushed = True
+    apply_to_run(ctx, run, Triggered(needs_pull=run.trigger != "push"))
     await ctx.db.commit()
-    await open_pull(queue, run)
+    async with retried(queue, run):
+        await open_pull(queue, run)
+
+
+@asynccontextmanager
+async def retried(queue: QueueState, run: Run) -> AsyncIterator[None]:
+    """Give a failing call to the run's retry, so that it keeps no other run from landing."""
+    try:
+        yield
+    except REPOSITORY_WIDE:
+        raise
+    except TRANSIENT_ERRORS as error:
+        apply_to_run(queue.ctx, run, CallFailed(failure_of(error)))
+        retry, timeout = retry_of(run.phase), queue.config.checks.start_timeout.total_seconds()
+        if retry is None:
+            raise
+        if run.tell and retry.duration >= timeout:  # a queue's run has its PRs' deadlines
+            held_up = explain(RunHeldUp(retry.failure.cause), "")
+            await abandon(queue, run, GaveUp(retry.duration, held_up))
 
 
 async def drop_unpushed(queue: QueueState) -> None:
-    """A crash or an error came before the push, and the commit may be lost with the mirror.
+    """Cancel the runs that were cut short before their push: the commit may be lost.
 
     While pushes keep failing only the last such run is kept. Sweeps delete what the others left.
     """
-    unpushed = [run for run in queue.runs if run.ref and not run.pushed and not run.retired]
+    unpushed = [
+        run for run in queue.runs if run.ref and not was_pushed(run.phase) and not run.retired
+    ]
     for run in unpushed:
-        if run.state == "running":
-            stop(queue.ctx, run, "cancelled")
+        finish(queue.ctx, run, "cancelled")
     for run in unpushed[:-1]:
         queue.runs.remove(run)
         await queue.ctx.db.delete(run)
@@ -140,7 +186,7 @@ async def drop_unpushed(queue: QueueState) -> None:
 async def open_pull(queue: QueueState, run: Run) -> None:
     """Open the candidate as a PR, if its trigger asks for one and it has none."""
     ctx = queue.ctx
-    if run.trigger == "push" or run.pull_number or not run.ref:
+    if not isinstance(run.phase, Opening) or not run.ref:
         return
     ctx.github.check_write_budget()
     found = await ctx.github.open_pulls(head_branch=run.ref) if run.pull_attempts else []
@@ -148,7 +194,7 @@ async def open_pull(queue: QueueState, run: Run) -> None:
     try:
         via_draft = run.trigger == "ready" and (await ci_of(queue, run)).waits_for_ready
     except NotFetched:  # it was lost with the mirror while the branch held its placeholder
-        return stop(ctx, run, "cancelled")
+        return finish(ctx, run, "cancelled")
     run.pull_attempts += 1
     await ctx.record()
     draft = run.trigger == "draft" or via_draft
@@ -160,7 +206,7 @@ async def open_pull(queue: QueueState, run: Run) -> None:
                 run.ref, queue.branch, pull.title, pull.body, draft=draft
             )
         )
-        await _dress(ctx, run, number)
+        await _add_labels_and_commit(ctx, run, number)
         if via_draft:
             await ctx.github.mark_ready(number)
     except (PushRefused, LeaseLost) as refusal:
@@ -169,10 +215,13 @@ async def open_pull(queue: QueueState, run: Run) -> None:
         if isinstance(refusal, DraftsUnsupported) and run.trigger == "draft":
             run.trigger = ctx.repo.learned_trigger = "ready"
             ctx.repo.ready_needed_at = ctx.now()
-        elif run.pull_attempts >= MAX_ATTEMPTS:
-            await abandon(queue, run, GitHubRefused("open a candidate PR", refusal.message))
-        ctx.wake_at(ctx.now() + run.pull_attempts)  # a new branch can be unknown for a moment
+            apply_to_run(ctx, run, CallFailed(failure_of(refusal)))
+        else:
+            apply_to_run(ctx, run, PullRefused(failure_of(refusal)))
+            if run.state != "running":
+                await abandon(queue, run, GitHubRefused("open a candidate PR", refusal.message))
     else:
+        apply_to_run(ctx, run, PullOpened())
         run.pull_number, run.triggered_at = number, ctx.now()
         run.recheck_at = ctx.now() + ESCALATE_AFTER
         if not run.escalated:  # CI's time starts now, however long GitHub took to open the PR
@@ -180,7 +229,7 @@ async def open_pull(queue: QueueState, run: Run) -> None:
     await ctx.db.commit()
 
 
-async def _dress(ctx: StepContext, run: Run, number: int) -> None:
+async def _add_labels_and_commit(ctx: StepContext, run: Run, number: int) -> None:
     """Put the labels on, and the commit in its placeholder's place. It is safe to repeat."""
     pull = _pull_of(run)
 
@@ -202,29 +251,31 @@ def _pull_of(run: Run) -> CandidatePull:
 
 
 async def escalate(queue: QueueState, run: Run, trigger: str) -> None:
+    """Open the candidate as another kind of PR, since CI has not started on it."""
     await _close_pull(queue.ctx, run)
     run.trigger, run.escalated, run.triggered_at = trigger, True, queue.ctx.now()
     run.pull_number, run.pull_attempts = None, 0
+    apply_to_run(queue.ctx, run, Triggered(needs_pull=True))
     await open_pull(queue, run)
 
 
-def stop(ctx: StepContext, run: Run, state: RunState) -> None:
-    run.state, run.ended_at, run.recheck_at = state, ctx.now(), None
-
-
 async def abandon(queue: QueueState, run: Run, reason: Reason) -> None:
-    """A run that can give no result. Where it is not known whose fault that is, each goes alone."""
-    stop(queue.ctx, run, "cancelled")
+    """End a run that can give no result. If the fault has no owner, each PR goes alone."""
+    ctx = queue.ctx
+    finish(ctx, run, "cancelled")
     if run.tell:
-        await outcomes.tell_failure(queue.ctx, run, reason)
-    await blame(queue, [entry for entry in queue.unlanded(run) if entry.state in ACTIVE], reason)
+        verb = "Try" if run.tried else "Test run"
+        await tell(ctx, run, merging.failed([reason], f"@{ctx.handle} try", verb))
+    elif run.purpose == "queue":
+        entries = [entry for entry in queue.unlanded(run) if entry.is_active]
+        for entry in entries:
+            await apply(ctx, entry, Blamed(reason, is_alone=len(entries) == 1))
 
 
-async def blame(queue: QueueState, entries: Sequence[Entry], reason: Reason) -> None:
-    if len(entries) == 1:
-        await outcomes.fail(queue.ctx, entries[0], [reason])
-    for entry in entries:
-        entry.alone, entry.refusals, entry.unanswered, entry.retry_at = True, 0, 0, 0
+async def tell(ctx: StepContext, run: Run, body: str) -> None:
+    """Report on a run that was started for one PR's sake, and lands nothing."""
+    assert run.tell
+    await say(ctx, run.tell, f"run {run.ref}", body)
 
 
 async def retire_spent_runs(queue: QueueState) -> None:

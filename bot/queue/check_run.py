@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
+
 from bot.facts import OWN_CHECK
 from bot.messages.text import fit
 from bot.step.context import StepContext
 from bot.store.queries import latest_entry
-from bot.store.queue_tables import ACTIVE, Entry
+from bot.store.queue_tables import Entry, OwnCheck
 from bot.store.tables import Task
 
 TASK = "check run"
@@ -19,25 +21,26 @@ ENDINGS = {
 
 
 def refresh(ctx: StepContext, entry: Entry) -> None:
-    if entry.shows_check and not entry.check_due:
-        entry.check_due = True
+    if entry.check and not entry.check.is_due:
+        entry.check = replace(entry.check, is_due=True)
         ctx.add_task(TASK, entry.number)
 
 
 async def bring_up_to_date(ctx: StepContext, task: Task) -> None:
     entry = await latest_entry(ctx.db, ctx.repo.id, task.number)
-    if entry is None:
+    if entry is None or entry.check is None:
         return
-    entry.check_due = False
-    if entry.state in ACTIVE:
+    entry.check = replace(entry.check, is_due=False)
+    if entry.is_active:
         title = "In the merge queue" if entry.state == "queued" else "Waiting to join the queue"
-        await _show(ctx, entry, None, title, urgent=entry.check_shown.endswith("success"))
-    elif entry.check_run_id:
+        await _show(ctx, entry, None, title, urgent=entry.check.may_be_green)
+    elif entry.check.id or entry.check.may_be_green:
         await _show(ctx, entry, *ENDINGS[entry.state], urgent=True)
 
 
 async def let_pass(ctx: StepContext, entry: Entry) -> None:
-    """For a landing that is about to be made. Should it not happen, the task takes this back."""
+    """Turn the check green for a landing. Should that not happen, the task takes this back."""
+    entry.check = entry.check or OwnCheck()
     refresh(ctx, entry)
     await _show(ctx, entry, "success", "Landing", urgent=True)
 
@@ -45,17 +48,17 @@ async def let_pass(ctx: StepContext, entry: Entry) -> None:
 async def _show(
     ctx: StepContext, entry: Entry, conclusion: str | None, title: str, *, urgent: bool
 ) -> None:
-    wanted = f"{entry.head} {conclusion or entry.announced}"
-    if wanted == entry.check_shown or (await ctx.github.permissions()).get("checks") != "write":
+    shown, content = entry.check or OwnCheck(), conclusion or entry.announced
+    is_current = (shown.commit, shown.content) == (entry.head, content)
+    if is_current or (await ctx.github.permissions()).get("checks") != "write":
         return
-    # A finished check run cannot be counted on to start again, so a new one replaces it.
-    reusable = entry.check_shown.startswith(entry.head) and not entry.check_shown.endswith(
-        "success"
-    )
-    entry.check_shown = f"{entry.head} perhaps {conclusion}" if conclusion else entry.check_shown
+    is_green = conclusion == "success"
+    if conclusion:
+        entry.check = replace(shown, content="", may_be_green=shown.may_be_green or is_green)
     await ctx.record()
-    entry.check_run_id = await ctx.github.show_check(
-        entry.check_run_id if reusable else None,
+    # A finished check run cannot be counted on to start again, so a new one replaces it.
+    run_id = await ctx.github.show_check(
+        shown.id if shown.commit == entry.head and not shown.may_be_green else None,
         name=OWN_CHECK,
         commit=entry.head,
         conclusion=conclusion,
@@ -63,4 +66,4 @@ async def _show(
         summary=fit(entry.reason)[:60_000],
         urgent=urgent,
     )
-    entry.check_shown = wanted
+    entry.check = OwnCheck(run_id, entry.head, content, is_green, shown.is_due)

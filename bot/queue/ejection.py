@@ -7,8 +7,8 @@ from sqlalchemy import select
 from bot.gate.reasons import CandidateFailed
 from bot.planner import model
 from bot.planner.partners import partners
-from bot.queue import outcomes
 from bot.queue.state import QueueState
+from bot.queue.transitions import fail
 from bot.store.queue_tables import Entry, Run
 
 MAX_LANDINGS = 1000  # that are looked through for a cause
@@ -23,7 +23,7 @@ async def eject(queue: QueueState, step: model.Eject, view: model.Queue) -> None
     numbers = tuple(dict.fromkeys(entries[other].number for other in found.changes))
     runs = [run for run in queue.runs if run.id in step.evidence]
     proof = tuple((run.commit, _link(queue, run, step.job)) for run in runs)
-    await outcomes.fail(queue.ctx, entry, [CandidateFailed(step.job, proof, numbers, found.proven)])
+    await fail(queue.ctx, entry, [CandidateFailed(step.job, proof, numbers, found.proven)])
 
 
 async def _landings_lacked(queue: QueueState, entry: Entry) -> list[Entry]:

@@ -12,11 +12,13 @@ from bot import lookups
 from bot.facts import Check, PullRequest, Rules
 from bot.gate import check_policy
 from bot.gate.pin import pin_broken
-from bot.gate.reasons import BranchGone, ChecksFailed
+from bot.gate.reasons import BranchGone, ChecksFailed, InPlace
 from bot.gate.reviews import latest_reviews, reviewers
 from bot.gate.route import Route, choose_route
 from bot.gate.verdict import GateInput, Verdict, judge, judge_state
 from bot.git.build import Conflict
+from bot.github.errors import Unavailable
+from bot.github.pulls import commits_of
 from bot.lookups.cached_checks import cache_checks, fill_app_ids
 from bot.lookups.ci import pull_ci
 from bot.lookups.excuses import excusing_labels, find_excuses, unstable_patterns
@@ -25,7 +27,6 @@ from bot.lookups.pulls import absorb_pull
 from bot.queue.dry_merge import as_change, build
 from bot.queue.provenance import trace_head, without_own_approvals
 from bot.queue.rewrites import brought_back, pin_fork_points
-from bot.queue.signatures import bars_candidates, unsigned_commits
 from bot.queue.state import QueueState
 from bot.step.context import StepContext
 from bot.store.queue_tables import Entry
@@ -52,7 +53,7 @@ async def evaluate(
     since: int,
     beneath: Sequence[Entry] | None = None,
 ) -> Verdict:
-    """Rules and rights are no older than the cache's mark `since`."""
+    """Ask the gate, and change no phase. Rules and rights are no older than the mark `since`."""
     ctx = queue.ctx
     tip = pr.base_tip if pr.base == entry.branch else queue.row.tip
     stopped = judge_state(pr) or pin_broken(pr, ctx.app, entry.head, entry.base, entry.commanded_at)
@@ -80,7 +81,7 @@ async def evaluate(
     beneath = queue.beneath(entry) if beneath is None else beneath
     unsigned: tuple[str, ...] = ()
     if rules.signatures and route.method == "merge":
-        unsigned = await unsigned_commits(ctx, pr, tip, *(lower.head for lower in beneath))
+        unsigned = await _unsigned_commits(ctx, pr, tip, *(lower.head for lower in beneath))
     conflicts, is_empty = await _fit(ctx, tip, [*beneath, entry], route)
     files = await _files(ctx, tip, entry, beneath, route)
     owners = await _owners(ctx, pr, rules, tip, files, since)
@@ -122,7 +123,7 @@ async def evaluate(
             entry.branch,
             tip,
             files,
-            in_place=entry.in_place or await bars_candidates(ctx, rules, since),
+            in_place=entry.in_place or await _bars_candidates(ctx, rules, since),
             since=entry.commanded_at,
         ),
         unstable=await unstable_patterns(ctx, config),
@@ -138,7 +139,7 @@ async def evaluate(
 async def _excused(
     ctx: StepContext, facts: GateInput, verdict: Verdict, tip: str, since: int
 ) -> frozenset[Check]:
-    """Evidence is gathered only once something has failed that it could excuse."""
+    """The failed checks that evidence excuses. It is gathered only once something has failed."""
     failed = [c for why in verdict.refusals if isinstance(why, ChecksFailed) for c in why.checks]
     if not failed or not verdict.merge_plan or verdict.merge_plan.own.most_excuses == 0:
         return frozenset()
@@ -174,7 +175,7 @@ async def _files(
 async def _owners(
     ctx: StepContext, pr: PullRequest, rules: Rules, tip: str, files: Sequence[str], since: int
 ) -> dict[str, tuple[str, ...]]:
-    """As on GitHub, an owner who cannot write owns nothing."""
+    """The code owners of each file. As on GitHub, one who cannot write owns nothing."""
     listed = await lookups.code_owners(ctx, tip) if rules.code_owners else None
     owners = {path: listed.owners_of(path) for path in files} if listed else {}
     if not any(owners.values()) or (pr.approved_by_github and not rules.owners_bypassed):
@@ -184,3 +185,23 @@ async def _owners(
         path: tuple(name for name in names if name.lower() not in unknown)
         for path, names in owners.items()
     }
+
+
+async def _unsigned_commits(ctx: StepContext, pr: PullRequest, *known: str) -> tuple[str, ...]:
+    """The PR's unsigned commits that the `known` ones do not contain, oldest first."""
+    signed = await ctx.github.read.signed_commits(pr.number)
+    commits = await ctx.mirror.log("--reverse", pr.head, "--not", *known)
+    unsigned = tuple(commit.sha for commit in commits if commit.sha not in signed)
+    if pr.head in unsigned and pr.head not in (
+        await commits_of(ctx.github, pr.number) or [pr.head]
+    ):
+        raise Unavailable("GitHub does not list the PR's newest commit yet")
+    return unsigned
+
+
+async def _bars_candidates(ctx: StepContext, rules: Rules, since: int) -> InPlace | None:
+    """Whether a signature rule refuses the bot's candidates. GitHub signs its update of a PR."""
+    if not rules.signatures_bind_app:
+        return None
+    theirs = await lookups.rules(ctx, f"{ctx.app.candidate_prefix}0", since)
+    return InPlace("unsigned", ()) if theirs.signatures_bind_app else None

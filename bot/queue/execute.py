@@ -6,20 +6,19 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 
-from bot.gate.check_policy import combined
-from bot.gate.reasons import Conflicts, Reason, RedTrunk, TrunkUntestable
+from bot.gate.reasons import Conflicts, Reason, RedTrunk, Stalled, TrunkUntestable
 from bot.git.build import Conflict
 from bot.lifecycle.retry import STEP_ASIDE_AFTER
 from bot.planner import model
 from bot.planner.history import record
 from bot.planner.plan import plan
-from bot.queue import candidates, in_place, outcomes, probes, updating
+from bot.queue import candidates, in_place, probes, silence, updating
 from bot.queue.dry_merge import dry_merge
 from bot.queue.ejection import eject
-from bot.queue.landing import land
-from bot.queue.likeness import likeness_of
+from bot.queue.landing import InDoubt, Landed, Outcome, Replan, RetryLater, land
 from bot.queue.snapshot import MINUTE, snapshot
 from bot.queue.state import QueueState, merge_plan_of
+from bot.queue.transitions import fail, finish
 from bot.queue.trunk import rebuild_runs
 from bot.step.context import StepContext
 from bot.store.queries import contested, failing_numbers
@@ -40,9 +39,9 @@ async def execute_plan(queue: QueueState, *, forced_only: bool) -> Reason | None
         waiting = [entry for entry in waiting if entry.options.force or not forced_only]
         untested = [e for e in waiting if e.options.force or queue.config.queue.verify == "pr"]
         if bottom := next((entry for entry in untested if not queue.beneath(entry)), None):
-            if not await land(queue, [bottom], None):
-                return None
-            continue
+            if isinstance(outcome := await land(queue, [bottom], None), Landed):
+                continue
+            return _after(ctx, outcome)
         waiting = [entry for entry in waiting if entry not in untested]
         if forced_only or not (waiting or queue.running):
             return None
@@ -56,24 +55,48 @@ async def execute_plan(queue: QueueState, *, forced_only: bool) -> Reason | None
                 decided, steps=tuple(s for s in decided.steps if not isinstance(s, model.Start))
             )
         for step in decided.steps:
-            if not await _take(queue, step, view):
-                if isinstance(step, model.Land):
-                    return None  # it has said when to come back
+            if isinstance(step, model.Land):
+                if not isinstance(outcome := await _land(queue, step), Landed):
+                    return _after(ctx, outcome)
+            elif not await _take(queue, step, view):
                 if step == model.Start(()):  # no PR takes the blame, so the next plan is the same
                     ctx.wake_at(ctx.now() + MINUTE)
                     return TrunkUntestable(queue.branch)
                 break
+            if isinstance(step, model.Land | model.Eject):
+                queue.row.history = record(queue.row.history, view, step)
+                await ctx.db.commit()
         if not decided.steps:
             if decided.wake_at is not None:
                 # Rounding could make it now in seconds, and still to come in minutes.
                 ctx.wake_at(max(decided.wake_at * MINUTE, ctx.now() + 0.01))
-            return RedTrunk(queue.branch, decided.red_trunk) if decided.red_trunk else None
+            if decided.red_trunk:
+                return RedTrunk(queue.branch, decided.red_trunk)
+            return await silence.watch(queue, waiting)
     ctx.wake_at(ctx.now())
     return None
 
 
+def _after(ctx: StepContext, outcome: Outcome) -> Reason | None:
+    """Arrange the next pass after a landing that did not happen. Gives the reason if that lasts."""
+    match outcome:
+        case Replan():
+            ctx.wake_at(ctx.now())
+        case RetryLater(retry) | InDoubt(retry):
+            ctx.wake_at(retry.at)
+            return Stalled(retry.failure.cause) if retry.is_worth_telling else None
+    return None
+
+
+async def _land(queue: QueueState, step: model.Land) -> Outcome:
+    await rebuild_runs(queue)
+    run = next(run for run in queue.runs if run.id == step.run)
+    entries = queue.unlanded(run)
+    return await land(queue, entries, run) if entries and queue.is_valid(run) else Replan()
+
+
 async def _stuck_on_a_command(ctx: StepContext) -> set[int]:
-    """A PR cannot land while its `cancel` cannot be judged, so in time it lets the others pass."""
+    """The PRs whose `cancel` has long been impossible to judge. They let the others pass."""
     if not ctx.repo.failures:
         return set()
     stuck = failing_numbers(ctx.repo.id, since=ctx.now() - STEP_ASIDE_AFTER)
@@ -96,12 +119,12 @@ async def _borrow_own_checks(queue: QueueState, waiting: Sequence[Entry]) -> Non
         tree = await ctx.mirror.tree(entry.head)
         await in_place.learn(queue, entry, tree)
         run = candidates.new_run(queue, [entry], merge_plan.candidate, entry.head, tree)
-        run.state, run.ended_at = "passed", run.started_at
+        finish(ctx, run, "passed")
         await ctx.db.commit()
 
 
 async def _take(queue: QueueState, step: model.Step, view: model.Queue) -> bool:
-    """False if the step could not be taken, which voids the rest of its plan."""
+    """Take a step other than a landing. False if it cannot be, which voids the rest of the plan."""
     runs = {run.id: run for run in queue.runs}
     match step:
         case model.Start(()):
@@ -109,16 +132,8 @@ async def _take(queue: QueueState, step: model.Step, view: model.Queue) -> bool:
         case model.Start(ids):
             return await _start(queue, [queue.entries[i] for i in ids])
         case model.Cancel(run_id):
-            candidates.stop(queue.ctx, runs[run_id], "cancelled")
+            finish(queue.ctx, runs[run_id], "cancelled")
             return True
-        case model.Land(run_id):
-            await rebuild_runs(queue)
-            entries = queue.unlanded(runs[run_id])
-            if not queue.is_valid(runs[run_id]) or not entries:
-                queue.ctx.wake_at(queue.ctx.now())
-                return False
-            if not await land(queue, entries, runs[run_id]):
-                return False
         case model.Eject(change, job, evidence):
             doubted = all(runs[run_id].doubted for run_id in evidence)
             if doubted and await in_place.send_unless_trunk_fails(
@@ -126,8 +141,6 @@ async def _take(queue: QueueState, step: model.Step, view: model.Queue) -> bool:
             ):
                 return False
             await eject(queue, step, view)
-    queue.row.history = record(queue.row.history, view, step)
-    await queue.ctx.db.commit()
     return True
 
 
@@ -140,11 +153,7 @@ async def _start(queue: QueueState, entries: Sequence[Entry]) -> bool:
         culprit = next(entry for entry in entries if entry.number == built.change)
         await _note_conflict(queue, entries[: entries.index(culprit)], culprit)
         return False
-    policy = combined(merge_plan_of(entry).candidate for entry in entries)
-    run = await candidates.prepare(
-        queue, entries, policy, built.tree, await likeness_of(queue, entries)
-    )
-    await candidates.publish(queue, run)
+    run = await candidates.start(queue, entries, built.tree)
     return run.state == "running"
 
 
@@ -156,7 +165,7 @@ async def _note_conflict(queue: QueueState, earlier: Sequence[Entry], entry: Ent
 
     if alone := await conflict(entry):
         pr = await queue.ctx.github.read.pull_request(entry.number)
-        await outcomes.fail(queue.ctx, entry, [Conflicts(queue.branch, alone.files, pr)])
+        await fail(queue.ctx, entry, [Conflicts(queue.branch, alone.files, pr)])
         return
     earlier = [other for other in earlier if other not in queue.beneath(entry)]
     rivals = [other for other in earlier if await conflict(other, entry)]

@@ -13,10 +13,12 @@ from bot.gate.checks import current, is_named
 from bot.gate.reasons import InPlace
 from bot.gate.testing import Proof, valid_proofs
 from bot.gate.triggers import CandidateCI
+from bot.lifecycle.entries import Doubted
 from bot.lookups.cached_checks import cached_checks
 from bot.queue.entries import reread
 from bot.queue.state import QueueState, merge_plan_of
-from bot.store.queue_tables import ACTIVE, Entry, Run
+from bot.queue.transitions import apply
+from bot.store.queue_tables import Entry, Run
 from bot.workflows.model import Workflows
 
 MIN_FAILURES = 2  # one may be a flake, which is no cause to touch somebody's branch
@@ -32,16 +34,17 @@ def testable(entries: Sequence[Entry]) -> list[Entry]:
 
 
 async def send(queue: QueueState, entries: Sequence[Entry], why: InPlace) -> None:
-    """What their candidates have shown no longer counts against anyone."""
+    """Have the entries tested in place. What their candidates have shown no longer counts."""
     ctx, ids = queue.ctx, {entry.id for entry in entries}
     for run in queue.runs:
         run.set_aside |= run.state == "failed" and not ids.isdisjoint(run.entries)
     for entry in entries:
-        entry.in_place, entry.state, entry.recheck_at = why, "checking", ctx.now()
+        entry.in_place = why
+        await apply(ctx, entry, Doubted())
         ctx.audit(ctx.handle, "testing in place", entry.number, entry.head, ", ".join(why.jobs))
     await ctx.db.commit()
     for entry in entries:
-        if entry.state in ACTIVE:
+        if entry.is_active:
             await reread(queue, entry)
     ctx.wake_at(ctx.now())
 
@@ -105,7 +108,7 @@ async def on_trunk(queue: QueueState, jobs: Collection[str]) -> list[Check]:
 
 
 async def after_closing(queue: QueueState, run: Run, workflows: Workflows) -> bool:
-    """Another bot has closed the candidate's PR. False if the run is left to go on."""
+    """Handle a candidate PR that another bot has closed. False if the run is left to go on."""
     entries = testable(queue.unlanded(run))
     closers = [
         job
@@ -137,7 +140,7 @@ async def after_closing(queue: QueueState, run: Run, workflows: Workflows) -> bo
 
 
 async def learn(queue: QueueState, entry: Entry, tree: str) -> None:
-    """The PR has passed in place. If a candidate failed on the same tree, the job misjudged it."""
+    """Note the jobs that passed the PR in place, and failed a candidate with the same tree."""
     ctx, why = queue.ctx, entry.in_place
     candidates = [run for run in queue.runs if run.ref]
     if not why or why.cause in ("skips", "closes"):
@@ -162,7 +165,7 @@ def _doubted(queue: QueueState) -> list[Run]:
         run
         for run in queue.runs
         if run.doubted and not run.set_aside and queue.unlanded(run)
-        if all(entry.state in ACTIVE for entry in queue.unlanded(run))
+        if all(entry.is_active for entry in queue.unlanded(run))
     ]
 
 
@@ -172,5 +175,4 @@ async def _keep(queue: QueueState, job: str, proof: Proof) -> None:
     ctx.repo.proofs = {**(ctx.repo.proofs or {}), job: proof}
     for entry in testable(queue.queued) if proof.always else ():
         if any(is_named(check, [job]) for check in await cached_checks(ctx, entry.head)):
-            entry.state, entry.recheck_at = "checking", ctx.now()
-            ctx.wake_at(ctx.now())
+            await apply(ctx, entry, Doubted())

@@ -3,207 +3,255 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 
 from sqlalchemy import delete
 
 from bot.facts import PullRequest
 from bot.gate.check_policy import combined
-from bot.gate.reasons import Conflicts, GitHubRefused
-from bot.git.build import Built, Change
-from bot.git.errors import LeaseLost, PushRefused
-from bot.github.errors import BaseModified, Postponed, Refused
+from bot.gate.reasons import Conflicts
+from bot.gate.verdict import MergePlan
+from bot.git.build import Built, Change, Conflict
+from bot.git.errors import GitError, LeaseLost, PushRefused
+from bot.github.errors import BaseModified, Postponed, Refused, Unavailable
+from bot.lifecycle.entries import Landing, LandingBegun, LandingFailed, TrunkMoved, Unreadable
+from bot.lifecycle.retry import Failure, Retry
 from bot.lookups.blocks import merge_block
 from bot.lookups.cached_checks import cached_checks
-from bot.queue import candidates, check_run, outcomes, stacking
+from bot.queue import check_run, stacking
 from bot.queue.authorship import change_of
 from bot.queue.closing import note_resolved
 from bot.queue.dry_merge import build
-from bot.queue.entries import reconsider
+from bot.queue.entries import apply_reading
 from bot.queue.evaluate import read_together
 from bot.queue.results import judge_run, read_checks
 from bot.queue.state import QueueState, merge_plan_of
+from bot.queue.transitions import apply, fail, recheck
 from bot.queue.trunk import conclude, follow_trunk
-from bot.queue.updating import retarget_once
-from bot.step.context import backoff
-from bot.step.errors import TRANSIENT_ERRORS
+from bot.step.errors import REPOSITORY_WIDE, TRANSIENT_ERRORS, failure_of
 from bot.store.queries import contested, pauses
-from bot.store.queue_tables import Entry, Landing, Run
+from bot.store.queue_tables import Entry, LandingAttempt, Run
 from bot.store.tables import Request
 
-# GitHub can refuse for a moment what it has just come to allow. The waits double from a second.
-MAX_REFUSALS = 5
-MAX_REFUSALS_IF_PASSING = 9
-MAX_UNANSWERED = 40  # about twenty minutes, in all of which the PR could be read
+
+class Landed:
+    pass
 
 
-async def land(queue: QueueState, entries: Sequence[Entry], run: Run | None) -> bool:
-    """Whether they all landed. With no run, they land on their own checks alone."""
+class Replan:
+    """Something differs from what the plan was made on."""
+
+
+class Waiting:
+    """A command, a pause or a retarget goes first, and brings the next pass about."""
+
+
+@dataclass(frozen=True, slots=True)
+class RetryLater:
+    """Nothing was moved."""
+
+    retry: Retry
+
+
+@dataclass(frozen=True, slots=True)
+class InDoubt:
+    """The write got no answer. The trunk will show whether it took effect."""
+
+    retry: Retry
+
+
+Outcome = Landed | Replan | Waiting | RetryLater | InDoubt
+
+
+@dataclass(frozen=True, slots=True)
+class _Ready:
+    changes: list[Change]
+    built: Built
+
+
+async def land(queue: QueueState, entries: Sequence[Entry], run: Run | None) -> Outcome:
+    """Land the entries, in order. With no run, they land on their own checks alone."""
     ctx = queue.ctx
-    if (retry_at := max(entry.retry_at for entry in entries)) > ctx.now():
-        ctx.wake_at(retry_at)
-        return False
+    if (delay := _delay(entries)) and not delay.retry.is_due(ctx.now()):
+        return delay
     by_api = merge_plan_of(entries[0]).route.land == "api"
     if by_api and entries[0].base != queue.branch:
-        await retarget_once(queue, entries[0])
-        return False
-    if max(entry.unanswered for entry in entries) >= MAX_UNANSWERED:
-        await candidates.blame(
-            queue, entries, GitHubRefused("land the PR", "it keeps failing with a server error")
-        )
-        ctx.wake_at(ctx.now())
-        return False
+        await stacking.retarget_when_due(queue, entries[0])
+        return Waiting()
     try:
-        pulls = await _pre_merge_check(queue, entries, run)
-    except TRANSIENT_ERRORS:
-        for entry in (*entries, *stacking.mates(queue, entries)):  # to find out whose trouble it is
-            entry.recheck_at = ctx.now()
-        await ctx.db.commit()
+        ready = await _prepare(queue, entries, run, by_api=by_api)
+    except REPOSITORY_WIDE:
         raise
-    if pulls is None:
-        return False
+    except TRANSIENT_ERRORS as error:
+        for entry in (*entries, *stacking.mates(queue, entries)):  # to find out whose fault it is
+            recheck(ctx, entry, ctx.now())
+        return await _failed(queue, entries, LandingFailed(failure_of(error), "not sent"))
+    if not isinstance(ready, _Ready):
+        return ready
+    if not by_api:
+        return await _push(queue, entries, ready.built, tested=run is not None)
+    first, *rest = entries
+    preview, tested = ready.built.commits[first.number], run is not None and not rest
+    outcome = await _merge(queue, first, ready.changes[0], preview, tested=tested)
+    return await land(queue, rest, run) if rest and isinstance(outcome, Landed) else outcome
+
+
+def _delay(entries: Sequence[Entry]) -> RetryLater | InDoubt | None:
+    """The longest wait that an earlier failure has left on any of them."""
+    delays: list[RetryLater | InDoubt] = []
+    for entry in entries:
+        match entry.phase:
+            case Landing(Retry() as retry, unanswered=unanswered) if unanswered:
+                delays.append(InDoubt(retry))
+            case Landing(Retry() as retry) | Unreadable(retry):
+                delays.append(RetryLater(retry))
+    return max(delays, key=lambda delay: delay.retry.at, default=None)
+
+
+async def _prepare(
+    queue: QueueState, entries: Sequence[Entry], run: Run | None, *, by_api: bool
+) -> _Ready | Replan | Waiting:
+    """Do all that comes before the write: check, build, and make way."""
+    ctx = queue.ctx
+    if (pulls := await _pre_merge_check(queue, entries, run)) is None:
+        return Replan()
     changes = [await change_of(queue, entry, pulls[entry.number]) for entry in entries]
     built = await build(ctx, queue.row.tip, changes, ctx.committer)
-    if not isinstance(built, Built) or (run and built.tree != run.tree):
-        if run:
-            run.valid_on = None
-        elif not isinstance(built, Built):
-            conflict = Conflicts(queue.branch, built.files, pulls[entries[0].number])
-            await outcomes.fail(ctx, entries[0], [conflict])
-        ctx.wake_at(ctx.now())
-        return False
-    if not await _still_wanted(queue, pulls, forced=bool(entries[0].options.force)):
-        return False
+    if run and (isinstance(built, Conflict) or built.tree != run.tree):
+        run.valid_on = None
+        return Replan()
+    if isinstance(built, Conflict):
+        await fail(
+            ctx, entries[0], [Conflicts(queue.branch, built.files, pulls[entries[0].number])]
+        )
+        return Replan()
+    if not entries[0].options.force and await merge_block(ctx, queue.config, fresh=True):
+        return Replan()
+    if await _is_interrupted(queue, pulls):
+        return Waiting()
     for entry in entries[:1] if by_api else entries:
         await _make_way(queue, entry)
     if any(entry.state != "queued" for entry in entries):
-        return False
-    if not by_api:
+        return Replan()
+    if by_api:
+        ctx.github.check_write_budget()
+    else:
         for entry in entries:
             await note_resolved(ctx, entry, pulls[entry.number])
-        return await _push(queue, entries, built, tested=run is not None)
-    tested, preview = run is not None and len(entries) == 1, built.commits[entries[0].number]
-    if not await _merge(queue, entries[0], changes[0], preview, tested=tested):
-        return False
-    return len(entries) == 1 or await land(queue, entries[1:], run)
-
-
-async def _make_way(queue: QueueState, entry: Entry) -> None:
-    merge_plan = merge_plan_of(entry)
-    if merge_plan.own_check_required:
-        await check_run.let_pass(queue.ctx, entry)
-    if entry.base != queue.branch and merge_plan.route.method == "merge":
-        await stacking.retarget(queue, entry)
+    return _Ready(changes, built)
 
 
 async def _pre_merge_check(
     queue: QueueState, entries: Sequence[Entry], run: Run | None
 ) -> dict[int, PullRequest] | None:
-    """Read everything afresh. None if anything differs from what the plan was made on."""
+    """Read everything afresh, and apply it. Gives the PRs, unless that has changed the plan."""
     ctx, tip = queue.ctx, queue.row.tip
     if run and run.ref and run.id not in queue.just_read:
         await read_checks(queue, run)
     entries_and_mates = [*entries, *stacking.mates(queue, entries)]
-    before = [merge_plan_of(entry) for entry in entries]
+    planned = [merge_plan_of(entry) for entry in entries]
     since = ctx.services.cache.mark()
     pulls = await read_together(ctx, entries_and_mates, since)
     for entry, pr in zip(entries_and_mates, pulls, strict=True):
-        await reconsider(queue, entry, pr, since)
+        await apply_reading(queue, entry, pr, since)
     unchanged = queue.row.tip == tip and await queue.config_is_current()
-    for entry, merge_plan in zip(entries, before, strict=True):
-        now = merge_plan_of(entry)
-        unchanged &= entry.state == "queued" and now.route == merge_plan.route
-        unchanged &= (now.updates_first, now.alone) == (merge_plan.updates_first, merge_plan.alone)
-    if unchanged and run and run.ref:
+    if not unchanged or not all(map(_lands_as_planned, entries, planned)):
+        return None
+    if run and run.ref:
         run.policy = combined([run.policy, *(merge_plan_of(entry).candidate for entry in entries)])
         await judge_run(queue, run, await cached_checks(ctx, run.commit))
-        unchanged = run.state == "passed"
-    elif unchanged and run and not merge_plan_of(entries[0]).own_checks_suffice:
-        run.valid_on, unchanged = None, False
-    if not unchanged:
-        ctx.wake_at(ctx.now())
-    return {pr.number: pr for pr in pulls} if unchanged else None
+    elif run and not merge_plan_of(entries[0]).own_checks_suffice:
+        run.valid_on = None
+        return None
+    return {pr.number: pr for pr in pulls} if not run or run.state == "passed" else None
 
 
-async def _still_wanted(queue: QueueState, numbers: Collection[int], *, forced: bool) -> bool:
-    """A block, a command or a pause that has not been acted on yet goes first."""
+def _lands_as_planned(entry: Entry, planned: MergePlan) -> bool:
+    def essentials(plan: MergePlan) -> object:
+        return plan.route, plan.updates_first, plan.alone
+
+    return entry.state == "queued" and essentials(merge_plan_of(entry)) == essentials(planned)
+
+
+async def _is_interrupted(queue: QueueState, numbers: Collection[int]) -> bool:
+    """Whether a command or a pause has come that has not been acted on yet."""
     ctx = queue.ctx
-    if not forced and await merge_block(ctx, queue.config, fresh=True):
-        ctx.wake_at(ctx.now())
-        return False
-    if await contested(ctx.db, ctx.repo.id, Request.number.in_(list(numbers))):
-        return False
-    return not await pauses(ctx.db, ctx.repo.id, queue.branch, ctx.now())
+    return bool(
+        await contested(ctx.db, ctx.repo.id, Request.number.in_(list(numbers)))
+        or await pauses(ctx.db, ctx.repo.id, queue.branch, ctx.now())
+    )
 
 
-async def _push(queue: QueueState, entries: Sequence[Entry], built: Built, *, tested: bool) -> bool:
-    ctx = queue.ctx
+async def _make_way(queue: QueueState, entry: Entry) -> None:
+    plan = merge_plan_of(entry)
+    if plan.own_check_required:
+        await check_run.let_pass(queue.ctx, entry)
+    if entry.base != queue.branch and plan.route.method == "merge":
+        await stacking.retarget(queue, entry)
+
+
+async def _push(
+    queue: QueueState, entries: Sequence[Entry], built: Built, *, tested: bool
+) -> Outcome:
+    ctx, what = queue.ctx, "move the trunk"
     commits = {entry.id: built.commits[entry.number] for entry in entries}
-    landing = await _begin(queue, built.tree, built.tip, commits, tested=tested)
+    attempt = await _begin(queue, built.tree, built.tip, commits, tested=tested)
     try:
-        await ctx.mirror.push(queue.branch, built.tip, expected=landing.onto)
+        await ctx.mirror.push(queue.branch, built.tip, expected=attempt.onto)
     except LeaseLost:
         for entry in entries:
-            entry.unanswered = 0
+            await apply(ctx, entry, TrunkMoved())
         await follow_trunk(queue)
-        ctx.wake_at(ctx.now())
-        return False
+        return Replan()
     except PushRefused as refusal:
-        await _refused(queue, landing, entries, GitHubRefused("move the trunk", refusal.reason))
-        return False
-    await conclude(queue, landing, commits)
-    queue.row.tip_stale = False
-    await ctx.db.commit()
-    return True
+        await _withdraw(queue, attempt)
+        return await _failed(
+            queue, entries, LandingFailed(Failure(refusal.reason), "refused", what)
+        )
+    except REPOSITORY_WIDE:
+        raise
+    except (Unavailable, GitError) as error:
+        return await _failed(queue, entries, LandingFailed(failure_of(error), "unanswered", what))
+    return await _succeeded(queue, attempt, commits)
 
 
 async def _merge(
     queue: QueueState, entry: Entry, change: Change, preview: str, *, tested: bool
-) -> bool:
-    ctx, method = queue.ctx, merge_plan_of(entry).route.method
-    ctx.github.check_write_budget()
-    tree = await ctx.mirror.tree(preview)
-    landing = await _begin(queue, tree, None, {entry.id: ""}, tested=tested)
+) -> Outcome:
+    ctx, method, what = queue.ctx, merge_plan_of(entry).route.method, "merge the PR"
+    keep_stack = stacking.may_keep_stack(queue, entry)
+    attempt = await _begin(
+        queue, await ctx.mirror.tree(preview), None, {entry.id: ""}, tested=tested
+    )
     try:
         commit = await ctx.github.merge(
-            entry.number,
-            entry.head,
-            method,
-            change.message,
-            keep_stack=stacking.may_keep_stack(queue, entry),
+            entry.number, entry.head, method, change.message, keep_stack=keep_stack
         )
-    except Postponed as delay:
-        await ctx.db.delete(landing)
-        if delay.retry_at:  # a limit on the App is no fault of this PR's
-            entry.unanswered = 0
-        elif entry.unanswered >= MAX_UNANSWERED:
-            await candidates.blame(queue, [entry], GitHubRefused("merge the PR", str(delay)))
-        await ctx.db.commit()
-        raise
     except Refused as refusal:
         await follow_trunk(queue)  # an earlier attempt may have merged it
-        if entry.state == "queued":
-            passing = isinstance(refusal, BaseModified)
-            reason = GitHubRefused("merge the PR", refusal.message)
-            await _refused(
-                queue,
-                landing,
-                [entry],
-                reason,
-                most=MAX_REFUSALS_IF_PASSING if passing else MAX_REFUSALS,
-            )
-        return entry.state == "landed"
+        if entry.state == "landed":
+            return Landed()
+        await _withdraw(queue, attempt)
+        failed = LandingFailed(Failure(refusal.message), "refused", what)
+        if isinstance(refusal, BaseModified):
+            failed = replace(failed, how="base modified")
+        return await _failed(queue, [entry], failed)
+    except REPOSITORY_WIDE:
+        raise
+    except Unavailable as error:
+        if isinstance(error, Postponed):
+            await _withdraw(queue, attempt)
+        return await _failed(queue, [entry], LandingFailed(failure_of(error), "unanswered", what))
     await ctx.mirror.ensure(commit)
-    await conclude(queue, landing, {entry.id: commit})
-    queue.row.tip_stale = False
-    await ctx.db.commit()
-    return True
+    return await _succeeded(queue, attempt, {entry.id: commit})
 
 
 async def _begin(
     queue: QueueState, tree: str, pushed: str | None, commits: dict[int, str], *, tested: bool
-) -> Landing:
-    row = queue.row
-    landing = Landing(
+) -> LandingAttempt:
+    """Record the intent, so that the write's fate can be learnt after a crash."""
+    ctx, row = queue.ctx, queue.row
+    attempt = LandingAttempt(
         repo_id=row.repo_id,
         branch=row.branch,
         onto=row.tip,
@@ -211,30 +259,30 @@ async def _begin(
         pushed=pushed,
         commits=commits,
         tested=tested,
-        at=queue.ctx.now(),
+        at=ctx.now(),
     )
-    queue.ctx.db.add(landing)
+    ctx.db.add(attempt)
     for entry_id in commits:
-        queue.entries[entry_id].unanswered += 1
-    row.tip_stale = True  # after a crash, the trunk is looked at before anything else
-    await queue.ctx.record()
-    return landing
+        await apply(ctx, queue.entries[entry_id], LandingBegun())
+    row.tip_stale = True  # the next pass starts by fetching the trunk
+    await ctx.record()
+    return attempt
 
 
-async def _refused(
-    queue: QueueState,
-    landing: Landing,
-    entries: Sequence[Entry],
-    reason: GitHubRefused,
-    most: int = MAX_REFUSALS,
-) -> None:
-    """The next attempt looks again, and so finds a push or a new rule if that was the cause."""
-    ctx = queue.ctx
-    await ctx.db.execute(delete(Landing).where(Landing.id == landing.id))
+async def _withdraw(queue: QueueState, attempt: LandingAttempt) -> None:
+    await queue.ctx.db.execute(delete(LandingAttempt).where(LandingAttempt.id == attempt.id))
+
+
+async def _succeeded(queue: QueueState, attempt: LandingAttempt, commits: dict[int, str]) -> Landed:
+    await conclude(queue, attempt, commits)
+    queue.row.tip_stale = False
+    await queue.ctx.db.commit()
+    return Landed()
+
+
+async def _failed(queue: QueueState, entries: Sequence[Entry], event: LandingFailed) -> Outcome:
+    """Count the failure. The next attempt checks again, and so finds a push or a new rule."""
     for entry in entries:
-        entry.refusals, entry.unanswered = entry.refusals + 1, 0
-        entry.retry_at = ctx.now() + backoff(entry.refusals)
-    if max(entry.refusals for entry in entries) >= most:
-        await candidates.blame(queue, entries, reason)
-    ctx.wake_at(ctx.now())
-    await ctx.db.commit()
+        await apply(queue.ctx, entry, replace(event, is_alone=len(entries) == 1))
+    await queue.ctx.db.commit()
+    return _delay(entries) or Replan()

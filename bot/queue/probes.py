@@ -16,7 +16,8 @@ from bot.lookups import ci
 from bot.queue import candidates, in_place
 from bot.queue.likeness import likeness_of
 from bot.queue.state import QueueState, merge_plan_of
-from bot.store.queue_tables import ACTIVE, Entry, Run
+from bot.queue.transitions import finish
+from bot.store.queue_tables import Entry, Run
 
 
 async def run_trunk_alone(
@@ -59,7 +60,7 @@ async def probe(queue: QueueState) -> bool:
     return True
 
 
-async def finish(queue: QueueState, run: Run, failed: tuple[Check, ...], seen: CandidateCI) -> None:
+async def end(queue: QueueState, run: Run, failed: tuple[Check, ...], seen: CandidateCI) -> None:
     """End a probe. A failure that only the bot's own PR or commit shows proves nothing."""
     if not failed:
         unrun = [check for check in _suspected(queue) if check.label not in run.passed]
@@ -85,7 +86,7 @@ async def finish(queue: QueueState, run: Run, failed: tuple[Check, ...], seen: C
 
 
 def _conclude(queue: QueueState, run: Run, failed: tuple[Check, ...]) -> None:
-    candidates.stop(queue.ctx, run, "failed" if failed else "passed")
+    finish(queue.ctx, run, "failed" if failed else "passed")
     run.failed = failed
     if not failed:  # a job that does not run on the trunk alone is no evidence against the trunk
         suspected = (check.label for other in queue.runs for check in other.failed)
@@ -111,7 +112,7 @@ def _open_failures(queue: QueueState) -> list[Run]:
         run
         for run in queue.runs
         if run.failed and not run.set_aside
-        if any(entry.state in ACTIVE for entry in queue.unlanded(run))
+        if any(entry.is_active for entry in queue.unlanded(run))
     ]
 
 

@@ -12,18 +12,17 @@ from bot.gate.candidate_checks import tally_candidate
 from bot.gate.check_events import unidentified
 from bot.gate.check_policy import with_excuses
 from bot.gate.checks import Tally, is_named
-from bot.gate.reasons import GaveUp, InPlace, RunHeldUp
+from bot.gate.reasons import InPlace
 from bot.gate.triggers import next_trigger
 from bot.gate.verdict import checks_deadline, timed_out
-from bot.lifecycle.retry import EXPLAIN_AFTER
+from bot.lifecycle.runs import StillRunning, Testing, retry_of
 from bot.lookups.cached_checks import cache_checks, cached_checks, fill_app_ids
 from bot.lookups.excuses import find_excuses
 from bot.messages import merging, trying
-from bot.messages.reasons import explain
-from bot.queue import candidates, in_place, outcomes, probes
+from bot.queue import candidates, in_place, probes, silence
 from bot.queue.entries import API_LAG
 from bot.queue.state import QueueState, merge_plan_of
-from bot.step.errors import REPOSITORY_WIDE, TRANSIENT_ERRORS, next_attempt
+from bot.queue.transitions import apply_to_run, finish
 from bot.store.queue_tables import Entry, Run
 from bot.store.tables import Repo
 
@@ -35,42 +34,29 @@ LABEL_SECONDS = 30
 async def observe_runs(queue: QueueState, changed: dict[str, tuple[Check, ...]]) -> None:
     await candidates.drop_unpushed(queue)
     for run in queue.running:
-        if run.trouble_since and queue.ctx.now() < (run.recheck_at or 0):
-            continue
-        try:
-            await _observe(queue, run, changed.get(run.commit))
-        except REPOSITORY_WIDE:
-            raise
-        except TRANSIENT_ERRORS as error:
-            await _defer(queue, run, error)
-        else:
-            run.trouble_since = run.trouble = None
+        retry = retry_of(run.phase)
+        if run.state == "running" and (not retry or retry.is_due(queue.ctx.now())):
+            async with candidates.retried(queue, run):
+                await _observe(queue, run, changed.get(run.commit))
 
 
-async def _defer(queue: QueueState, run: Run, error: Exception) -> None:
-    """Trouble with one run keeps no other from landing. A queue's run has its PRs' deadlines."""
-    now = queue.ctx.now()
-    since = run.trouble_since = run.trouble_since or now
-    run.recheck_at = next_attempt(error, since, now)
-    run.trouble = str(error) if now - since >= EXPLAIN_AFTER else None
-    if run.tell and now - since >= queue.config.checks.start_timeout.total_seconds():
-        await candidates.abandon(
-            queue, run, GaveUp(now - since, explain(RunHeldUp(str(error)), ""))
-        )
+def next_observation(run: Run) -> float | None:
+    retry = retry_of(run.phase)
+    return retry.at if retry else run.recheck_at
 
 
-async def _observe(queue: QueueState, run: Run, hints: tuple[Check, ...] | None) -> None:
+async def _observe(queue: QueueState, run: Run, cached: tuple[Check, ...] | None) -> None:
     ctx = queue.ctx
     await candidates.open_pull(queue, run)
     if run.closed and run.state == "running":
         workflows = (await candidates.ci_of(queue, run)).workflows
         run.closed = False
         if await in_place.after_closing(queue, run, workflows):
-            candidates.stop(ctx, run, "cancelled")
-    if run.state != "running":
+            finish(ctx, run, "cancelled")
+    if not isinstance(run.phase, Testing):
         return
-    news = hints is not None and await _hints_matter(queue, run, hints)
-    if news or (run.recheck_at or 0) <= ctx.now():
+    news = cached is not None and await _needs_reading(queue, run, cached)
+    if news or run.phase.retry or (run.recheck_at or 0) <= ctx.now():
         await judge_run(queue, run, await read_checks(queue, run))
         if news and run.state == "running":
             run.recheck_at = min(run.recheck_at or 0, ctx.now() + API_LAG)
@@ -91,47 +77,53 @@ async def tally_run(queue: QueueState, run: Run, checks: tuple[Check, ...]) -> T
 
 
 async def judge_run(queue: QueueState, run: Run, checks: tuple[Check, ...]) -> None:
+    """Move the run on, by the checks that GitHub shows for its candidate."""
     ctx, results = queue.ctx, await tally_run(queue, run, checks)
     if excused := await _excused(queue, run, results):
         run.policy = with_excuses(run.policy, results.failed, excused)
         results = await tally_run(queue, run, checks)
     _note_progress(queue, run, results)
-    if results.failed:
-        await _finish(queue, run, results.failed)
+    if run.purpose == "canary" and run.has_checks:  # that is all it was to show
+        finish(ctx, run, "cancelled")
+    elif results.failed:
+        await _conclude(queue, run, results.failed)
     elif results.green(ctx.now()):
-        await _finish(queue, run, ())
+        await _conclude(queue, run, ())
     elif ctx.now() < (due := _next_recheck(queue, run, results)):
-        run.state, run.ended_at, run.recheck_at = "running", None, due
+        apply_to_run(ctx, run, StillRunning())
+        run.recheck_at = due
     elif results.skipped:
         await _after_skips(queue, run, results.skipped)
     elif trigger := _escalation(queue, run, results):
         await candidates.escalate(queue, run, trigger)
     elif results.pending:
-        await _finish(
+        await _conclude(
             queue, run, tuple(replace(c, conclusion="timed out") for c in results.pending)
         )
     elif _tests_the_trunk(run) and run.tell:
-        candidates.stop(ctx, run, "cancelled")
-        await outcomes.tell(ctx, run, merging.trunk_not_retested(queue.branch, results.missing))
+        finish(ctx, run, "cancelled")
+        await candidates.tell(ctx, run, merging.trunk_not_retested(queue.branch, results.missing))
     elif _tests_the_trunk(run):
-        await _finish(queue, run, ())
-    elif _others_cover(queue, run):
-        candidates.stop(ctx, run, "cancelled")
+        await _conclude(queue, run, ())
+    elif await silence.give_up(queue, run, timed_out(results, on_candidate=True)):
+        pass
+    elif run.purpose == "canary" or _others_cover(queue, run):
+        finish(ctx, run, "cancelled")
     elif not (results.seen and await _test_in_place(queue, run, "silent", results.missing)):
         await candidates.abandon(queue, run, timed_out(results, on_candidate=True))
 
 
 async def _after_skips(queue: QueueState, run: Run, skipped: tuple[Check, ...]) -> None:
-    """Jobs that tested a PR did not run. A candidate of its own, with its labels, may do better."""
+    """Handle jobs that tested a PR and skipped its candidate. One of its own may do better."""
     jobs, entries = [check.label for check in skipped], queue.unlanded(run)
     concerned = await _tested_by(queue, entries, jobs)
     carried = set(run.pull.labels.all if run.pull else ())
     if concerned and (len(entries) > 1 or carried != set(merge_plan_of(entries[0]).labels)):
-        candidates.stop(queue.ctx, run, "cancelled")
+        finish(queue.ctx, run, "cancelled")
         for entry in concerned if len(entries) > 1 else ():
             entry.alone = True
     elif not await _test_in_place(queue, run, "skips", jobs):
-        await _finish(queue, run, skipped)
+        await _conclude(queue, run, skipped)
 
 
 async def _tested_by(
@@ -152,7 +144,7 @@ async def _test_in_place(
     """Give the run up for those of its PRs on which these jobs did run. False if there is none."""
     entries = await _tested_by(queue, in_place.testable(queue.unlanded(run)), jobs)
     if entries:
-        candidates.stop(queue.ctx, run, "cancelled")
+        finish(queue.ctx, run, "cancelled")
         run.set_aside = True
         await in_place.send(queue, entries, InPlace(cause, tuple(jobs)))
     return bool(entries)
@@ -174,7 +166,7 @@ async def _excused(queue: QueueState, run: Run, results: Tally) -> list[Check]:
     return [excuse.check for excuse in found]
 
 
-async def _hints_matter(queue: QueueState, run: Run, checks: tuple[Check, ...]) -> bool:
+async def _needs_reading(queue: QueueState, run: Run, checks: tuple[Check, ...]) -> bool:
     results = await tally_run(queue, run, checks)
     if (
         results.failed
@@ -191,6 +183,7 @@ async def _hints_matter(queue: QueueState, run: Run, checks: tuple[Check, ...]) 
 
 def _note_progress(queue: QueueState, run: Run, results: Tally) -> None:
     now = queue.ctx.now()
+    run.has_checks = run.has_checks or bool(results.seen)
     unsettled = {check.label for check in (*results.pending, *results.failed)}
     labels = (check.label for check in results.passed if check.label not in unsettled)
     run.passed = {label: run.passed.get(label, now) for label in labels}
@@ -199,7 +192,7 @@ def _note_progress(queue: QueueState, run: Run, results: Tally) -> None:
 
 
 def _learn_trigger(repo: Repo, run: Run, now: float) -> None:
-    """CI may only have been slow, so drafts are given up only if it happens twice running."""
+    """Remember what started CI. It may have been slow, so drafts go only on the second time."""
     before = repo.ready_needed_at
     if not run.escalated:
         if run.trigger == "draft" and repo.learned_trigger != "ready":
@@ -210,22 +203,21 @@ def _learn_trigger(repo: Repo, run: Run, now: float) -> None:
         repo.learned_trigger, repo.ready_needed_at = "ready" if before else "draft", now
 
 
-async def _finish(queue: QueueState, run: Run, failed: tuple[Check, ...]) -> None:
+async def _conclude(queue: QueueState, run: Run, failed: tuple[Check, ...]) -> None:
     ctx, ci = queue.ctx, await candidates.ci_of(queue, run)
     if _tests_the_trunk(run) and not run.tell:
-        return await probes.finish(queue, run, failed, ci)
+        return await probes.end(queue, run, failed, ci)
     run.doubted = bool(failed) and await in_place.is_doubtful(queue, run, failed, ci)
-    if run.state == "running" or failed:
-        candidates.stop(ctx, run, "failed" if failed else "passed")
+    finish(ctx, run, "failed" if failed else "passed")
     run.failed = failed
     if run.tried:
         url = ctx.url(f"commit/{run.commit}")
-        await outcomes.tell(
+        await candidates.tell(
             ctx, run, trying.result(run.tried, queue.branch, run.commit, url, failed)
         )
     elif run.tell:
         jobs = [check.label for check in failed]
-        await outcomes.tell(ctx, run, merging.trunk_retested(queue.branch, jobs))
+        await candidates.tell(ctx, run, merging.trunk_retested(queue.branch, jobs))
 
 
 def _next_recheck(queue: QueueState, run: Run, results: Tally) -> float:
@@ -242,7 +234,7 @@ def _next_recheck(queue: QueueState, run: Run, results: Tally) -> float:
 
 
 def _escalation(queue: QueueState, run: Run, results: Tally) -> str | None:
-    """While nothing runs and something is missing: some CI builds only PRs."""
+    """The next trigger, while nothing runs and something is missing: some CI builds only PRs."""
     if results.pending or results.unstarted or _tests_the_trunk(run):
         return None
     trigger = next_trigger(queue.config.queue.trigger, run.trigger)

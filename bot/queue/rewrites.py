@@ -13,10 +13,10 @@ from bot.facts import Rewrite
 from bot.gate.reasons import Reason, TrunkRewritten
 from bot.git.errors import NotFetched
 from bot.lookups.pulls import observe
-from bot.queue import outcomes
 from bot.queue.state import QueueState
+from bot.queue.transitions import fail
 from bot.step.context import StepContext
-from bot.store.queue_tables import ACTIVE, Entry
+from bot.store.queue_tables import Entry
 from bot.store.tables import Observation
 
 FORK_POINTS = "fork points"
@@ -76,8 +76,8 @@ async def stop_outdated(queue: QueueState, old_tip: str) -> None:
         return
     for entry in queue.active:
         with suppress(NotFetched):  # its head was pushed away, which stops it too
-            if entry.state in ACTIVE and (reasons := await brought_back(ctx, entry, tip)):
-                await outcomes.fail(ctx, entry, reasons)
+            if entry.is_active and (reasons := await brought_back(ctx, entry, tip)):
+                await fail(ctx, entry, reasons)
 
 
 async def _pinned(ctx: StepContext, entry: Entry) -> list[str] | None:

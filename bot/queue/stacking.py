@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from bot.facts import PullRequest
 from bot.gate.reasons import GitHubRefused
-from bot.github.errors import Refused
-from bot.queue import outcomes
+from bot.github.errors import Refused, Unavailable
+from bot.lifecycle.entries import Landing, RetargetAsked, Retargeting, Unreadable
+from bot.lifecycle.retry import Failure
 from bot.queue.state import QueueState
+from bot.queue.transitions import apply, fail, recheck
 from bot.step.context import StepContext
+from bot.step.errors import REPOSITORY_WIDE, failure_of
 from bot.store.queue_tables import Entry
 
 
@@ -35,21 +37,29 @@ def mates(queue: QueueState, entries: Sequence[Entry]) -> list[Entry]:
     return [e for e in queue.active if e.request_id in commands and e not in entries]
 
 
-def follow_retarget(queue: QueueState, entry: Entry, pr: PullRequest) -> None:
-    """A stacked PR may be moved onto its trunk. The gate still objects if a person did that."""
-    if pr.base == entry.branch:
-        entry.base = pr.base
+async def retarget_when_due(queue: QueueState, entry: Entry) -> None:
+    """Retarget the PR, but not at every pass: reads can go on showing the old base for a while."""
+    ctx, phase = queue.ctx, entry.phase
+    if isinstance(phase, Retargeting | Unreadable) and not phase.retry.is_due(ctx.now()):
+        return ctx.wake_at(phase.retry.at)
+    try:
+        await retarget(queue, entry)
+        failure = Failure("GitHub does not show the PR's new base yet")
+    except REPOSITORY_WIDE:
+        raise
+    except Unavailable as error:
+        failure = failure_of(error)
+    await apply(ctx, entry, RetargetAsked(failure))
 
 
 async def retarget(queue: QueueState, entry: Entry) -> None:
-    """GitHub merges a PR into its base, and shows it as Merged only once it is there."""
+    """Change the PR's base to the trunk. GitHub merges a PR into its base, and no other branch."""
     ctx = queue.ctx
-    entry.recheck_at = ctx.now()
-    ctx.wake_at(entry.recheck_at)
+    recheck(ctx, entry, ctx.now())
     try:
         await move_base(ctx, entry.number, entry.head, entry.branch)
     except Refused as refusal:
-        await outcomes.fail(ctx, entry, [GitHubRefused("retarget the PR", refusal.message)])
+        await fail(ctx, entry, [GitHubRefused("retarget the PR", refusal.message)])
 
 
 async def move_base(ctx: StepContext, number: int, head: str | None, trunk: str) -> None:
@@ -59,8 +69,10 @@ async def move_base(ctx: StepContext, number: int, head: str | None, trunk: str)
 
 
 def may_keep_stack(queue: QueueState, entry: Entry) -> bool:
-    """GitHub merges its own stacks only if they are up to date, and then rewrites the heads above.
+    """Whether the entry may land as part of a stack of GitHub's own.
 
-    So the stack is given up after a refusal, or if one of those heads is pinned.
+    GitHub merges those only if they are up to date, and then rewrites the heads above. So the
+    stack is given up after a refusal, or if one of those heads is pinned.
     """
-    return not entry.refusals and all(other.below != entry.id for other in queue.active)
+    was_refused = isinstance(entry.phase, Landing) and entry.phase.refusals
+    return not was_refused and all(other.below != entry.id for other in queue.active)

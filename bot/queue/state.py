@@ -12,7 +12,7 @@ from bot.gate.verdict import MergePlan
 from bot.planner.history import RECENT_RUNS
 from bot.step.context import StepContext
 from bot.store.queries import active_entries, place
-from bot.store.queue_tables import ACTIVE, Entry, Queue, Run
+from bot.store.queue_tables import Entry, Queue, Run
 
 MAX_RUNS = 500
 
@@ -36,7 +36,7 @@ class QueueState:
 
     @property
     def active(self) -> list[Entry]:
-        return sorted((e for e in self.entries.values() if e.state in ACTIVE), key=place)
+        return sorted((e for e in self.entries.values() if e.is_active), key=place)
 
     @property
     def queued(self) -> list[Entry]:
@@ -57,7 +57,7 @@ class QueueState:
     def beneath(self, entry: Entry) -> list[Entry]:
         """The entries of its stack that must land first, bottom first."""
         lower = self.entries.get(entry.below or 0)
-        return [*self.beneath(lower), lower] if lower and lower.state in ACTIVE else []
+        return [*self.beneath(lower), lower] if lower and lower.is_active else []
 
     def unlanded(self, run: Run) -> list[Entry]:
         return [self.entries[i] for i in run.entries if self.entries[i].state != "landed"]

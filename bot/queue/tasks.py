@@ -23,7 +23,7 @@ from bot.queue.trunk import STRAGGLES_FOR, follow_trunk
 from bot.step.context import StepContext
 from bot.step.outbox import say
 from bot.store.queries import latest_entry, may_yet_land
-from bot.store.queue_tables import ACTIVE, Entry
+from bot.store.queue_tables import Entry
 from bot.store.tables import Task
 
 MERGED_SHOWS_WITHIN = 60  # seconds; after that GitHub is taken to have missed the merge
@@ -70,7 +70,7 @@ async def landing_in_doubt(ctx: StepContext, task: Task) -> float | None:
 
 async def merge_labels(ctx: StepContext, task: Task) -> None:
     entry = await latest_entry(ctx.db, ctx.repo.id, task.number)
-    if entry is None or entry.state not in ACTIVE:
+    if entry is None or not entry.is_active:
         return
     config = (await lookups.config(ctx)).config
     await add_merge_labels(ctx, config, await ctx.github.read.pull_request(task.number))

@@ -1,4 +1,4 @@
-"""Follows the trunk: learns how begun landings ended, and which runs still hold."""
+"""Follows the trunk: learns how begun landings ended, and which runs are still valid."""
 
 from __future__ import annotations
 
@@ -10,32 +10,37 @@ from bot.facts import PullRequest
 from bot.gate.reasons import BranchGone
 from bot.git.build import Built
 from bot.git.errors import NotFetched
+from bot.lifecycle.entries import MergedElsewhere, ReachedTrunk, TrunkMoved
 from bot.messages import merging
-from bot.queue import outcomes
 from bot.queue.dry_merge import dry_merge
 from bot.queue.landed_outside import note_outside_commits
 from bot.queue.rewrites import stop_outdated
 from bot.queue.state import QueueState
+from bot.queue.transitions import apply, fail, recheck
 from bot.step.context import StepContext
 from bot.step.outbox import say
-from bot.store.queue_tables import ACTIVE, Entry, Landing, Run
+from bot.store.queue_tables import Entry, LandingAttempt, Run
 
 STRAGGLES_FOR = 3600  # seconds for which an unanswered write is thought able to take effect
 
 
 async def follow_trunk(queue: QueueState) -> None:
+    """Fetch the trunk, and apply what it shows: landings, outside pushes and rewrites."""
     ctx, row, old_tip = queue.ctx, queue.row, queue.row.tip
     tip = await ctx.mirror.fetch_branch(queue.branch)
     if tip is None:
         if queue.active:  # git goes by the repository's name, and this reading checks its id
             await ctx.github.read.pull_request(queue.active[0].number)
         for entry in queue.active:
-            await outcomes.fail(ctx, entry, [BranchGone(queue.branch)])
+            await fail(ctx, entry, [BranchGone(queue.branch)])
         await ctx.db.commit()
         return
-    begun = select(Landing).where(Landing.repo_id == row.repo_id, Landing.branch == queue.branch)
-    for landing in (await ctx.db.scalars(begun.order_by(Landing.id.desc()))).all():
-        await _settle(queue, landing, tip)
+    since = ctx.services.cache.mark()  # attempts on one PR share a reading
+    begun = select(LandingAttempt).where(
+        LandingAttempt.repo_id == row.repo_id, LandingAttempt.branch == queue.branch
+    )
+    for landing in (await ctx.db.scalars(begun.order_by(LandingAttempt.id.desc()))).all():
+        await _settle(queue, landing, tip, since)
     await _drop_landed_outside(queue, tip)
     await moved_to(queue, tip, tested=False)
     await stop_outdated(queue, old_tip)
@@ -43,13 +48,13 @@ async def follow_trunk(queue: QueueState) -> None:
     await ctx.db.commit()
 
 
-async def _settle(queue: QueueState, landing: Landing, tip: str) -> None:
-    """A write that seemed to fail may still be under way. A push dies when the trunk moves."""
+async def _settle(queue: QueueState, landing: LandingAttempt, tip: str, since: int) -> None:
+    """Conclude the attempt if it took effect, and drop it once it no longer can."""
     ctx = queue.ctx
     first = await ctx.db.get_one(Entry, next(iter(landing.commits)))
     if first.state == "landed":  # by another attempt
         return await ctx.db.delete(landing)
-    pr = await _merged_pull(ctx, landing)
+    pr = await _merged_pull(ctx, landing, since)
     if tip == landing.onto and not _went_elsewhere(landing, pr):
         return
     if commits := await _outcome(ctx, landing, first, pr, tip):
@@ -58,14 +63,14 @@ async def _settle(queue: QueueState, landing: Landing, tip: str) -> None:
         await ctx.db.delete(landing)
 
 
-async def conclude(queue: QueueState, landing: Landing, commits: dict[int, str]) -> None:
+async def conclude(queue: QueueState, landing: LandingAttempt, commits: dict[int, str]) -> None:
     """Record a landing that took effect. `commits` gives each entry's last commit."""
     ctx, onto = queue.ctx, landing.onto
     tip = list(commits.values())[-1]
     as_built = await ctx.mirror.tree(tip) == landing.tree
     rewritten = not landing.pushed and await _lost_its_base(ctx, landing, tip)
     elsewhere = (rewritten or not as_built) and _went_elsewhere(
-        landing, await _merged_pull(ctx, landing)
+        landing, await _merged_pull(ctx, landing, ctx.services.cache.mark())
     )
     if not elsewhere:
         await moved_to(queue, tip, tested=landing.tested and as_built)
@@ -76,7 +81,7 @@ async def conclude(queue: QueueState, landing: Landing, commits: dict[int, str])
         if entry.ended_at:  # people were told that it had stopped
             told = merging.landed_after_all(entry.head, commit, ctx.handle)
             await say(ctx, entry.number, f"entry {entry.id} landed after all", told)
-        await outcomes.land(ctx, entry, onto, commit, queue.row.moves)
+        await apply(ctx, entry, ReachedTrunk(onto, commit, queue.row.moves))
         onto = commit
         if rewritten and not elsewhere:
             ctx.audit(ctx.handle, "landed on a rewritten trunk", entry.number, commit)
@@ -92,7 +97,7 @@ async def conclude(queue: QueueState, landing: Landing, commits: dict[int, str])
     await ctx.db.delete(landing)
 
 
-async def _lost_its_base(ctx: StepContext, landing: Landing, commit: str) -> bool:
+async def _lost_its_base(ctx: StepContext, landing: LandingAttempt, commit: str) -> bool:
     """Whether the merge API found the trunk rewritten. The tree may be the tested one even so."""
     parents = await ctx.mirror.parents(commit)
     return commit != landing.onto and not await ctx.mirror.contains(parents[0], landing.onto)
@@ -108,13 +113,13 @@ async def moved_to(queue: QueueState, tip: str, *, tested: bool) -> None:
     if queue.branch == queue.ctx.repo.default_branch:
         queue.ctx.repo.default_tip = tip
     for entry in queue.active:
+        await apply(queue.ctx, entry, TrunkMoved())
         if entry.conflicts or entry.in_place:  # its rival may have landed, or a fix
-            entry.recheck_at = queue.ctx.now()
-            queue.ctx.wake_at(entry.recheck_at)
+            recheck(queue.ctx, entry, queue.ctx.now())
 
 
 async def rebuild_runs(queue: QueueState) -> None:
-    """The promise is about trees: a run holds for as long as rebuilding it gives the same one."""
+    """Keep a run valid for as long as rebuilding it on the trunk gives the tree that it tested."""
     for run in queue.runs:
         if run.valid_on not in (None, queue.row.tip):
             run.valid_on = queue.row.tip if await _same_tree(queue, run) else None
@@ -127,8 +132,8 @@ async def _drop_landed_outside(queue: QueueState, tip: str) -> None:
                 queue.ctx, queue.config, queue.branch, queue.row.tip, tip
             )
             for entry in queue.active:
-                if entry.number in numbers and entry.state in ACTIVE:
-                    await outcomes.merged_elsewhere(queue.ctx, entry)
+                if entry.number in numbers:
+                    await apply(queue.ctx, entry, MergedElsewhere())
 
 
 async def _same_tree(queue: QueueState, run: Run) -> bool:
@@ -143,23 +148,27 @@ async def _same_tree(queue: QueueState, run: Run) -> bool:
     return isinstance(built, Built) and built.tree == run.tree
 
 
-async def _merged_pull(ctx: StepContext, landing: Landing) -> PullRequest | None:
+async def _merged_pull(ctx: StepContext, landing: LandingAttempt, since: int) -> PullRequest | None:
     """The PR of a landing by the merge API, if GitHub shows it as merged."""
     if landing.pushed:
         return None
     (entry_id,) = landing.commits
     entry = await ctx.db.get_one(Entry, entry_id)
-    pr = await ctx.github.read.pull_request(entry.number)
-    return pr if pr.state == "merged" else None
+
+    async def read() -> PullRequest | None:
+        pr = await ctx.github.read.pull_request(entry.number)
+        return pr if pr.state == "merged" else None
+
+    return await ctx.services.cache.get_or_load(("merged", ctx.repo.id, entry.number), read, since)
 
 
-def _went_elsewhere(landing: Landing, merged: PullRequest | None) -> bool:
-    """The merge API merges into whatever the PR's base is at that moment."""
+def _went_elsewhere(landing: LandingAttempt, merged: PullRequest | None) -> bool:
+    """Whether the PR was retargeted under the merge API, which merges into its present base."""
     return merged is not None and merged.base != landing.branch
 
 
 async def _outcome(
-    ctx: StepContext, landing: Landing, entry: Entry, merged: PullRequest | None, tip: str
+    ctx: StepContext, landing: LandingAttempt, entry: Entry, merged: PullRequest | None, tip: str
 ) -> dict[int, str] | None:
     mirror = ctx.mirror
     if landing.pushed:

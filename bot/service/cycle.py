@@ -9,16 +9,16 @@ from sqlalchemy import select, union
 from bot.gate.reasons import GitHubRefused
 from bot.github.errors import Denied
 from bot.lookups.cached_checks import changed_commits
-from bot.queue import outcomes
 from bot.queue.candidates import retire_spent_runs
 from bot.queue.reconcile import note_stall, reconcile_queue
+from bot.queue.transitions import fail
 from bot.service import deliveries
 from bot.service.commands import take_commands
 from bot.service.steps import attempt, describe, within
 from bot.service.sweep import sweep
 from bot.service.tasks import run_tasks, send_comments
 from bot.step.context import Cycle, StepContext, backoff
-from bot.step.errors import retry_time
+from bot.step.errors import failure_of, retry_time
 from bot.store.inbox import request_cycle
 from bot.store.queries import active_entries
 from bot.store.queue_tables import ACTIVE, Entry, Run
@@ -42,7 +42,7 @@ async def reconcile_repository(cycle: Cycle) -> None:
         troubles += await _advance_queues(cycle)
     elif unswept:
         for branch in await within(cycle, _busy_branches):
-            await attempt(cycle, partial(note_stall, branch, describe(unswept)))
+            await attempt(cycle, partial(note_stall, branch, failure_of(unswept)))
     await send_comments(cycle)
     await run_tasks(cycle)
     await within(cycle, partial(_leave, [trouble for trouble in troubles if trouble]))
@@ -72,8 +72,8 @@ async def _stop_merges(denial: Denied, ctx: StepContext) -> None:
     if ctx.repo.failures >= MAX_DENIALS:
         reason = GitHubRefused("let me read the repository", str(denial))
         for entry in await active_entries(ctx.db, ctx.repo.id):
-            if entry.state in ACTIVE:  # a stack stops together
-                await outcomes.fail(ctx, entry, [reason])
+            if entry.is_active:  # a stack stops together
+                await fail(ctx, entry, [reason])
 
 
 async def _advance_queues(cycle: Cycle) -> list[Exception | None]:
@@ -95,7 +95,7 @@ async def _advance_queues(cycle: Cycle) -> list[Exception | None]:
     troubles = [await attempt(cycle, partial(advance_one, branch)) for branch in branches]
     for branch, error in zip(branches, troubles, strict=True):
         if error and branch not in advanced:
-            await attempt(cycle, partial(note_stall, branch, describe(error)))
+            await attempt(cycle, partial(note_stall, branch, failure_of(error)))
     if branches and not any(troubles):
         await within(cycle, mark_judged)
     return troubles

@@ -14,7 +14,7 @@ from bot.github import events
 from bot.github.events import Event
 from bot.lookups.blocks import issues_changed
 from bot.lookups.pulls import note_commands, observe
-from bot.queue.outcomes import wake_tasks
+from bot.queue.transitions import wake_tasks
 from bot.service.steps import attempt, describe, within
 from bot.step.context import Cycle, StepContext
 from bot.step.errors import TRANSIENT_ERRORS

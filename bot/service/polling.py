@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.github.errors import Refused, Unavailable
 from bot.github.polling import poll_digest
+from bot.lifecycle.runs import Pushing
 from bot.service.deliveries import SWEEP
 from bot.step.context import Services
 from bot.store.inbox import request_cycle
@@ -31,7 +32,8 @@ async def poll_interval(services: Services, db: AsyncSession) -> float:
 async def poll(services: Services, db: AsyncSession) -> None:
     awaited: dict[int, list[str]] = defaultdict(list)
     heads = select(Entry.repo_id, Entry.head).where(Entry.state == "checking")
-    runs = select(Run.repo_id, Run.commit).where(~Run.retired, Run.pushed, Run.state == "running")
+    in_ci = ~Run.retired, Run.state == "running", Run.phase != Pushing()
+    runs = select(Run.repo_id, Run.commit).where(*in_ci)
     for repo_id, commit in await db.execute(union(heads, runs)):
         awaited[repo_id].append(commit)
     polls = {row.repo_id: row for row in await db.scalars(select(Poll))}

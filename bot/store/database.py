@@ -19,7 +19,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engin
 from bot.errors import UserError
 from bot.store.base import Table
 
-HEAD = "0005"  # the newest migration; knowing it saves loading Alembic at every start
+HEAD = "0006"  # the newest migration; knowing it saves loading Alembic at every start
 APPLICATION = "trunkline"
 OLDEST = {
     "postgresql": ("PostgreSQL 14", (14,)),  # the first that can end an idle session

@@ -56,6 +56,7 @@ class Operator:
                 by=self.name,
                 at=self.now,
                 until=until,
+                resumed_at=None,
             )
         )
         end = f" until {moment(until)}" if until else ""
@@ -65,9 +66,13 @@ class Operator:
     async def resume(self, branch: str | None) -> bool:
         """Lift a pause, and return whether there was one."""
         pause = await self.db.get(Pause, (self.repo_id, branch or ""))
-        if pause is None or (pause.until is not None and pause.until <= self.now):
+        if (
+            pause is None
+            or pause.resumed_at
+            or (pause.until is not None and pause.until <= self.now)
+        ):
             return False
-        await self.db.delete(pause)
+        pause.resumed_at = self.now
         self._audit("resumed", _branches(branch))
         await self._commit()
         return True

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Select, or_, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.commands.model import Cancel, Merge
-from bot.store.queue_tables import ACTIVE, Entry, Landing, Pause
+from bot.store.queue_tables import ACTIVE, Entry, LandingAttempt, Pause
 from bot.store.tables import Request
 
 
@@ -51,7 +51,7 @@ async def pauses(db: AsyncSession, repo_id: int, branch: str, now: float) -> Seq
     query = select(Pause).where(
         Pause.repo_id == repo_id,
         Pause.branch.in_(["", branch]),
-        or_(Pause.until.is_(None), Pause.until > now),
+        Pause.in_force(now),
     )
     return (await db.scalars(query)).all()
 
@@ -63,5 +63,7 @@ def place(entry: Entry) -> tuple[bool, int, float, int]:
 
 async def may_yet_land(db: AsyncSession, entry: Entry) -> bool:
     """Whether a write that would land it was sent, and its fate is not known."""
-    begun = select(Landing).where(Landing.repo_id == entry.repo_id, Landing.branch == entry.branch)
+    begun = select(LandingAttempt).where(
+        LandingAttempt.repo_id == entry.repo_id, LandingAttempt.branch == entry.branch
+    )
     return any(entry.id in landing.commits for landing in await db.scalars(begun))

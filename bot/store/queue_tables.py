@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from msgspec import Struct
-from sqlalchemy import Index
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import ColumnElement, Index, or_
+from sqlalchemy.orm import Mapped, mapped_column, validates
 
 from bot.commands.model import Merge
 from bot.facts import Check, User
@@ -13,6 +13,11 @@ from bot.gate.checks import CheckPolicy
 from bot.gate.reasons import InPlace
 from bot.gate.stacks import Ghstack
 from bot.gate.verdict import MergePlan
+from bot.lifecycle.entries import EntryPhase
+from bot.lifecycle.entries import state_of as entry_state
+from bot.lifecycle.retry import Retry
+from bot.lifecycle.runs import RunPhase
+from bot.lifecycle.runs import state_of as run_state
 from bot.planner.history import History
 from bot.planner.model import RunState
 from bot.store.base import NEVER_REUSE_IDS, Key, Packed, Serial, Table, Words
@@ -31,8 +36,19 @@ class Queue(Table):
     outside_push: Mapped[int] = mapped_column(default=0)  # `moves` just after the last one
     config_digest: Mapped[str] = mapped_column(default="")
     hold: Mapped[str | None]  # why nothing lands
-    stalled_since: Mapped[float | None]  # every pass has failed since then
+    retry: Mapped[Retry | None] = mapped_column(Packed(Retry))  # while every pass fails
+    pauses_counted_to: Mapped[float] = mapped_column(default=0)
     history: Mapped[History] = mapped_column(Packed(History), default=History())
+
+
+class OwnCheck(Struct, frozen=True):
+    """The bot's check run on a PR, as GitHub was last known to show it."""
+
+    id: int | None = None
+    commit: str = ""
+    content: str = ""  # empty while a write is in doubt
+    may_be_green: bool = False
+    is_due: bool = False  # a task will bring it up to date
 
 
 class Entry(Table):
@@ -71,35 +87,37 @@ class Entry(Table):
     priority: Mapped[int] = mapped_column(default=0)
     commanded_at: Mapped[float]
 
-    # checking (the gate waits) or queued; then landed, failed or cancelled
-    state: Mapped[str] = mapped_column(default="checking")
+    paused_for: Mapped[float] = mapped_column(default=0)  # seconds that its deadline allows for
+
+    phase: Mapped[EntryPhase] = mapped_column(Packed(EntryPhase))
+    state: Mapped[str]  # follows the phase
     merge_plan: Mapped[MergePlan | None] = mapped_column(Packed(MergePlan))
     checks_since: Mapped[float]
     recheck_at: Mapped[float | None]  # when to read the PR again
     ready_at: Mapped[float | None]
-    updating_since: Mapped[float | None]  # GitHub was asked to update the PR from the trunk
     in_place: Mapped[InPlace | None] = mapped_column(Packed(InPlace))
     has_turn: Mapped[bool] = mapped_column(default=False)  # where PRs are updated one by one
     conflicts: Mapped[frozenset[int]] = mapped_column(Packed(frozenset[int]), default=frozenset())
-    alone: Mapped[bool] = mapped_column(default=False)  # its batch was refused as a whole
-    refusals: Mapped[int] = mapped_column(default=0)
-    unanswered: Mapped[int] = mapped_column(default=0)  # landings begun, with no yes or no
-    unread_since: Mapped[float | None]
-    retry_at: Mapped[float] = mapped_column(default=0)
+    alone: Mapped[bool] = mapped_column(default=False)  # it shares no run
 
-    reason: Mapped[str] = mapped_column(default="")  # what it waits for, or how it ended
-    reason_kind: Mapped[str] = mapped_column(default="")
+    reason: Mapped[str] = mapped_column(default="")  # the phase, in words
     eta: Mapped[float | None]  # the moment last announced
-    announced: Mapped[str] = mapped_column(default="")
-    shows_check: Mapped[bool] = mapped_column(default=False)
-    check_due: Mapped[bool] = mapped_column(default=False)
-    check_run_id: Mapped[int | None]
-    check_shown: Mapped[str] = mapped_column(default="")
+    announced: Mapped[str] = mapped_column(default="")  # the comment is edited when this changes
+    check: Mapped[OwnCheck | None] = mapped_column(Packed(OwnCheck))
 
     ended_at: Mapped[float | None]
     landed_onto: Mapped[str | None]
     landed_as: Mapped[str | None]
     landed_move: Mapped[int | None]
+
+    @validates("phase")
+    def _keep_state(self, _: str, phase: EntryPhase) -> EntryPhase:
+        self.state = entry_state(phase)
+        return phase
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ACTIVE
 
 
 class CandidatePull(Struct, frozen=True):
@@ -124,7 +142,7 @@ class Run(Table):
     id: Mapped[Serial]
     repo_id: Mapped[int]
     branch: Mapped[str]
-    purpose: Mapped[str] = mapped_column(default="queue")  # or try, or retest
+    purpose: Mapped[str] = mapped_column(default="queue")  # or try, retest or canary
     entries: Mapped[tuple[int, ...]] = mapped_column(Packed(tuple[int, ...]))
     numbers: Mapped[tuple[int, ...]] = mapped_column(Packed(tuple[int, ...]))
     tell: Mapped[int | None]  # the PR to report the result to
@@ -137,29 +155,33 @@ class Run(Table):
     valid_on: Mapped[str | None]  # the trunk commit on which a rebuild last gave the same tree
 
     ref: Mapped[str | None]  # None where the PR's own checks served as the run
-    pushed: Mapped[bool] = mapped_column(default=False)
     trigger: Mapped[str]  # push, draft or ready
     triggered_at: Mapped[float]
     escalated: Mapped[bool] = mapped_column(default=False)
     pull: Mapped[CandidatePull | None] = mapped_column(Packed(CandidatePull))  # until retired
-    pull_attempts: Mapped[int] = mapped_column(default=0)
+    pull_attempts: Mapped[int] = mapped_column(default=0)  # any of which may have opened one
     pull_number: Mapped[int | None]
     closed: Mapped[bool] = mapped_column(default=False)  # by another bot, and not yet acted on
     retired: Mapped[bool] = mapped_column(default=False)  # its branch and PR are gone
 
-    state: Mapped[RunState] = mapped_column(Words, default="running")
+    phase: Mapped[RunPhase] = mapped_column(Packed(RunPhase))
+    state: Mapped[RunState] = mapped_column(Words)  # follows the phase
     started_at: Mapped[float]
     ended_at: Mapped[float | None]
     recheck_at: Mapped[float | None]
-    trouble_since: Mapped[float | None]  # its PR cannot be opened, or its checks cannot be read
-    trouble: Mapped[str | None]  # the cause, once it has lasted long enough to be told
+    has_checks: Mapped[bool] = mapped_column(default=False)  # CI has shown some
     passed: Mapped[dict[str, float]] = mapped_column(Packed(dict[str, float]), default=dict)
     failed: Mapped[tuple[Check, ...]] = mapped_column(Packed(tuple[Check, ...]), default=())
     doubted: Mapped[bool] = mapped_column(default=False)  # it may have failed for being the bot's
     set_aside: Mapped[bool] = mapped_column(default=False)  # its result is no evidence
 
+    @validates("phase")
+    def _keep_state(self, _: str, phase: RunPhase) -> RunPhase:
+        self.state = run_state(phase)
+        return phase
 
-class Landing(Table):
+
+class LandingAttempt(Table):
     """A move of the trunk that was begun. It stays until it is known how that ended."""
 
     __tablename__ = "landings"
@@ -185,3 +207,8 @@ class Pause(Table):
     by: Mapped[str]
     at: Mapped[float]
     until: Mapped[float | None]
+    resumed_at: Mapped[float | None]  # it is kept, as its time must yet be counted
+
+    @classmethod
+    def in_force(cls, now: float) -> ColumnElement[bool]:
+        return cls.resumed_at.is_(None) & or_(cls.until.is_(None), cls.until > now)

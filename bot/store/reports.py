@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, false, func, or_, select, true
+from sqlalchemy import ColumnElement, false, func, select, true
 from sqlalchemy.ext.asyncio import AsyncSession
 from sqlalchemy.orm import InstrumentedAttribute
 
@@ -56,7 +56,7 @@ async def repositories(db: AsyncSession, scope: Scope, now: float) -> list[views
     repos = list(await db.scalars(select(Repo).where(scope.covers(Repo.id))))
     entries = await _by_repository(db, scope, Entry, Entry.state.in_(ACTIVE))
     runs = await _by_repository(db, scope, Run, ~Run.retired & (Run.state != "cancelled"))
-    pauses = await _by_repository(db, scope, Pause, or_(Pause.until.is_(None), Pause.until > now))
+    pauses = await _by_repository(db, scope, Pause, Pause.in_force(now))
     pending = await _by_repository(db, scope, Request, Request.outcome.is_(None))
     set_aside, unread = await _set_aside(db, scope, now), await _oldest_unread(db, scope)
     held = select(Queue.repo_id, Queue.branch, Queue.hold).where(scope.covers(Queue.repo_id))

@@ -3,6 +3,7 @@
 import pytest
 
 from bot.facts import Check
+from bot.lifecycle.runs import Finished
 from bot.store.queue_tables import Run
 from bot.store.stats import FlakyJob, flaky_jobs
 
@@ -14,7 +15,7 @@ def run(entries, tree, *, fails):
         trunk_move=0,
         entries=entries,
         tree=tree,
-        state="failed" if fails else "passed",
+        phase=Finished("failed" if fails else "passed"),
         passed={} if fails else {"test": 0},
         failed=(Check("run", "test", "failure", 0),) if fails else (),
     )
