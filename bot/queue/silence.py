@@ -1,12 +1,13 @@
 """Finds out whether CI starts on no candidate at all, so that PRs need not time out one by one.
 
-When the oldest run has been silent for long, a *canary* tests a PR that it does not hold. If that
-is silent too, no PR is to blame, and all that waited are told together.
+Two silent runs with no PR in common show that no PR is to blame. When the oldest run has been
+silent for long and there are no such two, a *canary* makes up the pair.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import combinations
 
 from bot.gate.reasons import CiSilent, Reason
 from bot.git.build import Built
@@ -19,57 +20,64 @@ from bot.queue.transitions import fail, finish
 from bot.store.queue_tables import Entry, Run
 
 
+SILENT_AFTER = 1 / 3  # of `start_timeout`, after which a run counts as silent
+
+
 async def watch(queue: QueueState, waiting: Sequence[Entry]) -> CiSilent | None:
-    """Start a canary if one is due. Gives the reason to show while it, too, is silent."""
-    ctx, silent = queue.ctx, _silent_runs(queue)
-    canary = next((run for run in queue.running if run.purpose == "canary"), None)
-    if not silent or (canary and not all(entry.is_active for entry in queue.unlanded(canary))):
-        if canary:
-            finish(ctx, canary, "cancelled")
+    """Start or cancel canaries as needed. Gives the reason to show while CI is silent."""
+    ctx, runs = queue.ctx, _without_checks(queue)
+    oldest = next((run for run in runs if run.purpose == "queue"), None)
+    for run in queue.running:
+        if run.purpose == "canary" and not (oldest and _is_wanted(queue, run)):
+            finish(ctx, run, "cancelled")
+    if oldest is None:
         return None
-    oldest, timeout = silent[0], queue.config.checks.start_timeout.total_seconds()
-    # Some CI says nothing until it has finished.
-    due = oldest.started_at + max(timeout / 3, 1.5 * (queue.row.history.run_minutes or 0) * MINUTE)
-    if ctx.now() < due:
+    timeout = queue.config.checks.start_timeout.total_seconds()
+    usual = (queue.row.history.run_minutes or 0) * MINUTE  # some CI says nothing until it ends
+    if ctx.now() < (due := oldest.started_at + max(timeout * SILENT_AFTER, 1.5 * usual)):
         ctx.wake_at(due)
         return None
-    if not any(run.purpose == "canary" and run.id > oldest.id for run in queue.runs) and not canary:
-        await _start_canary(queue, oldest, waiting)
+    if not any(run.purpose == "canary" and run.id > oldest.id for run in queue.runs):
+        await _start_canaries(queue, waiting)
     return CiSilent(oldest.started_at + timeout)
 
 
 async def give_up(queue: QueueState, run: Run, reason: Reason) -> bool:
-    """End a run that has timed out, with all who waited, if its canary has been as silent."""
-    ctx, silent = queue.ctx, _silent_runs(queue)
-    long_ago = ctx.now() - queue.config.checks.start_timeout.total_seconds() / 3
-    canaries = [r for r in queue.running if r.purpose == "canary" and r.started_at <= long_ago]
-    if run not in silent or not canaries or not isinstance(canaries[0].phase, Testing):
+    """End a run that has timed out, and fail all who waited, if no PR is to blame."""
+    ctx, runs = queue.ctx, _without_checks(queue)
+    long_ago = ctx.now() - queue.config.checks.start_timeout.total_seconds() * SILENT_AFTER
+    if run not in runs or not _has_a_pair([it for it in runs if it.started_at <= long_ago]):
         return False
-    for each in *silent, *canaries:
+    for each in runs:
         finish(ctx, each, "cancelled")
     for entry in queue.queued:
-        plan = merge_plan_of(entry)
-        needs_candidate = not (entry.options.force or plan.updates_first)
-        if needs_candidate and (entry.ready_at or 0) <= canaries[0].started_at:
+        needs_candidate = not (entry.options.force or merge_plan_of(entry).updates_first)
+        if needs_candidate and (entry.ready_at or 0) <= long_ago:
             await fail(ctx, entry, [reason])
     return True
 
 
-def _silent_runs(queue: QueueState) -> list[Run]:
-    """The queue's runs in CI that are newer than any candidate with a check, oldest first."""
+def _without_checks(queue: QueueState) -> list[Run]:
+    """The entries' runs in CI that are newer than any candidate with a check, oldest first."""
     latest = max((run.id for run in queue.runs if run.has_checks), default=0)
-    return [
-        run
-        for run in queue.running
-        if run.purpose == "queue" and run.entries and run.id > latest
-        if isinstance(run.phase, Testing) and not run.phase.retry
-    ]
+    return [r for r in queue.running if r.entries and r.id > latest and r.phase == Testing()]
 
 
-async def _start_canary(queue: QueueState, oldest: Run, waiting: Sequence[Entry]) -> None:
-    for entry in waiting:
-        if entry.id not in oldest.entries and not queue.beneath(entry):
-            built = await dry_merge(queue.ctx, queue.row.tip, [entry])
-            if isinstance(built, Built):
+def _has_a_pair(runs: Sequence[Run]) -> bool:
+    return any(set(one.entries).isdisjoint(other.entries) for one, other in combinations(runs, 2))
+
+
+def _is_wanted(queue: QueueState, canary: Run) -> bool:
+    return all(queue.entries[entry_id].is_active for entry_id in canary.entries)
+
+
+async def _start_canaries(queue: QueueState, waiting: Sequence[Entry]) -> None:
+    """Start one, or two if every run holds every PR."""
+    runs = _without_checks(queue)
+    smallest = min(runs, key=lambda run: len(run.entries))
+    singles = [entry for entry in waiting if not queue.beneath(entry)]
+    others = [entry for entry in singles if entry.id not in smallest.entries]
+    if not _has_a_pair(runs) and (others or len(singles) > 1):
+        for entry in others[:1] or singles[:2]:
+            if isinstance(built := await dry_merge(queue.ctx, queue.row.tip, [entry]), Built):
                 await candidates.start(queue, [entry], built.tree, purpose="canary")
-                return

@@ -110,7 +110,7 @@ async def test_each_attempt_at_an_unanswered_landing_costs_the_same(team, github
     assert len(outage.hits) <= 80
     assert requests.count <= 1500
     assert writes.count <= 150
-    assert "server error" in failure(prs[0])
+    assert "502" in failure(next(filter(failures, prs)))
 
     outage.release()
     waiting = [pr for pr in prs if not failures(pr)]
