@@ -19,7 +19,6 @@ from bot.queue.state import QueueState, merge_plan_of
 from bot.queue.transitions import fail, finish
 from bot.store.queue_tables import Entry, Run
 
-
 SILENT_AFTER = 1 / 3  # of `start_timeout`, after which a run counts as silent
 
 
