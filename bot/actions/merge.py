@@ -114,7 +114,7 @@ async def _join(call: Call, options: Merge, sha: str | None) -> None:
 
 
 async def _refuse(call: Call, options: Merge, reasons: Sequence[Reason]) -> None:
-    """The reply also tells what stands all the same: an earlier merge, or this command's rebase."""
+    """Refuse the command, and say what stands all the same: an earlier merge, or its rebase."""
     ctx = call.ctx
     is_question = any(isinstance(reason, MaybeStack | BaseIsTrunk) for reason in reasons)
     rebased = await rebase.rebased_already(call)
@@ -132,7 +132,7 @@ async def _refuse(call: Call, options: Merge, reasons: Sequence[Reason]) -> None
 
 
 async def _admit(call: Call, judged: Judged) -> None:
-    """An entry that is there already keeps its place.
+    """Store the entries and announce them. One that is there already keeps its place.
 
     The latest command on a PR sets its terms, and those of the PRs that it took along.
     """
@@ -184,7 +184,7 @@ async def _renew(ctx: StepContext, known: Entry, entry: Entry) -> str:
 
 
 async def _rebase_first(call: Call, options: Merge) -> None:
-    """The gate is asked before anything is pushed. Then the head that the bot made is pinned."""
+    """Ask the gate, then rebase, then join with the head that the bot made."""
     ctx, trunk = call.ctx, None
     # A ghstack PR is never pushed to, and the rebase refuses it with ghstack's own commands.
     if not ghstack_mode(call.pr) and not await rebase.rebased_already(call):
@@ -206,7 +206,7 @@ async def _rebase_first(call: Call, options: Merge) -> None:
 
 
 async def _set_priority(call: Call, options: Merge) -> None:
-    """An operator who acts as nobody on GitHub can reorder the queue, and add nothing to it."""
+    """Reorder the queue, which is all that an operator who acts as nobody on GitHub may do."""
     entry = await still_queued(call)
     if entry:
         entry.priority = options.priority

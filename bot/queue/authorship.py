@@ -80,7 +80,7 @@ async def change_of(queue: QueueState, entry: Entry, pr: PullRequest) -> Change:
 
 
 def _settings(entry: Entry, pr: PullRequest) -> MessageSettings:
-    """Reviewers never see the commit that ghstack lands, so the PR's own words stand for it."""
+    """The message settings. For ghstack they take the PR's words, as nobody reviews its commit."""
     if not entry.ghstack:
         return pr.message_settings
     body = "BLANK" if pr.message_settings.squash_body == "BLANK" else "PR_BODY"
@@ -97,7 +97,7 @@ def _author(ctx: StepContext, pr: PullRequest, commits: Sequence[Commit]) -> Ide
 def _co_authors(
     ctx: StepContext, pr: PullRequest, commits: Sequence[Commit], author: Identity | None
 ) -> list[Person]:
-    """All but the commit's `author`. The merge API takes none, and names the PR's."""
+    """The co-authors to credit: all but `author`. The merge API takes none, and names the PR's."""
     written = [(it.author.name, it.author.email, it.message) for it in commits]
     opener = pr.author
     noreply = f"{opener.id}+{opener.login}@users.noreply.github.com" if opener else ""

@@ -19,7 +19,7 @@ ANY_BRANCH = "trunkline-any-branch"  # GitHub gives the rulesets of a branch tha
 
 
 async def is_long_lived(ctx: StepContext, branch: str, default_branch: str) -> bool:
-    """By its name, its place in the workflows, or protection that not every branch has."""
+    """Whether it is a trunk by its name, its place in the workflows, or its own protection."""
     if stacks.is_long_lived(branch, default_branch, protected=False):
         return True
     workflows = await lookups.workflows(ctx, await lookups.default_tip(ctx))
@@ -34,7 +34,7 @@ async def is_long_lived(ctx: StepContext, branch: str, default_branch: str) -> b
 
 
 async def has_taken_pulls(ctx: StepContext, branch: str) -> bool:
-    """Those that the bot pushed as copies show as closed, so its own record counts too."""
+    """Whether the branch has taken PRs. Those landed by push show as closed, so entries count."""
     landings = select(Entry.id).where(
         Entry.repo_id == ctx.repo.id, Entry.branch == branch, Entry.state.in_([*ACTIVE, "landed"])
     )
@@ -44,7 +44,7 @@ async def has_taken_pulls(ctx: StepContext, branch: str) -> bool:
 
 
 async def is_trunk(ctx: StepContext, branch: str, default_branch: str) -> bool:
-    """Any protection counts here, as the App's bypass is not for rewriting or deleting."""
+    """Whether it is a trunk. Any protection counts, as the App's bypass is not for this."""
     return (
         await is_long_lived(ctx, branch, default_branch)
         or (await lookups.rules(ctx, branch, ctx.cycle.began)).protected

@@ -21,7 +21,7 @@ MAX_ISSUES = 100
 
 
 async def note_resolved(ctx: StepContext, entry: Entry, pr: PullRequest) -> None:
-    """Call just before landing: the author can still edit the description afterwards."""
+    """Note the issues that the PR closes, just before it lands: its text can change later."""
     pr = await with_agreed_words(ctx, entry, pr)
     named = resolved_issues(pr.body, ctx.services.settings.web_url, ctx.repo.full_name)
     noted = await observe(ctx, entry.number, RESOLVES, str(entry.id), ctx.now())
@@ -29,7 +29,7 @@ async def note_resolved(ctx: StepContext, entry: Entry, pr: PullRequest) -> None
 
 
 async def close_resolved(ctx: StepContext, entry: Entry, linked: Sequence[tuple[str, int]]) -> None:
-    """`linked` are the issues that a writer linked to the PR by hand."""
+    """Add a task to close each resolved issue. `linked` are those that a writer linked by hand."""
     noted = await ctx.db.get(Observation, (ctx.repo.id, entry.number, RESOLVES, str(entry.id)))
     named = noted.value.split() if noted else []
     for issue in dict.fromkeys([*named, *(f"{home.lower()}#{number}" for home, number in linked)]):
@@ -55,7 +55,7 @@ async def close_issue(ctx: StepContext, task: Task) -> None:
 
 
 async def _may_close_in(ctx: StepContext, entry: Entry, repository: str) -> bool:
-    """As with the button, whoever merged must be able to write there."""
+    """Whether the commander can write in that repository, as the merge button requires."""
     try:
         return await ctx.github.access(entry.commander, repository) != "none"
     except Refused:  # the App is not installed there

@@ -17,7 +17,7 @@ NOBODY = Identity("Trunkline", "trial@trunkline.invalid", "1000000000 +0000")
 def as_change(
     entry: Entry, route: Route, message: str = "Trial", author: Identity = NOBODY
 ) -> Change:
-    """Through the merge API it is GitHub that merges, and it knows only the PR's head."""
+    """The entry as git applies it. Through the merge API, only the PR's head is known."""
     if route.land == "api":
         return Change(entry.number, entry.head, message, author, route.method)
     return Change(entry.number, entry.commit, message, author, route.method, entry.after)

@@ -24,7 +24,10 @@ class Likeness:
 
 
 async def likeness_of(queue: QueueState, entries: Sequence[Entry]) -> Likeness:
-    """The words are those of the command: a candidate has secrets, and an author can edit."""
+    """Gather the words, commits and labels for a candidate, as they were at the command.
+
+    A candidate has secrets, and an author can edit.
+    """
     ctx, last = queue.ctx, entries[-MAX_DESCRIPTIONS:]
     query = select(Entry.id, Entry.title, Entry.pinned_title, Entry.pinned_body)
     rows = await ctx.db.execute(query.where(Entry.id.in_(entry.id for entry in last)))

@@ -69,7 +69,7 @@ async def _lander(ctx: StepContext, pr: PullRequest) -> User | None:
 
 
 async def without_own_approvals(ctx: StepContext, pr: PullRequest) -> PullRequest:
-    """Whoever had the bot open a PR is its author, and so cannot approve it."""
+    """Drop the approval of whoever had the bot open the PR, who is its real author."""
     if not ctx.app.is_user(pr.author):
         return pr
     pushes = await observations(ctx, pr.number, "own push")
@@ -143,7 +143,7 @@ async def pin_stack(
 
 
 async def stack_faults(ctx: StepContext, request: Request, stack: Stack) -> Sequence[Reason]:
-    """Nobody is asked whether a chain is a stack if it could not land as one."""
+    """What keeps the stack from landing. Nobody is asked about a chain that could not land."""
     unseen = [
         InStack(layer.pr.number, reason)
         for layer in (stack.layers[:-1] if stack.faults else ())
@@ -153,7 +153,7 @@ async def stack_faults(ctx: StepContext, request: Request, stack: Stack) -> Sequ
 
 
 async def _unseen(ctx: StepContext, request: Request, pr: PullRequest) -> list[Reason]:
-    """Anyone can open a PR from the base branch, and so choose where the stack would land."""
+    """Find PRs beneath that the commander may not have seen: anyone can open one from the base."""
     if pr.opened_at > request.at:
         return [UnseenBeneath("later")]
     author = pr.author

@@ -26,7 +26,7 @@ MAX_NAMED = 10
 async def fork_points(
     ctx: StepContext, head: str, tip: str, rewrites: Sequence[Rewrite], since: float
 ) -> list[str]:
-    """Those of a command given at `since`. The trunk may have been rewritten in the meantime."""
+    """The head's fork points as of `since`. The trunk may have been rewritten in the meantime."""
     await ctx.mirror.ensure(tip, head)
     points = list(await ctx.mirror.merge_bases(tip, head))
     for rewrite in rewrites:
@@ -39,7 +39,7 @@ async def fork_points(
 async def pin_fork_points(
     ctx: StepContext, entry: Entry, tip: str, rewrites: Sequence[Rewrite], since: float
 ) -> None:
-    """The first call for a head stands."""
+    """Record where the head left the trunk. The first call for a head stands."""
     if await _pinned(ctx, entry) is None:
         points = " ".join(await fork_points(ctx, entry.head, tip, rewrites, since))
         await observe(ctx, entry.number, FORK_POINTS, _key(entry), ctx.now(), value=points)

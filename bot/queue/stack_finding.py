@@ -42,7 +42,7 @@ class Stack:
 
 
 async def find_stack(ctx: StepContext, top: PullRequest, wanted: bool | None = None) -> Stack:
-    """`wanted` is what `--stack` or `--no-stack` said. With neither, a doubt is a fault."""
+    """Find the PR's stack. Unless `wanted` gives `--stack` or `--no-stack`, doubt is a fault."""
     stack = await _walk_down(ctx, top, wanted)
     if stack.faults:
         return stack
@@ -144,7 +144,7 @@ async def _beyond_doubt(ctx: StepContext, chain: list[PullRequest]) -> Stack:
 
 
 async def _above_landed(ctx: StepContext, stack: Stack) -> Stack:
-    """A PR that was moved off a squashed or rebased one still holds that one's commits."""
+    """Allow for a landed PR beneath, whose commits a PR that was moved off it still holds."""
     bottom, mirror = stack.layers[0], ctx.mirror
     pr, tip = bottom.pr, bottom.pr.base_tip
     if bottom.after or not pr.retargets or not tip:
@@ -228,7 +228,7 @@ async def _ghstack(
 
 
 async def _in_sync(ctx: StepContext, pr: PullRequest, orig: Commit) -> bool:
-    """Reviewers never see `orig`: what they saw, applied to its parent, must give its tree."""
+    """Check that the reviewed change, applied to `orig`'s parent, gives `orig`'s tree."""
     mirror = ctx.mirror
     if pr.base_tip is None:
         return False

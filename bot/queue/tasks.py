@@ -59,7 +59,7 @@ async def after_landing(ctx: StepContext, task: Task) -> float | None:
 
 
 async def landing_in_doubt(ctx: StepContext, task: Task) -> float | None:
-    """The entry has ended, so nothing else would notice its last write taking effect late."""
+    """Watch for an ended entry's last write taking effect late, as nothing else would notice."""
     entry = await ctx.db.get_one(Entry, task.details["entry"])
     await follow_trunk(await load_queue(ctx, entry.branch))
     waited = ctx.now() - task.at
