@@ -32,7 +32,7 @@ class Labels(Struct, frozen=True):
         return *self.early, *self.late
 
 
-def steering(labels: Iterable[str], workflows: Workflows) -> list[str]:
+def read_by_jobs(labels: Iterable[str], workflows: Workflows) -> list[str]:
     """The labels that are named in the conditions of jobs that run on candidates."""
     return [
         label
@@ -41,7 +41,9 @@ def steering(labels: Iterable[str], workflows: Workflows) -> list[str]:
     ]
 
 
-def harmless(labels: Iterable[str], workflows: Workflows, configs: str) -> tuple[str, ...]:
+def without_auto_merge(
+    labels: Iterable[str], workflows: Workflows, configs: str
+) -> tuple[str, ...]:
     """Drop labels that could get the candidate merged. `configs` is other bots' config text."""
 
     def may_merge(label: str) -> bool:

@@ -13,7 +13,7 @@ from bot.config.merge_rules import MergeRule
 from bot.facts import Check, PullRequest, User
 from bot.gate.checks import CheckPolicy, Wanted, tally
 from bot.gate.reasons import NoRuleCovers, RuleUnapproved
-from bot.gate.reviews import Membership, stands_for
+from bot.gate.reviews import Membership, covers_user
 from bot.patterns import matches_name
 
 _GLOBS_AT_ONCE = 40  # keeps each expression within RE2's memory budget
@@ -56,7 +56,7 @@ def is_approved(
     rule: MergeRule, users: Sequence[User], memberships: Collection[Membership] = ()
 ) -> bool:
     return not rule.approved_by or any(
-        stands_for(name, user, memberships) for name in rule.approved_by for user in users
+        covers_user(name, user, memberships) for name in rule.approved_by for user in users
     )
 
 

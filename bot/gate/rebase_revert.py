@@ -11,9 +11,8 @@ from msgspec import Struct
 from bot.config.model import Config
 from bot.facts import Access, PullRequest, Rules
 from bot.gate.reasons import Reason
-from bot.gate.reviews import latest_reviews
 from bot.gate.route import branch_faults
-from bot.gate.stacks import MAX_ENTRIES, ghstack_mode
+from bot.gate.stacks import MAX_ENTRIES, ghstack_mode, retarget_voids_approval
 
 # Whom a branch's rules keep from pushing a commit that has had no review and no CI.
 Barred = Literal["nobody", "writers", "everyone"]
@@ -136,8 +135,7 @@ def tracker_of(branch: str, titles: Mapping[int, str]) -> int | None:
 
 
 def rebase_voids_approval(pr: PullRequest, rules: Rules) -> bool:
-    needs_review = rules.approvals or (rules.code_owners and latest_reviews(pr, "APPROVED"))
-    return rules.last_push_approval or bool(rules.dismiss_stale and needs_review)
+    return rules.last_push_approval or retarget_voids_approval(pr, rules)
 
 
 def may_skip_the_queue(access: Access, config: Config) -> bool:

@@ -36,7 +36,7 @@ def reviewers(reviews: Sequence[Review]) -> list[User]:
     return [review.author for review in reviews if review.author]
 
 
-def stands_for(name: str, user: User, memberships: Collection[Membership]) -> bool:
+def covers_user(name: str, user: User, memberships: Collection[Membership]) -> bool:
     """Whether a login or an `org/team`, with or without its `@`, covers the user."""
     name = name.removeprefix("@").lower()
     return name == user.login.lower() or (name, user.id) in memberships
@@ -65,7 +65,7 @@ def judge_reviews(
     silent = {
         names
         for names in set(owners.values())
-        if names and not any(stands_for(n, user, memberships) for n in names for user in approvers)
+        if names and not any(covers_user(n, user, memberships) for n in names for user in approvers)
     }
     # GitHub also knows e-mail addresses and lapsed rights. Its word will do where it enforces it.
     if silent and not (pr.approved_by_github and not rules.owners_bypassed):

@@ -41,7 +41,7 @@ from bot.gate.reasons import (
     TooFewApprovals,
     UpdateVoidsApproval,
 )
-from bot.gate.reviews import Membership, judge_reviews, latest_reviews, stands_for
+from bot.gate.reviews import Membership, covers_user, judge_reviews, latest_reviews
 from bot.gate.route import Route, choose_route, judge_signatures, missing_permissions
 from bot.gate.stacks import Ghstack
 from bot.gate.testing import (
@@ -272,7 +272,7 @@ def _rights(facts: GateInput) -> list[Reason]:
         return [HeadNotApproved(facts.pr.head)]
     if pushers is None or facts.access == "admin" or user.id in pushers.user_ids:
         return []
-    in_team = any(stands_for(team, user, facts.memberships) for team in pushers.teams)
+    in_team = any(covers_user(team, user, facts.memberships) for team in pushers.teams)
     return [] if in_team else [NotAmongPushers(user.login)]
 
 

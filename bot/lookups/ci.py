@@ -68,7 +68,7 @@ async def pull_ci(
 async def labels_to_pass_on(
     ctx: StepContext, pr: PullRequest, workflows: Workflows, tip: str
 ) -> tuple[str, ...]:
-    steering = candidate_labels.steering(pr.labels, workflows)
+    steering = candidate_labels.read_by_jobs(pr.labels, workflows)
     chosen = await chosen_labels(ctx, pr, steering, ctx.cycle.began)
     if not (labels := [label for label in steering if label in chosen]):
         return ()
@@ -76,7 +76,7 @@ async def labels_to_pass_on(
         await lookups.parsed_file(ctx, tip, path, _text)
         for path in candidate_labels.MERGE_BOT_CONFIGS
     ]
-    return candidate_labels.harmless(labels, workflows, "\n".join(configs))
+    return candidate_labels.without_auto_merge(labels, workflows, "\n".join(configs))
 
 
 async def _has_outside_ci(ctx: StepContext, tip: str) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from bot.config.fields import nearest
 from bot.config.housekeeping import TemplateSection
+from bot.messages.reasons import names
 from bot.messages.text import code, listed
 
 _MAX_SUMMARY = 60_000  # characters; GitHub takes 65,535
@@ -46,17 +47,15 @@ def labels_not_added(
         hint = f"Did you mean {code(near)}?" if near else "Put quotes around a name with spaces."
         lines.append(f"- This repository has no label {code(name)}. {hint}")
     if protected:
-        lines.append(
-            f"- Only people with write access may add {_names(protected)}. Ask a reviewer."
-        )
+        lines.append(f"- Only people with write access may add {names(protected)}. Ask a reviewer.")
     if refusal:
         lines.append(f"- {code(refusal)}")
-    return "\n".join(lines) + (f"\n\nAdded {_names(added)}." if added else "")
+    return "\n".join(lines) + (f"\n\nAdded {names(added)}." if added else "")
 
 
 def unknown_ci_labels(unknown: Sequence[str], known: Sequence[str]) -> str:
     return (
-        f"No CI starts for {_names(unknown)}. The labels that start CI are {_names(known, 100)}. "
+        f"No CI starts for {names(unknown)}. The labels that start CI are {names(known, 100)}. "
         "To add one, list it under `chores.ci_tags` in `.github/trunkline.yml`, or under "
         "`ciflow_push_tags` in `.github/pytorch-probot.yml`."
     )
@@ -86,20 +85,16 @@ def template_report(faults: Sequence[TemplateFault], *, was_checked: bool) -> tu
 
 
 def _fault(fault: TemplateFault) -> str:
-    section, names = fault.section, _names(fault.names)
+    section, given = fault.section, names(fault.names)
     heading = code(section.heading)
     if fault.kind == "misplaced":
-        return f"{heading} must come after {names}."
+        return f"{heading} must come after {given}."
     cause = {
         "missing": f"{heading} is missing: add the line {code('### ' + section.heading)}.",
         "empty": f"{heading} is empty.",
-        "unknown": f"{heading} does not allow {names}.",
+        "unknown": f"{heading} does not allow {given}.",
     }[fault.kind]
     choices = ", ".join(map(code, section.choices))
     return (
         f"{cause} Write one or more of these, with commas between: {choices}." if choices else cause
     )
-
-
-def _names(names: Iterable[str], limit: int = 10) -> str:
-    return listed(map(code, names), limit)

@@ -72,7 +72,4 @@ def landed_outside(commit: str, url: str, branch: str) -> str:
 
 
 def _any_of(names: Sequence[str]) -> str:
-    shown = [code(name) for name in names[:MAX_NAMES]]
-    if len(names) > MAX_NAMES:
-        shown.append(f"{len(names) - MAX_NAMES} more")
-    return " or ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return listed(map(code, names), MAX_NAMES, "or")

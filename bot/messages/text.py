@@ -39,12 +39,12 @@ def link(text: str, url: str | None) -> str:
     return f"[{label}]({quote(url, safe='%/:?#@!$&*+,;=', errors='replace')})"
 
 
-def listed(items: Iterable[str], limit: int = 10) -> str:
+def listed(items: Iterable[str], limit: int = 10, word: str = "and") -> str:
     """Join as "a, b and c", or as "a, b and 3 more"."""
     shown = list(items)
     if len(shown) > limit:
         shown[limit:] = [f"{len(shown) - limit} more"]
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    return f" {word} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
 
 
 def short(sha: str) -> str:
