@@ -6,13 +6,12 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
-from bot.config.model import CONFIG_PATH
 from bot.errors import UserError
 from bot.facts import User
 from bot.github.app import GitHubApp
 from bot.github.client import RepositoryClient
 from bot.github.errors import Refused, Unavailable
-from bot.github.inspection import read_file
+from bot.github.inspection import read_config
 from bot.settings import Settings
 from bot.store.tables import Repo
 
@@ -28,7 +27,7 @@ async def find_user(settings: Settings, repo: Repo, login: str) -> User:
 
 async def config_file(settings: Settings, repo: Repo) -> bytes | None:
     async with _client(settings, repo) as client:
-        return await read_file(client.api, client.path, CONFIG_PATH)
+        return await read_config(client)
 
 
 @asynccontextmanager

@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
@@ -13,10 +14,11 @@ from urllib.parse import urlencode
 from cachetools import LRUCache, TTLCache
 
 from bot.facts import Clock
-from bot.github.budget import Budget, is_rate_error, is_rate_limited, is_throttled
+from bot.github.breaker import route
+from bot.github.budget import Budget, Priority, is_rate_error, is_rate_limited, is_throttled
 from bot.github.denials import is_denial, request_denial
 from bot.github.documents import document, find_gaps
-from bot.github.errors import Denied, Moved, NotFound, Refused, Unavailable
+from bot.github.errors import Denied, Moved, NotFound, Postponed, Refused, Unavailable
 from bot.github.shapes import needed
 from bot.github.transport import Reply, Transport
 
@@ -30,7 +32,7 @@ class BadCredentials(Unavailable):
     """GitHub took neither the token nor a new one."""
 
 
-class Throttled(Unavailable):
+class Throttled(Postponed):
     """GitHub takes no more content of this kind for now, and did nothing."""
 
 
@@ -71,14 +73,23 @@ class Api(ABC):
             url = reply.next_page
         return items
 
-    async def write(self, verb: str, path: str, body: object = None, *, urgent: bool = True) -> Any:
-        kind = f"{verb} {path.rstrip('0123456789/').rpartition('/')[2]}"
+    async def write(
+        self,
+        verb: str,
+        path: str,
+        body: Mapping[str, object] | None = None,
+        priority: Priority = Priority.PROGRESS,
+    ) -> Any:
+        """Raises `Postponed` if it was not sent, or GitHub turned it away for its rate."""
+        kind, fields = route(verb, path), body or {}
+        subject = f"{path} {fields.get('head') or fields.get('head_sha')}"
         self.budget.check_throttle(kind)
-        await self.budget.spend_write(urgent=urgent)
-        try:
-            return (await self.send(verb, path, body)).json()
-        except Throttled:
-            raise self.budget.throttled(kind) from None
+        async with self.budget.breaker.guard(kind, subject):
+            await self.budget.spend_write(priority)
+            try:
+                return (await self.send(verb, path, body)).json()
+            except Throttled:
+                raise self.budget.throttled(kind) from None
 
     async def query(self, name: str, /, **variables: object) -> Any:
         """The data lacks no field but those that the query marks as spare."""
@@ -90,6 +101,19 @@ class Api(ABC):
         return await self._query(name, variables)
 
     async def _query(self, name: str, variables: Mapping[str, object]) -> Any:
+        async with self._reading(name, repr(variables)):
+            return await self._query_available_fields(name, variables)
+
+    @asynccontextmanager
+    async def _reading(self, kind: str, subject: str) -> AsyncIterator[None]:
+        """A read is never `Postponed`: its caller would take an earlier write for unsent."""
+        try:
+            async with self.budget.breaker.guard(kind, subject):
+                yield
+        except Postponed as delay:
+            raise Unavailable(str(delay), delay.retry_at) from None
+
+    async def _query_available_fields(self, name: str, variables: Mapping[str, object]) -> Any:
         without = frozenset(self._undefined.get(name, ()))
         while True:
             asked = document(name, without)
@@ -116,7 +140,7 @@ class Api(ABC):
         headers: Mapping[str, str] | None = None,
         resource: str = "core",
     ) -> Reply:
-        self.budget.check_read(resource)
+        self.budget.check_request(resource, is_write=verb != "GET")
         for _ in range(2):  # a 401 did nothing, so even a write may go again, with a new token
             signed = {"Authorization": f"Bearer {await self.token()}", **(headers or {})}
             reply = await self.transport.send(verb, url, signed, body)
@@ -147,7 +171,8 @@ class Api(ABC):
     async def _get(self, url: str) -> Reply:
         known = self._cached.get(url)
         headers = {"If-None-Match": known.headers["etag"]} if known else None
-        reply = await self.send("GET", url, headers=headers)
+        async with self._reading(route("GET", url), url):
+            reply = await self.send("GET", url, headers=headers)
         if known and reply.status == 304:
             return Reply(200, {**known.headers, **reply.headers}, known.text)
         if "etag" in reply.headers and len(reply.text) < CACHED_CHARACTERS // 8:

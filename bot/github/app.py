@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 
 import jwt
@@ -12,9 +14,11 @@ from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from bot.facts import App, Clock, Repository
 from bot.github.api import Api, BadCredentials, Installation
 from bot.github.budget import Budget, Ledger
-from bot.github.errors import NotFound
+from bot.github.clock import CheckedClock
+from bot.github.errors import NotFound, Unavailable
 from bot.github.shapes import epoch, nodes
 from bot.github.transport import Transport
+from bot.lifecycle.retry import Failure, Retry, after_failure
 from bot.settings import Settings, SettingsError
 
 
@@ -33,9 +37,11 @@ class Activity:
 
 class GitHubApp(Api):
     def __init__(self, settings: Settings, clock: Clock) -> None:
-        super().__init__(Transport(settings.api_url), Budget(clock, 0, 0))
+        self.clock = CheckedClock(clock)
+        super().__init__(Transport(settings.api_url, self.clock), Budget(self.clock, 0, 0))
         self._settings = settings
-        self._clock = clock
+        self._time_check: asyncio.Task[None] | None = None
+        self._time_retries: dict[int, Retry] = {}  # only that of the latest jump
         self._id, pem = settings.credentials()
         self._key = _private_key(pem)
         self._installations: dict[int, Installation] = {}
@@ -43,12 +49,29 @@ class GitHubApp(Api):
         self.ledgers: Callable[[int], Ledger] | None = None  # by installation, among replicas
 
     async def token(self) -> str:
-        now = int(self._clock())
+        now = int(self.clock())
         claims = {"iss": str(self._id), "iat": now - 60, "exp": now + 480}
         return jwt.encode(claims, self._key, "RS256")
 
     def forget_token(self) -> None:
         """Each request signs a token of its own."""
+
+    async def confirm_time(self, timeout: float | None = None) -> None:
+        """Ask GitHub for the time, if that has not been done since the start or the last jump."""
+        now, retry = self.clock(), self._time_retries.get(self.clock.jumps)
+        if self.clock.is_confirmed or (retry and not retry.is_due(now)):
+            return
+        if self._time_check is None or self._time_check.done():
+            self._time_check = asyncio.create_task(self._ask_time())
+        await asyncio.wait([self._time_check], timeout=timeout)
+
+    async def _ask_time(self) -> None:
+        """Any answer has a date, a refusal too, so this needs no token and spends no quota."""
+        jumps = self.clock.jumps
+        with suppress(Unavailable):
+            await self.transport.send("GET", "/rate_limit", {})
+        retry = after_failure(self._time_retries.get(jumps), Failure("no date"), self.clock())
+        self._time_retries = {} if self.clock.is_confirmed else {jumps: retry}
 
     async def identity(self) -> App:
         if self._identity is None:
@@ -76,9 +99,9 @@ class GitHubApp(Api):
         if installation_id not in self._installations:
             per_minute, per_hour = self._settings.writes_per_minute, self._settings.writes_per_hour
             ledger = self.ledgers(installation_id) if self.ledgers else None
-            budget = Budget(self._clock, per_minute or 0, per_hour or 0, ledger)
+            budget = Budget(self.clock, per_minute or 0, per_hour or 0, ledger)
             self._installations[installation_id] = Installation(
-                self, installation_id, budget, self._clock
+                self, installation_id, budget, self.clock
             )
         return self._installations[installation_id]
 

@@ -10,6 +10,7 @@ from urllib.parse import quote
 from bot.facts import Access, App, Method, Push, Rules, User
 from bot.github import merging
 from bot.github.api import Installation
+from bot.github.budget import Priority
 from bot.github.errors import AlreadyOpen, DraftsUnsupported, NotFound, Refused
 from bot.github.merging import merge
 from bot.github.reader import Reader
@@ -38,6 +39,7 @@ class RepositoryClient:
         self.read = Reader(api, repository_id, full_name)
         self.path = f"/repos/{full_name}"
         self._app = app
+        self._id = repository_id
         self._full_name = full_name
 
     @property
@@ -45,9 +47,17 @@ class RepositoryClient:
         """The spare GraphQL fields that some answer has lacked."""
         return self.api.withheld
 
-    def check_write_budget(self, *, urgent: bool = True) -> None:
-        """Raise `Unavailable` if a write would be refused, before its intent is recorded."""
-        self.api.budget.check_write(urgent=urgent)
+    @property
+    def is_short_of_writes(self) -> bool:
+        return self.api.budget.is_short_of_writes
+
+    def note_backlog(self, pulls: int) -> None:
+        """Have writes kept for this many PRs, which wait for a reply or a landing."""
+        self.api.budget.backlog[self._id] = pulls
+
+    def check_write_budget(self, priority: Priority = Priority.PROGRESS) -> None:
+        """Raise `Postponed` if a write would be held back, before its intent is recorded."""
+        self.api.budget.check_write(priority)
 
     def forget_token(self) -> None:
         self.api.forget_token()
@@ -153,13 +163,13 @@ class RepositoryClient:
         # A redirect can lose the query.
         return [pull for pull in pulls if pull.base == base or pull.head_branch == head_branch]
 
-    async def comment(self, number: int, body: str, *, urgent: bool = True) -> int:
+    async def comment(self, number: int, body: str, priority: Priority = Priority.NOTICE) -> int:
         path = f"{self.path}/issues/{number}/comments"
-        return int((await self.api.write("POST", path, {"body": body}, urgent=urgent))["id"])
+        return int((await self.api.write("POST", path, {"body": body}, priority))["id"])
 
-    async def edit_comment(self, comment_id: int, body: str, *, urgent: bool) -> None:
+    async def edit_comment(self, comment_id: int, body: str, priority: Priority) -> None:
         path = f"{self.path}/issues/comments/{comment_id}"
-        await self.api.write("PATCH", path, {"body": body}, urgent=urgent)
+        await self.api.write("PATCH", path, {"body": body}, priority)
 
     async def delete_comment(self, comment_id: int) -> None:
         with suppress(NotFound):
@@ -184,7 +194,7 @@ class RepositoryClient:
     async def mark_ready(self, number: int) -> None:
         pull = await self.api.get(f"{self.path}/pulls/{number}")
         if pull["draft"]:
-            await self.api.budget.spend_write(urgent=True)
+            await self.api.budget.spend_write(Priority.PROGRESS)
             await self.api.query("MarkReady", pull=pull["node_id"])
 
     async def edit_pull(self, number: int, **fields: str) -> None:
@@ -219,7 +229,9 @@ class RepositoryClient:
 
     async def close_issue(self, repository: str, number: int) -> None:
         fields = {"state": "closed", "state_reason": "completed"}
-        await self.api.write("PATCH", f"/repos/{repository}/issues/{number}", fields, urgent=False)
+        await self.api.write(
+            "PATCH", f"/repos/{repository}/issues/{number}", fields, priority=Priority.ROUTINE
+        )
 
     async def merge(
         self, number: int, head: str, method: Method, message: str, *, keep_stack: bool
@@ -245,7 +257,8 @@ class RepositoryClient:
         if run_id is None:
             verb, path = "POST", f"{self.path}/check-runs"
             fields |= {"name": name, "head_sha": commit}
-        return int((await self.api.write(verb, path, fields, urgent=urgent))["id"])
+        priority = Priority.LANDING if urgent else Priority.ROUTINE
+        return int((await self.api.write(verb, path, fields, priority))["id"])
 
     async def update_branch(self, number: int, head: str) -> None:
         path = f"{self.path}/pulls/{number}/update-branch"
@@ -253,7 +266,9 @@ class RepositoryClient:
 
     async def cancel_workflow_run(self, run_id: int) -> None:
         with suppress(Refused):  # it has ended already, or the App may not
-            await self.api.write("POST", f"{self.path}/actions/runs/{run_id}/cancel", urgent=False)
+            await self.api.write(
+                "POST", f"{self.path}/actions/runs/{run_id}/cancel", priority=Priority.ROUTINE
+            )
 
 
 def _part(name: str) -> str:

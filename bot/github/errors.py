@@ -51,6 +51,10 @@ class AlreadyOpen(Refused):
     """The branch has a PR for that base."""
 
 
+class InvalidReviewer(Refused):
+    """One of the names does not exist, or has no access to the repository."""
+
+
 class Denied(Refused):
     """The App lacks a permission, or the server a feature. Only an admin can change that."""
 

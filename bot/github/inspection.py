@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import base64
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from urllib.parse import quote
 
 from msgspec.structs import replace
@@ -74,13 +73,11 @@ class BranchSetup:
 async def authenticate(github: GitHubApp, web_url: str) -> Authentication:
     signed = {"Authorization": f"Bearer {await github.token()}"}
     reply = await github.transport.send("GET", "/app", signed)
-    date = reply.headers.get("date")
-    time = parsedate_to_datetime(date).timestamp() if date else None
     if reply.status in (401, 404):
-        return Authentication(time, None, f"{reply.status}: {reply.message}")
+        return Authentication(reply.date, None, f"{reply.status}: {reply.message}")
     if reply.status != 200:
         raise Unavailable(f"GitHub answered {reply.status}: {reply.message}")
-    return Authentication(time, registration(reply.json(), web_url))
+    return Authentication(reply.date, registration(reply.json(), web_url))
 
 
 async def is_open_to_anyone(transport: Transport, repository: str) -> bool:
@@ -128,7 +125,7 @@ async def read_branch_setup(
         if entry["type"] == "file" and entry["path"].endswith((".yml", ".yaml"))
     ]
     rules = await read_rules(api, repository, branch, app_id) if exists else Rules()
-    texts = await asyncio.gather(*(read_file(api, base, path, ref=branch) for path in paths))
+    texts = await asyncio.gather(*(_read_file(api, base, path, ref=branch) for path in paths))
     return BranchSetup(
         repository=Repository(found["id"], found["node_id"], found["full_name"], found["private"]),
         branch=branch,
@@ -137,8 +134,8 @@ async def read_branch_setup(
         methods=tuple(method for method, flag in METHOD_FLAGS.items() if flags[flag]),
         rules=replace(rules, merge_queue=True) if flags.get("mergeQueue") else rules,
         candidate_rules=await _candidate_rules(api, base),
-        config=await read_file(api, base, CONFIG_PATH),
-        merge_rules=await read_file(api, base, MERGE_RULES_PATH),
+        config=await _read_file(api, base, CONFIG_PATH),
+        merge_rules=await _read_file(api, base, MERGE_RULES_PATH),
         workflows={path: text or b"" for path, text in zip(paths, texts, strict=True)},
     )
 
@@ -151,7 +148,12 @@ async def _candidate_rules(api: Api, base: str) -> tuple[str, ...]:
     return tuple(sorted(kinds))
 
 
-async def read_file(api: Api, base: str, path: str, **query: str) -> bytes | None:
+async def read_config(github: RepositoryClient) -> bytes | None:
+    """Read the config file on the default branch, if there is one."""
+    return await _read_file(github.api, github.path, CONFIG_PATH)
+
+
+async def _read_file(api: Api, base: str, path: str, **query: str) -> bytes | None:
     found = await _if_there(api, f"{base}/contents/{quote(path)}", **query)
     if not isinstance(found, dict):
         return None

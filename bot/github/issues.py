@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from urllib.parse import quote
 
 from bot.facts import User
+from bot.github.budget import Priority
 from bot.github.client import RepositoryClient
-from bot.github.errors import NotFound, Refused
+from bot.github.errors import InvalidReviewer, NotFound, Refused
 from bot.github.shapes import Json, epoch, rest_user
 
 MAX_LABELS = 100  # on one issue or PR
@@ -59,7 +60,7 @@ async def read_issue(github: RepositoryClient, number: int, *, is_pull: bool) ->
 
 async def write_body(github: RepositoryClient, issue: IssueOrPull, body: str) -> None:
     path = _path(github, issue.number, issue.pull is not None)
-    await github.api.write("PATCH", path, {"body": body}, urgent=False)
+    await github.api.write("PATCH", path, {"body": body}, priority=Priority.ROUTINE)
 
 
 async def request_reviews(github: RepositoryClient, number: int, names: Sequence[str]) -> None:
@@ -68,7 +69,12 @@ async def request_reviews(github: RepositoryClient, number: int, names: Sequence
         "team_reviewers": [name[1:] for name in names if name.startswith("/")],
     }
     path = f"{github.path}/pulls/{number}/requested_reviewers"
-    await github.api.write("POST", path, fields, urgent=False)
+    try:
+        await github.api.write("POST", path, fields, Priority.ROUTINE)
+    except Refused as refusal:
+        if refusal.status in (404, 422):
+            raise InvalidReviewer(refusal.status, refusal.message) from refusal
+        raise
 
 
 async def report_check(
@@ -80,7 +86,7 @@ async def report_check(
         "conclusion": "success" if passed else "failure",
         "output": {"title": title, "summary": summary},
     }
-    await github.api.write("POST", f"{github.path}/check-runs", fields, urgent=False)
+    await github.api.write("POST", f"{github.path}/check-runs", fields, priority=Priority.ROUTINE)
 
 
 async def tagged_commit(github: RepositoryClient, tag: str) -> str | None:
@@ -120,14 +126,15 @@ async def add_labels(
 ) -> list[str]:
     """Add labels, and return all that are on now, as the repository spells them."""
     path = f"{github.path}/issues/{number}/labels"
-    found = await github.api.write("POST", path, {"labels": list(names)}, urgent=urgent)
+    priority = Priority.PROGRESS if urgent else Priority.ROUTINE
+    found = await github.api.write("POST", path, {"labels": list(names)}, priority)
     return [label["name"] for label in found]
 
 
 async def remove_label(github: RepositoryClient, number: int, name: str) -> None:
     path = f"{github.path}/issues/{number}/labels/{quote(name, safe='')}"
     with suppress(NotFound):
-        await github.api.write("DELETE", path, urgent=False)
+        await github.api.write("DELETE", path, priority=Priority.ROUTINE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,7 @@ import asyncio
 
 from bot.facts import Method
 from bot.github.api import Api
+from bot.github.budget import Priority
 from bot.github.errors import BaseModified, Postponed, Refused, Unavailable
 
 POLL_SECONDS = (0, 0.5, 1, 2, 4, 8)
@@ -36,7 +37,7 @@ def _fields(head: str, method: Method, message: str) -> dict[str, str]:
 
 async def _merge(api: Api, pull_path: str, fields: dict[str, str], *, keep_stack: bool) -> str:
     try:
-        found = await api.write("PUT", f"{pull_path}/merge", fields)
+        found = await api.write("PUT", f"{pull_path}/merge", fields, Priority.LANDING)
     except Refused as refusal:
         if refusal.status == 409:
             raise
@@ -51,7 +52,7 @@ async def _merge(api: Api, pull_path: str, fields: dict[str, str], *, keep_stack
         if keep_stack:
             return await _merge_async(api, pull_path, fields)
         await unstack(api, pull_path, stack["number"])
-        found = await api.write("PUT", f"{pull_path}/merge", fields)
+        found = await api.write("PUT", f"{pull_path}/merge", fields, Priority.LANDING)
     if not found["merged"]:
         raise Refused(405, found["message"])
     return str(found["sha"])
@@ -62,7 +63,7 @@ async def _merge_async(api: Api, pull_path: str, fields: dict[str, str]) -> str:
     try:
         # The plain endpoint uses the App's bypasses unasked, and the gate has allowed for them.
         asked = {**fields, "merge_action": "direct_merge", "bypass_rules": True}
-        found = await api.write("PUT", path, asked)
+        found = await api.write("PUT", path, asked, Priority.LANDING)
     except Refused as refusal:
         if refusal.status == 409:
             raise Unavailable("GitHub is still merging the PR") from refusal
@@ -82,14 +83,14 @@ async def _merge_async(api: Api, pull_path: str, fields: dict[str, str]) -> str:
 async def unstack(api: Api, pull_path: str, stack_number: int) -> None:
     """Leave the unmerged PRs of a stack as a plain chain."""
     repository = pull_path.rpartition("/pulls/")[0]
-    await api.write("POST", f"{repository}/stacks/{stack_number}/unstack")
+    await api.write("POST", f"{repository}/stacks/{stack_number}/unstack", None, Priority.LANDING)
 
 
 async def retarget(api: Api, pull_path: str, base: str) -> None:
     try:
-        await api.write("PATCH", pull_path, {"base": base})
+        await api.write("PATCH", pull_path, {"base": base}, Priority.LANDING)
     except Refused:
         if not (stack := (await api.get(pull_path)).get("stack")):
             raise
         await unstack(api, pull_path, stack["number"])
-        await api.write("PATCH", pull_path, {"base": base})
+        await api.write("PATCH", pull_path, {"base": base}, Priority.LANDING)

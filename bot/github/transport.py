@@ -6,13 +6,16 @@ import asyncio
 import threading
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import msgspec
 import requests
 from github import Github
 
+from bot.github.clock import CheckedClock
 from bot.github.errors import Unavailable
 
 API_VERSION = "2022-11-28"
@@ -53,13 +56,21 @@ class Reply:
         return body.get("message"), [e if isinstance(e, dict) else {"message": e} for e in errors]
 
     @property
+    def date(self) -> float | None:
+        """The time by GitHub's clock."""
+        with suppress(ValueError):
+            return parsedate_to_datetime(self.headers.get("date", "")).timestamp()
+        return None
+
+    @property
     def next_page(self) -> str | None:
         links = requests.utils.parse_header_links(self.headers.get("link", ""))
         return next((link["url"] for link in links if link.get("rel") == "next"), None)
 
 
 class Transport:
-    def __init__(self, api_url: str) -> None:
+    def __init__(self, api_url: str, clock: CheckedClock | None = None) -> None:
+        self._clock = clock
         self._api_url = api_url
         self._pool = ThreadPoolExecutor(THREADS, thread_name_prefix="github")
         self._local = threading.local()
@@ -69,11 +80,14 @@ class Transport:
     async def send(
         self, verb: str, url: str, headers: Mapping[str, str], body: object = None
     ) -> Reply:
-        loop = asyncio.get_running_loop()
+        loop, asked_at = asyncio.get_running_loop(), self._clock.machine() if self._clock else 0
         try:
-            return await loop.run_in_executor(self._pool, self._send, verb, url, headers, body)
+            reply = await loop.run_in_executor(self._pool, self._send, verb, url, headers, body)
         except requests.RequestException as error:
             raise Unavailable(f"GitHub cannot be reached ({type(error).__name__})") from error
+        if self._clock and (date := reply.date):
+            self._clock.compare(date, asked_at)
+        return reply
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from bot.github.budget import Priority
 from bot.github.client import RepositoryClient
 from bot.github.shapes import Json
 
@@ -45,12 +46,14 @@ async def failed_jobs(github: RepositoryClient, run_id: int) -> list[FailedJob]:
 
 
 async def rerun_job(github: RepositoryClient, job_id: int) -> None:
-    await github.api.write("POST", f"{github.path}/actions/jobs/{job_id}/rerun", urgent=False)
+    await github.api.write(
+        "POST", f"{github.path}/actions/jobs/{job_id}/rerun", priority=Priority.ROUTINE
+    )
 
 
 async def rerun_failed_jobs(github: RepositoryClient, run_id: int) -> None:
     path = f"{github.path}/actions/runs/{run_id}/rerun-failed-jobs"
-    await github.api.write("POST", path, urgent=False)
+    await github.api.write("POST", path, priority=Priority.ROUTINE)
 
 
 def _run(run: Json) -> ActionsRun:

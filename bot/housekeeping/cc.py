@@ -10,6 +10,7 @@ from asyncio import to_thread
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from bot.github.budget import Priority
 from bot.github.issues import read_issue, write_body
 from bot.housekeeping.cc_line import parse_subscriptions, subscribers, with_cc
 from bot.housekeeping.context import IssueContext, digest, folded
@@ -46,7 +47,7 @@ async def cc(subject: IssueContext) -> None:
         lists.append(await to_thread(parse_subscriptions, tracker.body))
     names = subscribers(lists, new, issue.author.login if issue.author else "")
     if names and await to_thread(with_cc, issue.body, names) != issue.body:
-        github.check_write_budget(urgent=False)
+        github.check_write_budget(Priority.ROUTINE)
         fresh = await read_issue(github, issue.number, is_pull=issue.pull is not None)
         subject.issue = replace(issue, body=(fresh or issue).body)
         await subject.remember(

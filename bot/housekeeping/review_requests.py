@@ -11,7 +11,7 @@ from sqlalchemy import select
 
 from bot import lookups
 from bot.gate.codeowners import CodeOwners
-from bot.github.errors import Refused
+from bot.github.errors import InvalidReviewer, Refused
 from bot.github.issues import request_reviews
 from bot.housekeeping.context import IssueContext, folded
 from bot.step.context import StepContext
@@ -89,10 +89,10 @@ async def _ask(ctx: StepContext, row: HousekeepingState, names: list[str]) -> No
     await ctx.record()
     try:
         await request_reviews(ctx.github, row.number, names)
-    except Refused as refusal:
-        if refusal.status not in (404, 422):
-            ctx.audit(ctx.handle, "review requests refused", row.number, None, str(refusal))
-            return
+    except InvalidReviewer:
         for name in names if len(names) > 1 else ():
             await _ask(ctx, row, [name])
+    except Refused as refusal:
+        ctx.audit(ctx.handle, "review requests refused", row.number, None, str(refusal))
+        return
     row.memory = replace(row.memory, reviewers_asked=row.memory.reviewers_asked | set(names))

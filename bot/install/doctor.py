@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import secrets
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +19,6 @@ from bot.gate.triggers import Target
 from bot.git.errors import GitError
 from bot.git.mirror import Mirror
 from bot.github import inspection
-from bot.github.api import Installation
 from bot.github.app import GitHubApp
 from bot.github.check_apps import with_apps
 from bot.github.client import RepositoryClient
@@ -139,7 +138,7 @@ async def _repository(
         known = await _remembered(settings, setup.repository, installation_id, now)
         target = Target.of(app, setup.repository.full_name, setup.branch)
         findings = [
-            await _fetch(api, f"{settings.web_url}/{name}.git"),
+            await _fetch(api.token, f"{settings.web_url}/{name}.git"),
             *judge_repository(setup, target, known, now),
         ]
         client = RepositoryClient(api, app, known.id, known.full_name)
@@ -185,13 +184,11 @@ async def _remembered(
     return repo
 
 
-async def _fetch(api: Installation, url: str) -> Finding:
+async def _fetch(token: Callable[[], Awaitable[str]], url: str) -> Finding:
     """Try a fetch that downloads nothing, as git has its own address, proxy and certificates."""
     with TemporaryDirectory() as folder:
         try:
-            await Mirror(Path(folder) / "probe.git", url, api.token).fetch_branch(
-                secrets.token_hex()
-            )
+            await Mirror(Path(folder) / "probe.git", url, token).fetch_branch(secrets.token_hex())
         except GitError as error:
             fix = "Check TRUNKLINE_WEB_URL, HTTPS_PROXY and GIT_SSL_CAINFO."
             return Finding("fault", "fetch", f"git cannot read {url}: {error}", fix)

@@ -24,6 +24,12 @@ def invalid(command: Invalid, handle: str) -> str:
     return "\n\n".join(lines)
 
 
+SHORT_OF_WRITES = (
+    "GitHub's rate limit leaves me few writes for now, so this merge may be delayed, and this "
+    "comment may fall behind. The `status` command gives the present state."
+)
+
+
 def delayed(why: str, deadline: float) -> str:
     return (
         f"I cannot act on this command yet: {code(why)}\n\n"

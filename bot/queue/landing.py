@@ -13,6 +13,7 @@ from bot.gate.reasons import Conflicts
 from bot.gate.verdict import MergePlan
 from bot.git.build import Built, Change, Conflict
 from bot.git.errors import GitError, LeaseLost, PushRefused
+from bot.github.budget import Priority
 from bot.github.errors import BaseModified, Postponed, Refused, Unavailable
 from bot.lifecycle.entries import Landing, LandingBegun, LandingFailed, TrunkMoved, Unreadable
 from bot.lifecycle.retry import Failure, Retry
@@ -134,7 +135,7 @@ async def _prepare(
     if any(entry.state != "queued" for entry in entries):
         return Replan()
     if by_api:
-        ctx.github.check_write_budget()
+        ctx.github.check_write_budget(Priority.LANDING)
     else:
         for entry in entries:
             await note_resolved(ctx, entry, pulls[entry.number])

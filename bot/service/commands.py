@@ -8,50 +8,70 @@ import structlog
 from sqlalchemy import ColumnElement, delete
 
 from bot.actions.dispatch import give_up, handle
+from bot.commands.model import Cancel, Status
 from bot.github.errors import Denied, NotFound
-from bot.lifecycle.retry import EXPLAIN_AFTER
+from bot.lifecycle.retry import Retry, after_failure
 from bot.messages import usage
-from bot.service.steps import attempt, describe, within
+from bot.service.steps import attempt, within
 from bot.service.tasks import send_comments
 from bot.step.context import Cycle, StepContext
-from bot.step.errors import TRANSIENT_ERRORS
+from bot.step.errors import TRANSIENT_ERRORS, failure_of
 from bot.step.outbox import say
-from bot.store.queries import failing_numbers, pending_requests
+from bot.store.queries import pending_requests
 from bot.store.tables import OutboxComment, Request
 
 MAX_FAULTS = 3  # times that a command may raise an internal error
 TIMEOUT = 8 * 3600  # seconds of failing, after which the command is given up
 MAX_AT_ONCE = 20  # in one cycle; then results get their turn
+MAX_SURVEYED = 1000
 
 
-async def take_commands(cycle: Cycle) -> list[Exception]:
-    stuck: dict[int, Exception] = {}  # by PR, since a PR's commands keep their order
-    if await _take_some(cycle, stuck):
-        if stuck:  # those that keep failing must not use up every cycle
-            failing = failing_numbers(cycle.repo_id, since=cycle.services.clock())
-            await _take_some(cycle, stuck, Request.number.not_in(failing))
-        cycle.commands_found = not stuck
-    return list(stuck.values())
+async def take_commands(cycle: Cycle) -> dict[int, Retry]:
+    """Act on the commands that are due. Gives the retry of each PR whose commands are stuck."""
+    cycle.commands_found = False
+    stuck, stop_or_ask = await within(cycle, _survey)
+    now = cycle.services.clock()
+    due = {number for number, retry in stuck.items() if retry.is_due(now)}
+    has_more = False
+    # Each group has its own allowance, so that none can use up every cycle.
+    if stop_or_ask:
+        await _take_some(cycle, stuck, Request.number.in_(stop_or_ask))
+    if due:
+        for number in due:
+            del stuck[number]
+        has_more = await _take_some(cycle, stuck, Request.number.in_(due))
+    skipped = Request.number.not_in(due if has_more else ())
+    cycle.commands_found = await _take_some(cycle, stuck, skipped) or has_more
+    return stuck
 
 
-async def _take_some(
-    cycle: Cycle, stuck: dict[int, Exception], *conditions: ColumnElement[bool]
-) -> bool:
-    """Whether there may be more."""
+async def _survey(ctx: StepContext) -> tuple[dict[int, Retry], set[int]]:
+    """Find the PRs whose commands have failed, and in a rush those that should go first.
+
+    A new command has no retry, so its PR is tried at once.
+    """
+    pending = await pending_requests(ctx.db, ctx.repo.id, limit=MAX_SURVEYED)
+    new = {request.number for request in pending if request.retry is None}
+    stuck = {r.number: r.retry for r in pending if r.retry and r.number not in new}
+    slow = {r.number for r in pending if not isinstance(r.command, Cancel | Status)}
+    return stuck, new - slow if len(pending) > MAX_AT_ONCE else set()
+
+
+async def _take_some(cycle: Cycle, stuck: dict[int, Retry], chosen: ColumnElement[bool]) -> bool:
+    """Act on some commands, in order. Gives whether there may be more."""
 
     async def first(ctx: StepContext) -> list[Request]:
         others = Request.number.not_in(list(stuck))
-        return await pending_requests(ctx.db, ctx.repo.id, others, *conditions, limit=1)
+        return await pending_requests(ctx.db, ctx.repo.id, others, chosen, limit=1)
 
     for _ in range(MAX_AT_ONCE):
-        cycle.commands_found = False
         if not (pending := await within(cycle, first)):
             return False
         (request,) = pending
         with structlog.contextvars.bound_contextvars(pr=request.number):
-            if error := await attempt(cycle, partial(_take, request.id)):
-                stuck[request.number] = error
-                await within(cycle, partial(_count_failure, request.id, error))
+            error = await attempt(cycle, partial(_take, request.id))
+            if error and (retry := await within(cycle, partial(_defer, request.id, error))):
+                stuck[request.number] = retry
             await send_comments(cycle, urgent_only=True)
     return True
 
@@ -59,6 +79,9 @@ async def _take_some(
 async def _take(request_id: int, ctx: StepContext) -> None:
     request = await ctx.db.get_one(Request, request_id)
     await handle(ctx, request)
+    ctx.cycle.accepted_command |= request.outcome == "accepted"
+    if request.outcome and request.retry:
+        await _share_retry(ctx, request, None)
     if request.outcome and request.failing_since:  # in an outage, the explanation never got out
         unsent = (
             OutboxComment.repo_id == ctx.repo.id,
@@ -68,18 +91,31 @@ async def _take(request_id: int, ctx: StepContext) -> None:
         await ctx.db.execute(delete(OutboxComment).where(*unsent))
 
 
-async def _count_failure(request_id: int, error: Exception, ctx: StepContext) -> None:
+async def _defer(request_id: int, error: Exception, ctx: StepContext) -> Retry | None:
+    """Give the retry that the PR's commands now wait for, unless this one has ended."""
     request = await ctx.db.get_one(Request, request_id)
     if request.outcome:
-        return
+        return None
+    retry = after_failure(request.retry, failure_of(error), ctx.now())
     request.attempts += isinstance(error, NotFound) or not isinstance(error, TRANSIENT_ERRORS)
     since = request.failing_since = request.failing_since or ctx.now()
     is_hopeless = isinstance(error, Denied) or request.attempts >= MAX_FAULTS
     if is_hopeless or ctx.now() >= since + TIMEOUT:
-        await give_up(ctx, request, describe(error))
-    elif ctx.now() >= since + EXPLAIN_AFTER:
-        delayed = usage.delayed(describe(error), since + TIMEOUT)
+        await give_up(ctx, request, retry.failure.cause)
+        await _share_retry(ctx, request, None)
+        return None
+    if retry.is_worth_telling:
+        delayed = usage.delayed(retry.failure.cause, since + TIMEOUT)
         await say(ctx, request.number, _delay_key(request), delayed, urgent=False)
+    await _share_retry(ctx, request, retry)
+    ctx.cycle.has_failed = True
+    return retry
+
+
+async def _share_retry(ctx: StepContext, request: Request, retry: Retry | None) -> None:
+    """A PR's commands keep their order, so they wait together."""
+    for each in await pending_requests(ctx.db, ctx.repo.id, Request.number == request.number):
+        each.retry = retry
 
 
 def _delay_key(request: Request) -> str:

@@ -1,66 +1,102 @@
-"""One cycle to one repository: webhooks, catching up, commands, queues, then what follows."""
+"""One cycle of one repository: webhooks, the sweep, commands, queues, comments and tasks."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import partial
 
 from sqlalchemy import select, union
 
 from bot.gate.reasons import GitHubRefused
 from bot.github.errors import Denied
+from bot.lifecycle.retry import EXPLAIN_AFTER, Retry
 from bot.lookups.cached_checks import changed_commits
 from bot.queue.candidates import retire_spent_runs
 from bot.queue.reconcile import note_stall, reconcile_queue
 from bot.queue.transitions import fail
 from bot.service import deliveries
 from bot.service.commands import take_commands
-from bot.service.steps import attempt, describe, within
+from bot.service.steps import attempt, within
 from bot.service.sweep import sweep
 from bot.service.tasks import run_tasks, send_comments
-from bot.step.context import Cycle, StepContext, backoff
-from bot.step.errors import failure_of, retry_time
+from bot.step.context import Cycle, StepContext
+from bot.step.retries import Retries
 from bot.store.inbox import request_cycle
 from bot.store.queries import active_entries
 from bot.store.queue_tables import ACTIVE, Entry, Run
-from bot.store.tables import NO_REPOSITORY
+from bot.store.tables import NO_REPOSITORY, Request
 
-MAX_DENIALS = 5  # cycles in a row, about half a minute: one odd answer must not empty a queue
+SWEEP = "sweep"
 
 
 async def reconcile_repository(cycle: Cycle) -> None:
-    await _take_deliveries(cycle)
-    if not await within(cycle, _is_served):
-        return
-    unswept = await attempt(cycle, _sweep_if_due)
-    troubles = [unswept, *await take_commands(cycle)]
-    if cycle.repo_id not in cycle.services.caught_up and not unswept:
-        unswept = await attempt(cycle, _sweep_if_due)  # a command may have made it busy
-        troubles.append(unswept)
-    if isinstance(unswept, Denied):
-        await attempt(cycle, partial(_stop_merges, unswept))
-    if cycle.repo_id in cycle.services.caught_up:
-        troubles += await _advance_queues(cycle)
-    elif unswept:
-        for branch in await within(cycle, _busy_branches):
-            await attempt(cycle, partial(note_stall, branch, failure_of(unswept)))
-    await send_comments(cycle)
-    await run_tasks(cycle)
-    await within(cycle, partial(_leave, [trouble for trouble in troubles if trouble]))
-
-
-async def _take_deliveries(cycle: Cycle) -> None:
     batch = await within(cycle, partial(deliveries.waiting, "new"))
     await deliveries.process_batch(cycle, batch, deliveries.absorb)
+    if (steps := await within(cycle, _begin)) is None:
+        return
+    caught_up = cycle.services.caught_up
+    error = await _sweep(steps)
+    stuck = await take_commands(cycle)
+    if cycle.repo_id not in caught_up and not error:
+        error = await _sweep(steps)  # a command may have made it busy
+    if isinstance(error, Denied) and steps.retries[SWEEP].duration >= EXPLAIN_AFTER:
+        await attempt(cycle, partial(_stop_merges, error))  # one odd answer must not empty a queue
+    if cycle.repo_id in caught_up:
+        await _advance_queues(steps)
+    elif SWEEP in steps.retries:
+        for branch in await within(cycle, _busy_branches):
+            await steps.explain(SWEEP, branch)
+    await send_comments(cycle)
+    await run_tasks(cycle)
+    await within(cycle, partial(_finish, steps, list(stuck.values())))
 
 
-async def _is_served(ctx: StepContext) -> bool:
+@dataclass
+class _Steps:
+    """Paces the steps that fail, each by its own retry, whatever starts the cycle."""
+
+    cycle: Cycle
+    retries: Retries[str]
+
+    def is_due(self, name: str) -> bool:
+        now = self.cycle.services.clock()
+        return self.cycle.accepted_command or self.retries.is_due(name, now)
+
+    def note(self, name: str, error: Exception | None) -> None:
+        self.retries.note(name, error, self.cycle.services.clock())
+        self.cycle.has_failed |= error is not None
+
+    async def explain(self, name: str, branch: str) -> None:
+        """Tell a queue which step holds it up. Between attempts too, so that deadlines hold."""
+        await attempt(self.cycle, partial(note_stall, branch, self.retries[name].failure))
+
+
+async def _begin(ctx: StepContext) -> _Steps | None:
+    """Gives None for a repository that the bot does not serve."""
     if not ctx.repo.active:
         ctx.repo.due_at = None
-    return ctx.repo.active
+        return None
+    if ctx.services.settings.writes_per_hour:
+        ctx.github.note_backlog(await _backlog(ctx))
+    return _Steps(ctx.cycle, Retries(ctx.repo.retries or {}))
 
 
-async def _sweep_if_due(ctx: StepContext) -> None:
-    """The scan watches idle repositories, many to a request, and asks for their sweeps."""
+async def _backlog(ctx: StepContext) -> int:
+    queued = select(Entry.number).where(Entry.state.in_(ACTIVE), Entry.repo_id == ctx.repo.id)
+    asking = select(Request.number).where(Request.repo_id == ctx.repo.id, Request.outcome.is_(None))
+    return len((await ctx.db.scalars(union(queued, asking))).all())
+
+
+async def _sweep(steps: _Steps) -> Exception | None:
+    if not steps.is_due(SWEEP):
+        return None
+    error = await attempt(steps.cycle, _sweep_if_wanted)
+    steps.note(SWEEP, error)
+    return error
+
+
+async def _sweep_if_wanted(ctx: StepContext) -> None:
+    """Sweep a busy repository. The scan watches idle ones, and asks for their sweeps."""
     repo, services = ctx.repo, ctx.services
     overdue = ctx.now() >= repo.swept_at + services.settings.sweep_seconds
     busy = (overdue or repo.id not in services.caught_up) and await _busy_branches(ctx)
@@ -69,36 +105,46 @@ async def _sweep_if_due(ctx: StepContext) -> None:
 
 
 async def _stop_merges(denial: Denied, ctx: StepContext) -> None:
-    if ctx.repo.failures >= MAX_DENIALS:
-        reason = GitHubRefused("let me read the repository", str(denial))
-        for entry in await active_entries(ctx.db, ctx.repo.id):
-            if entry.is_active:  # a stack stops together
-                await fail(ctx, entry, [reason])
+    reason = GitHubRefused("let me read the repository", str(denial))
+    for entry in await active_entries(ctx.db, ctx.repo.id):
+        if entry.is_active:  # a stack stops together
+            await fail(ctx, entry, [reason])
 
 
-async def _advance_queues(cycle: Cycle) -> list[Exception | None]:
-    advanced = set()
+async def _advance_queues(steps: _Steps) -> None:
+    cycle, advanced = steps.cycle, set()
 
-    async def advance_one(branch: str, ctx: StepContext) -> None:
+    async def advance(branch: str, cleans_up: bool, ctx: StepContext) -> None:
         changed = await changed_commits(ctx)
-        line = await reconcile_queue(
+        queue = await reconcile_queue(
             ctx, branch, {commit: row.checks for commit, row in changed.items()}
         )
-        advanced.add(branch)  # trouble with tidying up holds nobody up
-        await retire_spent_runs(line)
+        advanced.add(branch)
+        if cleans_up:
+            await retire_spent_runs(queue)
 
     async def mark_judged(ctx: StepContext) -> None:
         for row in (await changed_commits(ctx)).values():
             row.changed = False
 
     branches = await within(cycle, _busy_branches)
-    troubles = [await attempt(cycle, partial(advance_one, branch)) for branch in branches]
-    for branch, error in zip(branches, troubles, strict=True):
-        if error and branch not in advanced:
-            await attempt(cycle, partial(note_stall, branch, failure_of(error)))
-    if branches and not any(troubles):
+    for name in list(steps.retries):
+        if name != SWEEP and name.partition(" ")[2] not in branches:
+            del steps.retries[name]
+    for branch in branches:
+        name, cleanup = f"queue {branch}", f"cleanup {branch}"
+        if steps.is_due(name):
+            cleans_up = steps.is_due(cleanup)
+            error = await attempt(cycle, partial(advance, branch, cleans_up))
+            steps.note(name, None if branch in advanced else error)
+            if branch in advanced and (cleans_up or error):  # a failed cleanup holds nobody up
+                steps.note(cleanup, error)
+        if name in steps.retries:
+            await steps.explain(name, branch)
+        if cleanup in steps.retries and branch not in advanced:  # it now waits for the pass
+            del steps.retries[cleanup]
+    if branches and len(advanced) == len(branches):
         await within(cycle, mark_judged)
-    return troubles
 
 
 async def _busy_branches(ctx: StepContext) -> list[str]:
@@ -107,21 +153,22 @@ async def _busy_branches(ctx: StepContext) -> list[str]:
     return sorted(await ctx.db.scalars(union(entries, runs)))
 
 
-async def _leave(troubles: list[Exception], ctx: StepContext) -> None:
+async def _finish(steps: _Steps, stuck: list[Retry], ctx: StepContext) -> None:
+    """Store what is failing, and when the next cycle is due."""
     repo, cycle, now = ctx.repo, ctx.cycle, ctx.now()
-    repo.failures = repo.failures + 1 if troubles else 0
-    repo.trouble = describe(troubles[0]) if troubles else None
-    if await _busy_branches(ctx):
+    if repo.id not in ctx.services.caught_up:  # the queues wait for the sweep, and so do these
+        for name in steps.retries.keys() - {SWEEP}:
+            del steps.retries[name]
+    retries = [*steps.retries.values(), *stuck]
+    repo.retries = dict(steps.retries) or None
+    repo.failures = repo.failures + cycle.has_failed if retries else 0
+    repo.trouble = retries[0].failure.cause if retries else None
+    for retry in retries:
+        cycle.wake_at(retry.at)
+    if SWEEP not in steps.retries and await _busy_branches(ctx):
         cycle.wake_at(repo.swept_at + ctx.services.settings.sweep_seconds)
     if cycle.commands_found:
         cycle.wake_at(now)
-    if troubles:
-        retry_at = min(
-            retry_time(trouble) or now + backoff(repo.failures, 30) for trouble in troubles
-        )
-        cycle.due_at = (
-            retry_at if cycle.due_at is None or cycle.due_at <= now else min(cycle.due_at, retry_at)
-        )
     if cycle.moved and repo.failures.bit_count() <= 1:  # at ever longer intervals
         request_cycle(ctx.db, NO_REPOSITORY, now)
     repo.due_at = cycle.due_at

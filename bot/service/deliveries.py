@@ -15,14 +15,16 @@ from bot.github.events import Event
 from bot.lookups.blocks import issues_changed
 from bot.lookups.pulls import note_commands, observe
 from bot.queue.transitions import wake_tasks
-from bot.service.steps import attempt, describe, within
+from bot.service.steps import attempt, within
 from bot.step.context import Cycle, StepContext
-from bot.step.errors import TRANSIENT_ERRORS
+from bot.step.errors import TRANSIENT_ERRORS, failure_of
+from bot.store.queries import pending_requests
 from bot.store.queue_tables import ACTIVE, Entry, Queue, Run
 from bot.store.tables import CommitChecks, Delivery
 
 BATCH = 2000
 SWEEP = "sweep"  # the scan's own event
+RELISTED = "relisted"  # the repository is back, or has a new name: what failed may now work
 # The other actions change nothing that the gate looks at.
 RECHECK_ACTIONS = {"synchronize", "edited", "closed", "converted_to_draft", "labeled", "unlabeled"}
 
@@ -49,6 +51,10 @@ async def absorb(ctx: StepContext, deliveries: Sequence[Stored]) -> None:
             await issues_changed(ctx)
         elif name == SWEEP:
             ctx.repo.sweep_wanted = True
+        elif name == RELISTED:
+            ctx.repo.sweep_wanted, ctx.repo.retries = True, None
+            for request in await pending_requests(ctx.db, ctx.repo.id):
+                request.retry = None
         elif name == "push" and event.ref.startswith("refs/heads/"):
             await _branch_moved(ctx, event.ref.removeprefix("refs/heads/"), event.after)
         else:
@@ -82,7 +88,7 @@ async def process_batch(
     if isinstance(error, TRANSIENT_ERRORS):
         raise error  # the batch stays, and is taken again
     if len(batch) == 1:
-        return await within(cycle, partial(_set_aside, batch[0], describe(error)))
+        return await within(cycle, partial(_set_aside, batch[0], failure_of(error).cause))
     half = len(batch) // 2
     await process_batch(cycle, batch[:half], take)
     await process_batch(cycle, batch[half:], take)

@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.facts import Repository
 from bot.github.app import Installed
 from bot.github.errors import Refused, Unavailable
-from bot.service.deliveries import SWEEP
+from bot.service.deliveries import RELISTED
 from bot.service.installation_events import Announcements, announcements
 from bot.step.context import Services
 from bot.store.inbox import request_cycle
@@ -62,7 +62,7 @@ async def list_repositories(services: Services, db: AsyncSession) -> Announcemen
         if repo is None:
             db.add(repo := Repo(id=found.id, since=since, swept_through=since))
         elif not repo.active or repo.full_name != found.full_name:
-            request_cycle(db, repo.id, now, SWEEP)
+            request_cycle(db, repo.id, now, RELISTED)
         if removal := removals.get(repo.id):
             await db.delete(removal)
             if repo.id not in busy:  # a merge that outlived the gap must still hear a `cancel`

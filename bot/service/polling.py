@@ -13,6 +13,7 @@ from bot.github.polling import poll_digest
 from bot.lifecycle.runs import Pushing
 from bot.service.deliveries import SWEEP
 from bot.step.context import Services
+from bot.step.retries import Retries
 from bot.store.inbox import request_cycle
 from bot.store.queue_tables import Entry, Run
 from bot.store.replica_tables import Poll
@@ -29,7 +30,7 @@ async def poll_interval(services: Services, db: AsyncSession) -> float:
     return max(min(POLL_SECONDS, services.settings.sweep_seconds), served * SECONDS_A_REPOSITORY)
 
 
-async def poll(services: Services, db: AsyncSession) -> None:
+async def poll(services: Services, db: AsyncSession, retries: Retries[str]) -> None:
     awaited: dict[int, list[str]] = defaultdict(list)
     heads = select(Entry.repo_id, Entry.head).where(Entry.state == "checking")
     in_ci = ~Run.retired, Run.state == "running", Run.phase != Pushing()
@@ -38,12 +39,16 @@ async def poll(services: Services, db: AsyncSession) -> None:
         awaited[repo_id].append(commit)
     polls = {row.repo_id: row for row in await db.scalars(select(Poll))}
     for repo in await db.scalars(select(Repo).where(Repo.active, ~Repo.sweep_wanted)):
+        if not retries.is_due(key := f"repository {repo.id}", services.clock()):
+            continue
         api = services.github.installation(repo.installation_id)
         try:
             digest = await poll_digest(api, repo.full_name, sorted(awaited[repo.id])[:MAX_COMMITS])
         except (Unavailable, Refused) as error:
             log.warning("repository not polled", repository=repo.full_name, why=str(error))
+            retries.note(key, error, services.clock())
             continue
+        retries.note(key, None, services.clock())
         last = polls.get(repo.id) or Poll(repo_id=repo.id)
         if last.digest != digest:
             last.digest = digest

@@ -1,4 +1,4 @@
-"""Looks over the whole App: which repositories it serves, and which idle ones have stirred."""
+"""Looks over the whole App: which repositories it serves, and which idle ones have changed."""
 
 from __future__ import annotations
 
@@ -18,6 +18,7 @@ from bot.service.listing import LISTED, list_repositories, unlisted_marks
 from bot.service.polling import POLL_SECONDS, poll, poll_interval
 from bot.service.sweep import OVERLAP
 from bot.step.context import Services
+from bot.step.retries import Retries
 from bot.store.inbox import request_cycle
 from bot.store.marks import mark
 from bot.store.queue_tables import ACTIVE, Entry
@@ -43,11 +44,16 @@ class InstallationScan:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._ask_about_webhook_at = 0.0
+        self._retries = Retries[str]()
+        self._has_checked = False  # the idle repositories, since the start
         self.has_run = False
         self.is_polling = False
 
+    def may_list(self, now: float) -> bool:
+        return self._retries.is_due(LISTED, now)
+
     async def run(self, db: AsyncSession) -> float:
-        """Gives the time of the next round."""
+        """Do the parts that are due; one that fails stops no other. Gives the next round's time."""
         services, now = self._services, self._services.clock()
         every = services.settings.sweep_seconds
         await services.github.identity()
@@ -56,25 +62,30 @@ class InstallationScan:
         poll_every = await poll_interval(services, db) if self.is_polling else math.inf
         is_due, must_poll = now >= scanned.at + every, now >= polled.at + poll_every
 
-        await self._list(db, wanted=must_poll or (is_due and await _listing_is_owed(db, now)))
+        if self.may_list(now):
+            await self._list(db, wanted=must_poll or (is_due and await _listing_is_owed(db, now)))
         if must_poll:
-            await poll(services, db)
+            await poll(services, db, self._retries)
             polled.at = now
-        if is_due or not self.has_run:
-            await _wake_stirred(services, db, scanned.at if self.has_run else 0)
+        if not self._has_checked:
+            await _wake_busy(db, now)
+        if is_due or not self._has_checked:
+            await _wake_changed(services, db, scanned.at if self._has_checked else 0, self._retries)
             scanned.at = now
         await db.commit()
-        self.has_run = True
-        return min(scanned.at + every, polled.at + poll_every)
+        self._has_checked = True
+        relist_at = self._retries[LISTED].at if LISTED in self._retries else math.inf
+        return min(scanned.at + every, polled.at + poll_every, relist_at)
 
     async def _choose_mode(self, now: float) -> None:
-        if now < self._ask_about_webhook_at:
+        if now < self._ask_about_webhook_at or not self._retries.is_due("mode", now):
             return
         try:
             is_polling = not await self._services.github.has_webhook()
         except (Unavailable, Refused) as error:
             log.warning("webhook settings not read", why=str(error))
-            return
+            return self._retries.note("mode", error, now)
+        self._retries.note("mode", None, now)
         if is_polling and not self.is_polling:
             log.warning("polling GitHub, since the App has no webhook URL", seconds=POLL_SECONDS)
         elif self.is_polling and not is_polling:
@@ -85,25 +96,44 @@ class InstallationScan:
     async def _list(self, db: AsyncSession, *, wanted: bool) -> None:
         services, listed = self._services, await db.get_one(Mark, LISTED)
         news = await installation_events.new_deliveries(db)
-        if wanted or news or not self.has_run or services.clock() >= listed.at + LIST_EVERY:
-            if NO_REPOSITORY in news.values():
-                services.github.forget_installation_tokens()  # they hold the old permissions
+        is_owed = not self.has_run or LISTED in self._retries
+        if not (wanted or news or is_owed or services.clock() >= listed.at + LIST_EVERY):
+            return
+        if NO_REPOSITORY in news.values():
+            services.github.forget_installation_tokens()  # they hold the old permissions
+        try:
             heard = await list_repositories(services, db)
-            await installation_events.resolve(db, list(news), heard)
-            await db.commit()
+        except (Unavailable, Refused) as error:
+            log.warning("repositories not listed", why=str(error))
+            return self._retries.note(LISTED, error, services.clock())
+        await installation_events.resolve(db, list(news), heard)
+        await db.commit()
+        self._retries.note(LISTED, None, services.clock())
+        self.has_run = True
 
 
 async def _listing_is_owed(db: AsyncSession, now: float) -> bool:
     return bool(await unlisted_marks(db)) or await installation_events.listing_may_lag(db, now)
 
 
-async def _wake_stirred(services: Services, db: AsyncSession, last_round: float) -> None:
+async def _wake_busy(db: AsyncSession, now: float) -> None:
+    """Have each queue catch up at once with the webhooks that were lost before the start."""
+    busy = select(Entry.repo_id).where(Entry.state.in_(ACTIVE))
+    for repo_id in await db.scalars(select(Repo.id).where(Repo.active, Repo.id.in_(busy))):
+        request_cycle(db, repo_id, now)
+
+
+async def _wake_changed(
+    services: Services, db: AsyncSession, last_round: float, retries: Retries[str]
+) -> None:
+    """Ask for a sweep of each idle repository whose PRs have changed."""
     now, seats = services.clock(), asyncio.Semaphore(AT_ONCE)
 
     async def check(installation: int, repos: list[Repo]) -> None:
         stretch = math.ceil(len(repos) / MAX_NODES / MAX_QUERIES)
         period = stretch * services.settings.sweep_seconds
-        if stretch > 1 and now // period == last_round // period:
+        key = f"installation {installation}"
+        if (stretch > 1 and now // period == last_round // period) or not retries.is_due(key, now):
             return
         for start in range(0, len(repos), MAX_NODES):
             group = {repo.id: repo for repo in repos[start : start + MAX_NODES]}
@@ -114,12 +144,13 @@ async def _wake_stirred(services: Services, db: AsyncSession, last_round: float)
                     )
             except (Unavailable, Refused) as error:
                 log.warning("repositories not checked", installation=installation, why=str(error))
-                return
+                return retries.note(key, error, now)
             for repo_id in group.keys() & found.keys():
                 repo, activity = group[repo_id], found[repo_id]
                 repo.private = activity.private
                 if needs_sweep(repo, activity.changed_at, now):
                     request_cycle(db, repo_id, now, SWEEP)
+        retries.note(key, None, now)
 
     busy = select(Entry.repo_id).where(Entry.state.in_(ACTIVE))
     idle: dict[int, list[Repo]] = defaultdict(list)

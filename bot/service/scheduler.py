@@ -19,9 +19,10 @@ from bot.service.pruning import prune
 from bot.service.removal import close_out
 from bot.service.scan import InstallationScan
 from bot.service.steps import FATAL, within
-from bot.step.context import Cycle, Lane, Services, backoff
+from bot.step.context import Cycle, Lane, Services
 from bot.step.errors import TRANSIENT_ERRORS
-from bot.store.agenda import due_cycles, standing
+from bot.step.retries import Retries
+from bot.store.agenda import due_cycles, repo_status
 from bot.store.listening import listen
 from bot.store.locks import try_lock
 from bot.store.tables import NO_REPOSITORY
@@ -50,8 +51,8 @@ class Scheduler:
         self._stopping = False
         self._tasks: dict[Job, asyncio.Task[None]] = {}
         self._seats = {lane: asyncio.Semaphore(most) for lane, most in AT_ONCE.items()}
-        self._failures: dict[Job, int] = {}
-        self._not_before: dict[Job, float] = {}
+        self._retries = Retries[Job]()
+        self._locked_until: dict[Job, float] = {}  # another replica is at these
         upkeep_at = self._started_at + UPKEEP_AFTER
         self._duties: dict[Job, float] = {SCAN: 0, PRUNE: upkeep_at, TIDY: upkeep_at}
         if services.database.is_shared:
@@ -99,14 +100,15 @@ class Scheduler:
             await asyncio.sleep(LULL_SECONDS)
 
     async def start_due(self) -> bool:
-        """Whether any work is now under way."""
+        """Start the jobs that are due. Gives whether any work is now under way."""
         if self._stopping:
             return False
+        await self._services.github.confirm_time()
         # A job that ends during the query may have done what the query saw.
         under_way = set(self._tasks)
         due, now = await self._due(), self._services.clock()
         for job in due - under_way - self._tasks.keys():
-            if now >= self._not_before.get(job, 0):
+            if now >= self._locked_until.get(job, 0) and self._retries.is_due(job, now):
                 self._tasks[job] = asyncio.create_task(self._guard(job))
         return bool(under_way or self._tasks)
 
@@ -131,18 +133,21 @@ class Scheduler:
         async with self._services.database.session() as db:
             cycles = await due_cycles(db, now)
         duties = {duty for duty, at in self._duties.items() if now >= at}
-        return duties | {(repo, lane) if known else SCAN for repo, lane, known in cycles}
+        if not self._services.github.clock.is_confirmed:  # what is deleted cannot be put right
+            duties.discard(PRUNE)
+        if self._scan.may_list(now) and not all(known for _, _, known in cycles):
+            duties.add(SCAN)
+        return duties | {(repo, lane) for repo, lane, known in cycles if known}
 
     async def _guard(self, job: Job) -> None:
         clock = self._services.clock
-        self._not_before.pop(job, None)
+        self._locked_until.pop(job, None)
         try:
-            if not await self._do(job):  # another replica is at it
-                self._not_before[job] = clock() + POLL_SECONDS
-            self._failures.pop(job, None)
+            if not await self._do(job):
+                self._locked_until[job] = clock() + POLL_SECONDS
+            self._retries.note(job, None, clock())
         except Exception as error:
-            self._failures[job] = self._failures.get(job, 0) + 1
-            self._not_before[job] = clock() + backoff(self._failures[job], 10)
+            self._retries.note(job, error, clock())
             is_fault = not isinstance(error, TRANSIENT_ERRORS + FATAL)
             log.error("cycle failed", job=job[1], why=str(error), exc_info=is_fault)
         finally:
@@ -177,7 +182,7 @@ class Scheduler:
             if lock.changed_hands:
                 services.cache.forget(repo_id)
             async with lock.session() as db:
-                repo = await standing(db, repo_id)
+                repo = await repo_status(db, repo_id)
                 if lock.changed_hands:  # the last holder may have done it all just now
                     due = await due_cycles(db, services.clock(), repo_id)
                     if (repo_id, lane, True) not in due:

@@ -24,7 +24,7 @@ FATAL = (LockLost, OperationalError, InterfaceError, OSError)
 
 
 async def within(cycle: Cycle, step: Callable[[StepContext], Awaitable[T]]) -> T:
-    """What the step has not recorded is rolled back if it raises."""
+    """Run a step in a session of its own. If it raises, what it has not committed is undone."""
     async with cycle.lock.session() as db:
         repo, cycle.repo = cycle.repo or await db.get_one(Repo, cycle.repo_id), None
         db.add(repo)
@@ -37,6 +37,8 @@ async def within(cycle: Cycle, step: Callable[[StepContext], Awaitable[T]]) -> T
 async def attempt(
     cycle: Cycle, step: Callable[[StepContext], Awaitable[object]]
 ) -> Exception | None:
+    """Run a step, and give its error instead of raising it."""
+
     async def guarded(ctx: StepContext) -> None:
         try:
             await step(ctx)
@@ -50,7 +52,7 @@ async def attempt(
     except FATAL:
         raise
     except TRANSIENT_ERRORS as error:
-        log.warning("step put off", why=str(error))
+        log.warning("step deferred", why=str(error))
         cycle.moved |= isinstance(error, Moved)
         if isinstance(error, NameTaken):
             await within(cycle, _note_lost_name)
@@ -70,12 +72,3 @@ async def _note_lost_name(ctx: StepContext) -> None:
         ctx.repo.lost_name = ctx.repo.full_name
         request_cycle(ctx.db, NO_REPOSITORY, ctx.now())
         request_cycle(ctx.db, ctx.repo.id, ctx.now())
-
-
-def describe(error: Exception) -> str:
-    """Only the bot's own texts are safe to show; another exception could quote anything."""
-    return (
-        str(error)
-        if isinstance(error, TRANSIENT_ERRORS)
-        else f"an internal error ({type(error).__name__})"
-    )

@@ -1,4 +1,4 @@
-"""Sends the comments and runs the tasks that are due, and puts off those that fail."""
+"""Sends the comments and runs the tasks that are due, and defers those that fail."""
 
 from __future__ import annotations
 
@@ -8,12 +8,13 @@ import structlog
 from sqlalchemy import select
 
 from bot.github.errors import Denied, Unavailable
+from bot.lifecycle.retry import after_failure
 from bot.messages import usage
-from bot.service.steps import attempt, describe, within
+from bot.service.steps import attempt, within
 from bot.service.task_handlers import TASKS
 from bot.step import outbox
 from bot.step.context import Cycle, StepContext, TaskHandler
-from bot.step.errors import retry_time
+from bot.step.errors import failure_of
 from bot.store.tables import OutboxComment, Request, Task
 
 HANDLERS: dict[str, TaskHandler] = {**TASKS, outbox.RECHECK: outbox.recheck}
@@ -38,7 +39,8 @@ async def send_comments(cycle: Cycle, *, urgent_only: bool = False) -> None:
     async def send(comment_id: int, ctx: StepContext) -> None:
         comment = await ctx.db.get_one(OutboxComment, comment_id)
         structlog.contextvars.bind_contextvars(pr=comment.number)
-        await outbox.send(ctx, comment)
+        if not _keeps_waiting(comment, ctx.now()):
+            await outbox.send(ctx, comment)
 
     for comment_id in await within(cycle, due):
         if error := await attempt(cycle, partial(send, comment_id)):
@@ -55,32 +57,43 @@ async def run_tasks(cycle: Cycle) -> None:
     async def run(task_id: int, ctx: StepContext) -> None:
         task = await ctx.db.get_one(Task, task_id)
         structlog.contextvars.bind_contextvars(pr=task.number or None, task=task.kind)
+        if _keeps_waiting(task, ctx.now()):
+            return
         if (again := await HANDLERS[task.kind](ctx, task)) is None:
             await ctx.db.delete(task)
         else:
-            task.due_at = again
+            task.due_at, task.retry = again, None
 
     for task_id in await within(cycle, due):
         if error := await attempt(cycle, partial(run, task_id)):
             await within(cycle, partial(_defer, Task, task_id, error))
 
 
+def _keeps_waiting(row: OutboxComment | Task, now: float) -> bool:
+    """Put back a failing row that was woken early. One that a limit held may now rank higher."""
+    if row.retry is None or row.retry.failure.not_before or row.retry.is_due(now):
+        return False
+    row.due_at = row.retry.at
+    return True
+
+
 async def _defer(
     table: type[OutboxComment] | type[Task], row_id: int, error: Exception, ctx: StepContext
 ) -> None:
+    """Set the time of the next attempt, or give up and say so."""
     row = await ctx.db.get(table, row_id)
     assert isinstance(row, OutboxComment | Task)
-    waited = ctx.now() - row.at
+    retry = after_failure(row.retry, failure_of(error), ctx.now())
     is_awaited = isinstance(row, Task) and "request" in row.details
     is_denied = is_awaited and isinstance(error, Denied)
-    if is_denied or (waited > GIVE_UP_AFTER and not isinstance(error, Unavailable)):
+    if is_denied or (retry.duration > GIVE_UP_AFTER and not isinstance(error, Unavailable)):
         what = row.kind if isinstance(row, Task) else "comment"
-        ctx.audit(ctx.handle, f"{what} set aside", row.number, None, describe(error))
+        ctx.audit(ctx.handle, f"{what} set aside", row.number, None, retry.failure.cause)
         if isinstance(row, Task) and is_awaited:
             request = await ctx.db.get_one(Request, row.details["request"])
             wording = usage.gave_up if is_denied else usage.left_unfinished
-            told = wording(type(request.command).__name__, describe(error))
+            told = wording(type(request.command).__name__, retry.failure.cause)
             await outbox.say(ctx, request.number, f"task {row.id}", told)
         await ctx.db.delete(row)
     else:
-        row.due_at = retry_time(error) or ctx.now() + min(max(1, waited / 2), 300)
+        row.due_at, row.retry = retry.at, retry

@@ -69,6 +69,8 @@ class Cycle:
     began: int  # the cache's mark
     due_at: float | None = None
     commands_found: bool = False  # since pending ones were last listed
+    accepted_command: bool = False
+    has_failed: bool = False  # in some step that the cycle retries
     repo: Repo | None = None  # as the last step left it
     moved: bool = False  # the repository is not where the bot thought
 
@@ -158,10 +160,6 @@ class StepContext:
 
 def mirror_path(settings: Settings, repo_id: int) -> Path:
     return settings.data_dir.absolute() / "mirrors" / f"{repo_id}.git"
-
-
-def backoff(attempts: int, most: float = 60) -> float:
-    return min(most, 2.0 ** min(attempts - 1, 20))
 
 
 # A task may answer with a time at which it is to be run again.

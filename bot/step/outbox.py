@@ -6,9 +6,12 @@ import secrets
 
 from sqlalchemy import select
 
-from bot.github.errors import NotFound
+from bot.github.budget import Priority
+from bot.github.errors import NotFound, Postponed
+from bot.messages import usage
 from bot.messages.text import fit
 from bot.step.context import StepContext
+from bot.store.queries import latest_entry
 from bot.store.tables import OutboxComment, Task
 
 RECHECK = "recheck comment"
@@ -34,25 +37,50 @@ async def say(ctx: StepContext, number: int, key: str, body: str, *, urgent: boo
 
 
 async def send(ctx: StepContext, comment: OutboxComment) -> None:
-    body, in_doubt = _text(comment), comment.attempts > 0
-    ctx.github.check_write_budget(urgent=comment.urgent)
+    """Post or edit the comment. If writes are short, a merge's status comment says so."""
+    in_doubt, has_warned = comment.attempts > 0, comment.warns_of_delay
+    warns = ctx.github.is_short_of_writes and await _is_live_status(ctx, comment)
+    priority = Priority.NOTICE if warns and not has_warned else _priority(comment)
+    ctx.github.check_write_budget(priority)
     if comment.comment_id is None and in_doubt:
         await _keep_one(ctx, comment)
     comment.attempts += 1
     await ctx.record()
-    if comment.comment_id is not None:
-        try:
-            await ctx.github.edit_comment(comment.comment_id, body, urgent=comment.urgent)
-        except NotFound:  # somebody deleted it
-            comment.comment_id = None
-            await ctx.record()
-    if comment.comment_id is None:
-        comment.comment_id = await ctx.github.comment(comment.number, body, urgent=comment.urgent)
-    comment.due_at, comment.attempts = None, 0
+    try:
+        await _write(ctx, comment, _text(comment, warns), priority)
+    except Postponed:  # nothing is left in doubt
+        comment.attempts -= 1
+        await ctx.db.commit()
+        raise
+    comment.due_at, comment.attempts, comment.retry = None, 0, None
+    comment.warns_of_delay = warns
     if in_doubt:
         ctx.add_task(
             RECHECK, comment.number, lane=ctx.cycle.lane, delay=FIRST_RECHECK, note=comment.id
         )
+
+
+async def _write(ctx: StepContext, comment: OutboxComment, body: str, priority: Priority) -> None:
+    if comment.comment_id is not None:
+        try:
+            return await ctx.github.edit_comment(comment.comment_id, body, priority)
+        except NotFound:  # somebody deleted it
+            comment.comment_id = None
+            await ctx.record()
+    comment.comment_id = await ctx.github.comment(comment.number, body, priority)
+
+
+def _priority(comment: OutboxComment) -> Priority:
+    if not comment.urgent:
+        return Priority.ROUTINE
+    if comment.comment_id is not None:
+        return Priority.RESULT
+    return Priority.ANSWER if comment.key.startswith("request ") else Priority.NOTICE
+
+
+async def _is_live_status(ctx: StepContext, comment: OutboxComment) -> bool:
+    entry = await latest_entry(ctx.db, ctx.repo.id, comment.number)
+    return entry is not None and entry.is_active and comment.key == f"entry {entry.id}"
 
 
 async def recheck(ctx: StepContext, task: Task) -> float | None:
@@ -61,18 +89,20 @@ async def recheck(ctx: StepContext, task: Task) -> float | None:
     if comment is None:
         return None
     shown = await _keep_one(ctx, comment)
-    if comment.due_at is None and shown is not None and shown.split() != _text(comment).split():
+    wanted = _text(comment, comment.warns_of_delay)
+    if comment.due_at is None and shown is not None and shown.split() != wanted.split():
         comment.due_at, comment.urgent = ctx.now(), False
     waited = ctx.now() - task.at
     return ctx.now() + max(FIRST_RECHECK, 3 * waited) if waited < LAST_RECHECK else None
 
 
-def _text(comment: OutboxComment) -> str:
-    return fit(f"{comment.marker}\n{comment.body}")
+def _text(comment: OutboxComment, warns: bool) -> str:
+    warning = f"\n\n{usage.SHORT_OF_WRITES}" * warns
+    return fit(f"{comment.marker}\n{comment.body}{warning}")
 
 
 async def _keep_one(ctx: StepContext, comment: OutboxComment) -> str | None:
-    """Find the note's comment, and delete its doubles. Gives the text that it shows."""
+    """Find the comment on GitHub, and delete its doubles. Gives the text that it shows."""
     comments = await ctx.github.own_comments(comment.number)
     posted = [
         comment_id for comment_id, body in comments.items() if body.startswith(comment.marker)

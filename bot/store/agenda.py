@@ -12,7 +12,7 @@ from bot.store.replica_tables import Removal
 from bot.store.tables import Delivery, OutboxComment, Repo, Task
 
 
-class Standing(NamedTuple):
+class RepoStatus(NamedTuple):
     full_name: str
     swept_at: float
     has_neighbours: bool  # it shares its installation's limits
@@ -40,7 +40,7 @@ _jobs = union(
 ).subquery()
 _DUE = select(_jobs, select(Repo.id).where(Repo.id == _jobs.c[0]).exists())
 _DUE_IN_ONE = _DUE.where(_jobs.c[0] == _REPO)
-_STANDING = select(
+_STATUS = select(
     Repo.full_name,
     Repo.swept_at,
     select(_other.id)
@@ -59,5 +59,5 @@ async def due_cycles(
     return {(row[0], row[1], row[2]) for row in rows}
 
 
-async def standing(db: AsyncSession, repo_id: int) -> Standing:
-    return Standing(*(await db.execute(_STANDING, {"repo_id": repo_id})).one())
+async def repo_status(db: AsyncSession, repo_id: int) -> RepoStatus:
+    return RepoStatus(*(await db.execute(_STATUS, {"repo_id": repo_id})).one())

@@ -19,7 +19,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine, AsyncSession, create_async_engin
 from bot.errors import UserError
 from bot.store.base import Table
 
-HEAD = "0006"  # the newest migration; knowing it saves loading Alembic at every start
+HEAD = "0007"  # the newest migration; knowing it saves loading Alembic at every start
 APPLICATION = "trunkline"
 OLDEST = {
     "postgresql": ("PostgreSQL 14", (14,)),  # the first that can end an idle session
@@ -28,7 +28,7 @@ OLDEST = {
 # Nothing is written before `commit`, so no write lock is held while GitHub is awaited.
 SESSION: dict[str, Any] = {"autoflush": False, "expire_on_commit": False}
 # Classes of SQLSTATE: connection, read-only standby, deadlock, full disk, shutdown, I/O.
-SERVER_TROUBLE = ("08", "25", "40", "53", "57", "58")
+SERVER_ERRORS = ("08", "25", "40", "53", "57", "58")
 MALFORMED = "TRUNKLINE_DATABASE_URL is malformed. Percent-encode any of @:/?# in its password."
 
 
@@ -122,9 +122,9 @@ def _postgresql(url: str) -> AsyncEngine:
 
 
 def _as_operational(context: ExceptionContext) -> Exception | None:
-    """The server's own trouble must not pass for a fault of whatever step met it."""
+    """Raise the server's own errors as such: they are no fault of the step that met them."""
     error = context.original_exception
-    if not context.is_pre_ping and str(getattr(error, "sqlstate", "")).startswith(SERVER_TROUBLE):
+    if not context.is_pre_ping and str(getattr(error, "sqlstate", "")).startswith(SERVER_ERRORS):
         return OperationalError(None, None, error)
     return None
 

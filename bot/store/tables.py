@@ -11,6 +11,7 @@ from sqlalchemy.orm import Mapped, mapped_column
 from bot.commands.model import Command
 from bot.facts import Check, User
 from bot.gate.testing import Proof
+from bot.lifecycle.retry import Retry
 from bot.store.base import NEVER_REUSE_IDS, Key, Packed, Serial, Table
 
 NO_REPOSITORY = 0  # deliveries that concern the App as a whole
@@ -47,7 +48,8 @@ class Repo(Table):
     ready_needed_at: Mapped[float | None]  # when CI last started only once a candidate was ready
     proofs: Mapped[dict[str, Proof] | None] = mapped_column(Packed(dict[str, Proof]))  # by job
     trouble: Mapped[str | None]  # why the last cycle could not finish
-    failures: Mapped[int] = mapped_column(default=0)
+    failures: Mapped[int] = mapped_column(default=0)  # cycles with an error since all last worked
+    retries: Mapped[dict[str, Retry] | None] = mapped_column(Packed(dict[str, Retry]))  # by step
 
 
 class Delivery(Table):
@@ -88,7 +90,8 @@ class Request(Table):
     reviewed: Mapped[str | None]
     outcome: Mapped[str | None]
     failing_since: Mapped[float | None]
-    attempts: Mapped[int] = mapped_column(default=0)
+    attempts: Mapped[int] = mapped_column(default=0)  # those that waiting will not mend
+    retry: Mapped[Retry | None] = mapped_column(Packed(Retry))  # shared by its PR's commands
 
     @property
     def order(self) -> tuple[float, int]:
@@ -111,7 +114,7 @@ class Observation(Table):
 
 
 class CommitChecks(Table):
-    """The checks of a commit that the bot watches, as last read and hinted at since."""
+    """The checks of a commit that the bot watches, as last read, with webhooks since."""
 
     __tablename__ = "commit_checks"
     __table_args__ = (Index(None, "repo_id", "changed"),)
@@ -140,7 +143,9 @@ class OutboxComment(Table):
     at: Mapped[float]
     due_at: Mapped[float | None]  # None once GitHub shows this body
     comment_id: Mapped[int | None]
-    attempts: Mapped[int] = mapped_column(default=0)
+    attempts: Mapped[int] = mapped_column(default=0)  # writes whose fate is not known
+    retry: Mapped[Retry | None] = mapped_column(Packed(Retry))
+    warns_of_delay: Mapped[bool] = mapped_column(default=False)  # as GitHub shows it
 
 
 class Task(Table):
@@ -157,6 +162,7 @@ class Task(Table):
     details: Mapped[dict[str, Any]] = mapped_column(Packed(dict[str, Any]))
     at: Mapped[float]
     due_at: Mapped[float]
+    retry: Mapped[Retry | None] = mapped_column(Packed(Retry))
 
 
 class Audit(Table):

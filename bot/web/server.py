@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from filelock import FileLock, Timeout
 
 from bot.facts import Clock
@@ -25,6 +26,8 @@ from bot.web.metrics import Metrics
 from bot.web.probes import add_probes
 from bot.web.webhook import MAX_BYTES, Webhook
 
+TIME_CHECK_SECONDS = 3  # GitHub waits ten for the answer to a webhook
+
 
 @dataclass(frozen=True)
 class Server:
@@ -40,6 +43,7 @@ async def open_server(settings: Settings, clock: Clock = time.time) -> AsyncIter
     async with AsyncExitStack() as stack:
         github = GitHubApp(settings, clock)
         stack.enter_context(closing(github.transport))
+        clock = github.clock
         try:
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             stack.enter_context(FileLock(settings.data_dir / "serve.lock", timeout=0))
@@ -48,12 +52,19 @@ async def open_server(settings: Settings, clock: Clock = time.time) -> AsyncIter
         except OSError as error:
             raise SettingsError(f"TRUNKLINE_DATA_DIR cannot be written: {error}") from error
         database = await stack.enter_async_context(open_database(settings.database))
+        await github.confirm_time(TIME_CHECK_SECONDS)
         services = Services(settings, database, github, clock, Cache(clock))
         await remember_first_start(services)
         scheduler = Scheduler(services)
         stack.push_async_callback(scheduler.stop)
 
-        app = web.Application(client_max_size=MAX_BYTES)
+        @web.middleware
+        async def on_time(request: web.Request, handler: Handler) -> web.StreamResponse:
+            if request.path != "/healthz":
+                await github.confirm_time(TIME_CHECK_SECONDS)
+            return await handler(request)
+
+        app = web.Application(client_max_size=MAX_BYTES, middlewares=[on_time])
         webhook = Webhook(secret, Inbox(database), clock, scheduler.wake)
         metrics = Metrics(database, clock)
         app.router.add_post("/webhook", metrics.counting(webhook.receive))

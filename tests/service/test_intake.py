@@ -184,4 +184,4 @@ async def test_a_server_that_is_told_to_stop_finishes_its_visit(github, repo, tm
         if server.returncode is None:
             server.kill()
     with closing(sqlite3.connect(tmp_path / "bot" / "trunkline.sqlite")) as db:
-        assert db.execute("SELECT count(comment_id) FROM notes").fetchone() == (1,)
+        assert db.execute("SELECT count(comment_id) FROM outbox").fetchone() == (1,)

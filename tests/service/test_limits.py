@@ -3,18 +3,18 @@
 import pytest
 from sqlalchemy import select
 
-from bot.github.budget import Budget, Spender, spender
+from bot.github.budget import Budget, Priority, Spender, spender
 from bot.github.errors import Unavailable
 from bot.github.transport import Reply
 from bot.store.tables import Repo
 from tests.harness import REQUIRE_TEST, Team
 
 
-async def writes_allowed(budget, who, urgent=True):
+async def writes_allowed(budget, who, priority=Priority.LANDING):
     spender.set(who)
     for count in range(1000):
         try:
-            await budget.spend_write(urgent=urgent)
+            await budget.spend_write(priority)
         except Unavailable:
             return count
     raise AssertionError("there is no limit")
@@ -22,7 +22,7 @@ async def writes_allowed(budget, who, urgent=True):
 
 async def test_edits_get_half_the_writes_and_no_repository_gets_the_last_fifth(clock):
     budget, busy, quiet = Budget(clock, 80, 100), Spender(1, True), Spender(2, True)
-    assert await writes_allowed(budget, busy, urgent=False) == 40
+    assert await writes_allowed(budget, busy, Priority.ROUTINE) == 40
     assert await writes_allowed(budget, busy) == 24
     assert await writes_allowed(budget, quiet) == 16
     clock.now += 60
@@ -41,7 +41,7 @@ def test_secondary_limits_back_off_and_recover(clock):
         waits.append(refused())
         assert refused() == waits[-1]
         with pytest.raises(Unavailable):
-            budget.check_read("graphql")
+            budget.check_request("graphql")
         clock.now += waits[-1]
         budget.answered("core", Reply(200, {}, ""))
     assert waits == [60, 120, 240, 480, 960, 960]

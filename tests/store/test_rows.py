@@ -5,7 +5,7 @@ from functools import partial
 
 from sqlalchemy import func, insert, select
 
-from bot.github.budget import Budget
+from bot.github.budget import Budget, Priority
 from bot.github.errors import Unavailable
 from bot.service.pruning import BATCH, DAY, prune
 from bot.store.database import open_database
@@ -30,7 +30,7 @@ async def test_a_burst_with_repeats_is_stored_once_and_in_order(database):
 async def test_replicas_together_stay_within_an_installations_write_budget(postgres, clock):
     async def write(budget):
         try:
-            await budget.spend_write(urgent=True)
+            await budget.spend_write(Priority.LANDING)
         except Unavailable:
             return False
         return True

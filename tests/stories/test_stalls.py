@@ -5,6 +5,7 @@ import math
 import pytest
 from sqlalchemy import func, select
 
+from bot.lifecycle.retry import MAX_DELAY
 from bot.service.commands import MAX_AT_ONCE
 from bot.store.queue_tables import Run
 from tests.harness import REQUIRE_TEST, failure, failures, progress, required_checks
@@ -31,7 +32,7 @@ async def test_pushes_that_keep_failing_are_explained_and_outlasted(team, github
         assert await db.scalar(select(func.count(Run.id))) <= 2
 
     github.faults.clear()
-    await bot.wait(30)
+    await bot.wait(MAX_DELAY)
     assert HELD_UP not in progress(pr)
     await team.run_ci()
     assert (pr.state, team.candidates()) == ("merged", [])

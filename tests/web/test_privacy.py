@@ -56,8 +56,8 @@ async def test_a_site_that_wants_a_sign_in_shows_strangers_nothing(team, clock, 
         clock.now += TRUSTED_SECONDS
         assert "Buy the rival" in (await ask("/")).text
 
+        await team.bot.wait(TRUSTED_SECONDS)
         monkeypatch.setattr(auth, "authenticate", private_mode)
-        clock.now += TRUSTED_SECONDS
         for path in paths:
             assert "demo/app" not in (await ask(path)).text
             assert "demo/app" in (await ask(path, TOKEN)).text
