@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 from bot.service.installation_events import UNSERVED
 from bot.store.base import Table
 from bot.store.housekeeping_tables import Summary
-from bot.store.marks import mark
+from bot.store.queries import mark
 from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.replica_tables import Removal, Write
 from bot.store.sessions import SIGNED_OUT

@@ -20,7 +20,7 @@ from bot.service.sweep import OVERLAP
 from bot.step.context import Services
 from bot.step.retries import Retries
 from bot.store.inbox import request_cycle
-from bot.store.marks import mark
+from bot.store.queries import mark
 from bot.store.queue_tables import ACTIVE, Entry
 from bot.store.tables import NO_REPOSITORY, Mark, Repo
 

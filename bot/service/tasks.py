@@ -7,17 +7,35 @@ from functools import partial
 import structlog
 from sqlalchemy import select
 
+from bot.actions import tasks as actions
+from bot.actions import try_run
 from bot.github.errors import Denied, Unavailable
+from bot.housekeeping import hooks as housekeeping
 from bot.lifecycle.retry import after_failure
 from bot.messages import usage
+from bot.queue import check_run, closing, red_trunk, tasks
 from bot.service.steps import attempt, within
-from bot.service.task_handlers import TASKS
 from bot.step import outbox
 from bot.step.context import Cycle, StepContext, TaskHandler
 from bot.step.errors import failure_of
 from bot.store.tables import OutboxComment, Request, Task
+from bot.summary import hooks as summary
 
-HANDLERS: dict[str, TaskHandler] = {**TASKS, outbox.RECHECK: outbox.recheck}
+HANDLERS: dict[str, TaskHandler] = {
+    outbox.RECHECK: outbox.recheck,
+    "after landing": tasks.after_landing,
+    "landing in doubt": tasks.landing_in_doubt,
+    "merge labels": tasks.merge_labels,
+    closing.CLOSE_ISSUE: closing.close_issue,
+    "retest trunk": tasks.retest_trunk,
+    "cancel ci": tasks.cancel_ci,
+    red_trunk.RERUN: red_trunk.rerun,
+    check_run.TASK: check_run.bring_up_to_date,
+    try_run.TASK: try_run.start_try,
+    **actions.TASKS,
+    **housekeeping.TASKS,
+    **summary.TASKS,
+}
 GIVE_UP_AFTER = 6 * 3600  # seconds of being refused; an outage is waited out however long it lasts
 MAX_AT_ONCE = 20  # then new commands and results get their turn
 

@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncSession
 
 from bot.commands.model import Cancel, Merge
 from bot.store.queue_tables import ACTIVE, Entry, LandingAttempt, Pause
-from bot.store.tables import Request
+from bot.store.tables import Mark, Request
 
 
 async def active_entries(db: AsyncSession, repo_id: int, branch: str | None = None) -> list[Entry]:
@@ -67,3 +67,12 @@ async def may_yet_land(db: AsyncSession, entry: Entry) -> bool:
         LandingAttempt.repo_id == entry.repo_id, LandingAttempt.branch == entry.branch
     )
     return any(entry.id in landing.commits for landing in await db.scalars(begun))
+
+
+async def mark(db: AsyncSession, name: str) -> Mark:
+    """Load a mark, or create it at 0. Only the holder of its duty's lock may ask."""
+    found = await db.get(Mark, name)
+    if found is None:
+        db.add(found := Mark(name=name, at=0))
+        await db.commit()
+    return found
