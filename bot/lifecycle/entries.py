@@ -315,7 +315,8 @@ def _judged(phase: Readable, verdict: Verdict, now: float) -> Transition:
     if verdict.waits:
         return _checking(verdict.waits), [Explain(verdict.waits), recheck]
     if isinstance(phase, Updating):
-        return replace(phase, stage="due"), [recheck]
+        is_needless = verdict.merge_plan and not verdict.merge_plan.updates_first
+        return Queued() if is_needless else replace(phase, stage="due"), [recheck]
     return Queued() if isinstance(phase, Checking) else phase, [recheck]
 
 

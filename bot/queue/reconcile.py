@@ -75,5 +75,6 @@ async def _show(queue: QueueState, hold: Reason | None) -> None:
     queue.row.hold = explain(hold, "") if hold else None
     await report(queue, hold)
     await queue.ctx.db.commit()
-    for entry in queue.active:
-        queue.ctx.wake_at(deadline(queue, entry))
+    if not isinstance(hold, Paused):  # or the deadlines would keep just ahead of the clock
+        for entry in queue.active:
+            queue.ctx.wake_at(deadline(queue, entry))

@@ -46,7 +46,7 @@ async def report(queue: QueueState, hold: why.Reason | None, only: Sequence[Entr
         for entry_id in run.entries:
             runs[entry_id].append(run)
     for entry in only or active:
-        status = _own_status(queue, entry) or _status_in_queue(
+        status = _own_status(queue, entry, hold) or _status_in_queue(
             queue, entry, hold, runs[entry.id], (places[entry], len(places))
         )
         entry.reason = status.text
@@ -71,9 +71,11 @@ async def report(queue: QueueState, hold: why.Reason | None, only: Sequence[Entr
         entry.announced, entry.eta = topic, None if eta is None else ctx.now() + eta
 
 
-def _own_status(queue: QueueState, entry: Entry) -> Status | None:
+def _own_status(queue: QueueState, entry: Entry, hold: why.Reason | None) -> Status | None:
     """What the entry itself waits for. None if it waits only for the queue."""
-    if reason := _lasting_failure(entry.phase):
+    reason = _lasting_failure(entry.phase)
+    is_stopped = isinstance(hold, why.Paused | why.MergeBlocked)  # so no write is being retried
+    if reason and not (is_stopped and isinstance(reason, why.KeepsFailing)):
         return _explained(queue, entry, reason)
     match readable(entry.phase):
         case Checking(waits):

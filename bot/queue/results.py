@@ -83,6 +83,8 @@ async def judge_run(queue: QueueState, run: Run, checks: tuple[Check, ...]) -> N
         run.policy = with_excuses(run.policy, results.failed, excused)
         results = await tally_run(queue, run, checks)
     _note_progress(queue, run, results)
+    if run.state == "passed" and not results.green(ctx.now()):  # a rerun, or a new rule
+        apply_to_run(ctx, run, StillRunning())
     if run.purpose == "canary" and run.has_checks:  # that is all it was to show
         finish(ctx, run, "cancelled")
     elif results.failed:
@@ -105,6 +107,8 @@ async def judge_run(queue: QueueState, run: Run, checks: tuple[Check, ...]) -> N
         await candidates.tell(ctx, run, merging.trunk_not_retested(queue.branch, results.missing))
     elif _tests_the_trunk(run):
         await _conclude(queue, run, ())
+    elif run.entries and queue.row.pauses_counted_to > run.started_at:
+        finish(ctx, run, "cancelled")  # the pause may have been for CI's sake, so nobody is blamed
     elif await silence.give_up(queue, run, timed_out(results, on_candidate=True)):
         pass
     elif run.purpose == "canary" or _others_cover(queue, run):

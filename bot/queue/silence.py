@@ -57,7 +57,12 @@ async def give_up(queue: QueueState, run: Run, reason: Reason) -> bool:
 
 
 def _without_checks(queue: QueueState) -> list[Run]:
-    """The entries' runs in CI that are newer than any candidate with a check, oldest first."""
+    """The entries' runs in CI that are newer than any candidate with a check, oldest first.
+
+    There are none while CI is at work on a candidate, as it may take them one at a time.
+    """
+    if any(run.has_checks for run in queue.running):
+        return []
     latest = max((run.id for run in queue.runs if run.has_checks), default=0)
     return [r for r in queue.running if r.entries and r.id > latest and r.phase == Testing()]
 

@@ -47,14 +47,15 @@ class Operator:
         return found
 
     async def pause(self, branch: str | None, reason: str, until: float | None) -> None:
-        """Pause a branch, replacing any earlier pause of it."""
+        """Pause a branch. A pause that is in force keeps its start, so all its time counts."""
+        earlier = await self._pause_in_force(branch)
         await self.db.merge(
             Pause(
                 repo_id=self.repo_id,
                 branch=branch or "",
                 reason=reason,
                 by=self.name,
-                at=self.now,
+                at=earlier.at if earlier else self.now,
                 until=until,
                 resumed_at=None,
             )
@@ -65,17 +66,16 @@ class Operator:
 
     async def resume(self, branch: str | None) -> bool:
         """Lift a pause, and return whether there was one."""
-        pause = await self.db.get(Pause, (self.repo_id, branch or ""))
-        if (
-            pause is None
-            or pause.resumed_at
-            or (pause.until is not None and pause.until <= self.now)
-        ):
+        if (pause := await self._pause_in_force(branch)) is None:
             return False
         pause.resumed_at = self.now
         self._audit("resumed", _branches(branch))
         await self._commit()
         return True
+
+    async def _pause_in_force(self, branch: str | None) -> Pause | None:
+        query = select(Pause).where(Pause.repo_id == self.repo_id, Pause.branch == (branch or ""))
+        return await self.db.scalar(query.where(Pause.in_force(self.now)))
 
     def _audit(self, action: str, detail: str) -> None:
         actor = f"{self.name} (CLI)"
