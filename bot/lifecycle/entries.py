@@ -17,7 +17,7 @@ SHOWS_WITHIN = 10  # seconds for which reads may lag behind a write
 UPDATE_TIMEOUT = 60  # seconds after which an update that has not shown is asked for again
 MAX_UPDATES = 3
 # A landing is given up after this many attempts, spread over at least this many seconds.
-MAX_REFUSALS = 4, 15  # GitHub can refuse for a moment what it has just come to allow
+MAX_REFUSALS = 5, 15  # GitHub can refuse for a moment what it has just come to allow
 MAX_BASE_MODIFIED = 9, 180
 MAX_UNANSWERED = 10, 1200
 UPDATE = "update the PR from the trunk"
@@ -358,6 +358,8 @@ def _landing_failed(phase: Landing, event: LandingFailed, now: float) -> Transit
     retry = after_failure(phase.retry, event.failure, now)
     if event.how == "not sent" or event.failure.not_before:  # that is no fault of this PR's
         return replace(phase, retry=retry), []
+    if event.how == "refused":  # few more attempts follow, and the whole queue waits for them
+        retry = replace(retry, at=min(retry.at, now + delay(MAX_REFUSALS[1])))
     if event.how == "unanswered":
         phase = Landing(retry, phase.refusals, phase.unanswered + 1)
         count, (attempts, seconds) = phase.unanswered, MAX_UNANSWERED
