@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
+import structlog
+
 from bot.gate.reasons import GitHubRefused
 from bot.github.errors import Refused, Unavailable
 from bot.lifecycle.entries import Landing, RetargetAsked, Retargeting, Unreadable
@@ -13,6 +15,8 @@ from bot.queue.transitions import apply, fail, recheck
 from bot.step.context import StepContext
 from bot.step.errors import REPOSITORY_WIDE, failure_of
 from bot.store.queue_tables import Entry
+
+log = structlog.get_logger()
 
 
 def ready(queue: QueueState, aside: Collection[int]) -> list[Entry]:
@@ -49,6 +53,7 @@ async def retarget_when_due(queue: QueueState, entry: Entry) -> None:
         raise
     except Unavailable as error:
         failure = failure_of(error)
+        log.warning("call failed", pr=entry.number, why=failure.cause)
     await apply(ctx, entry, RetargetAsked(failure))
 
 

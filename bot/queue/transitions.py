@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import structlog
 from sqlalchemy import select
 
 from bot.gate.reasons import Reason, StackBroken
@@ -14,14 +15,17 @@ from bot.lifecycle.entries import (
     Explain,
     GiveUpTurn,
     Isolate,
+    LandingFailed,
     MergedElsewhere,
     ReachedTrunk,
+    ReadFailed,
     RecheckAt,
     Rejected,
     Report,
+    UpdateFailed,
     on_entry,
 )
-from bot.lifecycle.runs import Finish, Result, RunEvent, on_run, retry_of
+from bot.lifecycle.runs import CallFailed, Finish, PullRefused, Result, RunEvent, on_run, retry_of
 from bot.messages import merging
 from bot.messages.reasons import explain
 from bot.messages.testing import tested_in_place
@@ -32,9 +36,13 @@ from bot.store.queries import may_yet_land
 from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.tables import Task
 
+log = structlog.get_logger()
+
 
 async def apply(ctx: StepContext, entry: Entry, event: EntryEvent) -> None:
     """Move the entry on. If that stops it, its stack stops too."""
+    if isinstance(event, ReadFailed | UpdateFailed | LandingFailed):
+        log.warning("call failed", pr=entry.number, why=event.failure.cause)
     was_active = entry.is_active
     await _move(ctx, entry, event)
     if was_active and entry.state in ("failed", "cancelled"):
@@ -46,6 +54,8 @@ async def fail(ctx: StepContext, entry: Entry, reasons: Sequence[Reason]) -> Non
 
 
 def apply_to_run(ctx: StepContext, run: Run, event: RunEvent) -> None:
+    if isinstance(event, CallFailed | PullRefused):
+        log.warning("call failed", commit=run.commit, why=event.failure.cause)
     before, run.phase = run.state, on_run(run.phase, event, ctx.now())
     if run.state != before:
         run.ended_at, run.recheck_at = None if run.state == "running" else ctx.now(), None
