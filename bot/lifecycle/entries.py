@@ -159,7 +159,7 @@ class LandingBegun:
 @dataclass(frozen=True, slots=True)
 class LandingFailed:
     failure: Failure
-    how: Literal["refused", "base modified", "unanswered", "not sent"]
+    how: Literal["refused", "base modified", "unanswered", "postponed", "not sent"]
     what: str = "land the PR"
     is_alone: bool = True  # no other PR was to land with it, so the fault is its own
 
@@ -360,7 +360,7 @@ def _landing_failed(phase: Landing, event: LandingFailed, now: float) -> Transit
         return replace(phase, retry=retry), []
     if event.how == "refused":  # few more attempts follow, and the whole queue waits for them
         retry = replace(retry, at=min(retry.at, now + delay(MAX_REFUSALS[1])))
-    if event.how == "unanswered":
+    if event.how in ("unanswered", "postponed"):
         phase = Landing(retry, phase.refusals, phase.unanswered + 1)
         count, (attempts, seconds) = phase.unanswered, MAX_UNANSWERED
     else:
@@ -369,5 +369,8 @@ def _landing_failed(phase: Landing, event: LandingFailed, now: float) -> Transit
         attempts, seconds = MAX_REFUSALS if event.how == "refused" else MAX_BASE_MODIFIED
     if count < attempts or retry.duration < seconds:
         return phase, []
-    reason = why.GitHubRefused(event.what, event.failure.cause)
+    cause = event.failure.cause
+    if event.how == "unanswered":
+        cause = f"it keeps failing with a server error ({cause})"
+    reason = why.GitHubRefused(event.what, cause)
     return _on_readable(phase, Blamed(reason, event.is_alone), now)

@@ -240,9 +240,11 @@ async def _merge(
     except REPOSITORY_WIDE:
         raise
     except Unavailable as error:
+        failed = LandingFailed(failure_of(error), "unanswered", what)
         if isinstance(error, Postponed):
             await _withdraw(queue, attempt)
-        return await _failed(queue, [entry], LandingFailed(failure_of(error), "unanswered", what))
+            failed = replace(failed, how="postponed")
+        return await _failed(queue, [entry], failed)
     await ctx.mirror.ensure(commit)
     return await _succeeded(queue, attempt, {entry.id: commit})
 

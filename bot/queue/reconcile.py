@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bot.facts import Check
 from bot.gate.reasons import MergeBlocked, Paused, Reason, Stalled
-from bot.lifecycle.retry import EXPLAIN_AFTER, Failure, after_failure
+from bot.lifecycle.retry import EXPLAIN_AFTER, Retry
 from bot.lookups.blocks import merge_block
 from bot.messages.reasons import explain
 from bot.queue.deadlines import count_pauses, deadline, give_up_if_late
@@ -32,7 +32,6 @@ async def reconcile_queue(
     for run in queue.running:
         if not run.tell and not queue.active:
             finish(ctx, run, "cancelled")
-    queue.row.retry = None
     await _show(queue, hold)
     for entry in queue.active:
         ctx.wake_at(next_reading(entry))
@@ -41,17 +40,15 @@ async def reconcile_queue(
     return queue
 
 
-async def note_stall(branch: str, failure: Failure, ctx: StepContext) -> None:
-    """Count a failed pass. If that lasts, tell people and keep the deadlines, as it cannot."""
+async def note_stall(branch: str, retry: Retry, ctx: StepContext) -> None:
+    """Tell people why the queue's passes keep failing, and keep the deadlines meanwhile."""
+    if ctx.now() < retry.since + EXPLAIN_AFTER:
+        return ctx.wake_at(retry.since + EXPLAIN_AFTER)
     queue = await load_queue(ctx, branch, ctx.repo.config_commit)  # fetching may be what fails
-    retry = queue.row.retry = after_failure(queue.row.retry, failure, ctx.now())
-    if retry.duration >= EXPLAIN_AFTER:
-        await count_pauses(queue)
-        for entry in queue.active:
-            await give_up_if_late(queue, entry)
-        await _show(queue, Stalled(failure.cause))
-    else:
-        ctx.wake_at(retry.since + EXPLAIN_AFTER)
+    await count_pauses(queue)
+    for entry in queue.active:
+        await give_up_if_late(queue, entry)
+    await _show(queue, Stalled(retry.failure.cause))
 
 
 async def current_queue(ctx: StepContext, branch: str) -> QueueState:

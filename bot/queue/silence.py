@@ -20,6 +20,7 @@ from bot.queue.transitions import fail, finish
 from bot.store.queue_tables import Entry, Run
 
 SILENT_AFTER = 1 / 3  # of `start_timeout`, after which a run counts as silent
+LATEST_CANARY = 0.6  # of it, so that a canary can count as silent before it ends
 
 
 async def watch(queue: QueueState, waiting: Sequence[Entry]) -> CiSilent | None:
@@ -33,7 +34,8 @@ async def watch(queue: QueueState, waiting: Sequence[Entry]) -> CiSilent | None:
         return None
     timeout = queue.config.checks.start_timeout.total_seconds()
     usual = (queue.row.history.run_minutes or 0) * MINUTE  # some CI says nothing until it ends
-    if ctx.now() < (due := oldest.started_at + max(timeout * SILENT_AFTER, 1.5 * usual)):
+    wait = min(max(timeout * SILENT_AFTER, 1.5 * usual), timeout * LATEST_CANARY)
+    if ctx.now() < (due := oldest.started_at + wait):
         ctx.wake_at(due)
         return None
     if not any(run.purpose == "canary" and run.id > oldest.id for run in queue.runs):

@@ -68,7 +68,7 @@ class _Steps:
 
     async def explain(self, name: str, branch: str) -> None:
         """Tell a queue which step holds it up. Between attempts too, so that deadlines hold."""
-        await attempt(self.cycle, partial(note_stall, branch, self.retries[name].failure))
+        await attempt(self.cycle, partial(note_stall, branch, self.retries[name]))
 
 
 async def _begin(ctx: StepContext) -> _Steps | None:

@@ -15,7 +15,6 @@ from bot.gate.stacks import Ghstack
 from bot.gate.verdict import MergePlan
 from bot.lifecycle.entries import EntryPhase
 from bot.lifecycle.entries import state_of as entry_state
-from bot.lifecycle.retry import Retry
 from bot.lifecycle.runs import RunPhase
 from bot.lifecycle.runs import state_of as run_state
 from bot.planner.history import History
@@ -36,7 +35,6 @@ class Queue(Table):
     outside_push: Mapped[int] = mapped_column(default=0)  # `moves` just after the last one
     config_digest: Mapped[str] = mapped_column(default="")
     hold: Mapped[str | None]  # why nothing lands
-    retry: Mapped[Retry | None] = mapped_column(Packed(Retry))  # while every pass fails
     pauses_counted_to: Mapped[float] = mapped_column(default=0)
     history: Mapped[History] = mapped_column(Packed(History), default=History())
 

@@ -28,7 +28,6 @@ def upgrade() -> None:
         ("entries", "check", sa.Text(), None),
         ("runs", "phase", sa.Text(), ""),
         ("runs", "has_checks", sa.Boolean(), sa.true()),
-        ("queues", "retry", sa.Text(), None),
         ("queues", "pauses_counted_to", sa.Double(), "0"),
         ("pauses", "resumed_at", sa.Double(), None),
     ):
