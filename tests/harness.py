@@ -91,6 +91,7 @@ class Bot:
         self.env = github.bot_env(0)
         self.overrides = settings
         self.server = None
+        self.skew = 0  # seconds by which its clock is ahead of everyone else's
 
     async def start(self):
         port = free_port()
@@ -98,7 +99,8 @@ class Bot:
         given = {name.removeprefix("TRUNKLINE_").lower(): text for name, text in self.env.items()}
         self.settings = Settings(**given | self.overrides)
         self._stack = AsyncExitStack()
-        self.server = await self._stack.enter_async_context(open_server(self.settings, self.clock))
+        opening = open_server(self.settings, lambda: self.clock() + self.skew)
+        self.server = await self._stack.enter_async_context(opening)
 
     async def kill(self):
         """Stop at once, wherever it is."""

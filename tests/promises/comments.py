@@ -71,7 +71,7 @@ def check(play):
 def loose_ends(play):
     """What must be gone once the bot has had time."""
     repo, said = play.repo, replies(play)
-    ends = [f"promise 6: it still waits: {b}" for b in said if _is_waiting(b)]
+    ends = [f"promise 6: it still waits: {b}" for b in waiting(play)]
     markers = Counter(body.partition("\n")[0] for body in said)
     ends += [f"promise 5: {n} comments are {marker}" for marker, n in markers.items() if n > 1]
     ends += [f"{branch} is left behind" for branch in repo.branches(CANDIDATE_PREFIX)]
@@ -106,12 +106,14 @@ def check_fair_merges_landed(play):
         return
     for pr in play.prs if shape in ("plain", "current") else play.prs[2:]:
         own = {(deed.kind, deed.by) for deed in deeds if deed.number == pr.number}
-        if own == {("merge", "maintainer")}:
+        failed = "\n".join(pr.replies("Merge failed"))
+        is_excused = any(re.search(words, failed) for words in play.fair_failures)
+        if own == {("merge", "maintainer")} and not is_excused:
             assert pr.replies("**Landed**"), f"promise 5: #{pr.number} was sound and did not land"
 
 
-def _is_waiting(body):
-    return "Merge started" in body and not ENDED.search(body)
+def waiting(play):
+    return [body for body in replies(play) if "Merge started" in body and not ENDED.search(body)]
 
 
 def _miscounts(play, pr):

@@ -61,6 +61,8 @@ def _check_landing(play, move):
     assert before != after, "promise 5: a landing that changes nothing"
     grounds = [_ground_for(play, move, name) for name in _own_changes(play, move)]
     _check_shown(play, move)
+    is_paused = any(move.id in span for span in play.pauses)
+    assert not (grounds and is_paused), "a PR landed while the queue was paused"
     reverts = [_revert_for(play, move, name) for name in before - after]
     forced = grounds and all(order.kind == "merge -f" for order in grounds)
     if not forced and not (reverts and all(order.by == "admin" for order in reverts)):

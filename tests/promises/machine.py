@@ -2,13 +2,21 @@
 
 import sys
 from collections import Counter
+from dataclasses import replace
 from unittest.mock import patch
 
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.internal.conjecture.engine import ConjectureRunner
-from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
+from tests.promises import lasting
 from tests.promises.cast import Setting
 
 STEPS = 6  # rules, some of two steps; the winding up comes after them
@@ -37,7 +45,7 @@ SETTINGS = st.builds(
     rules=st.sampled_from(["none", "none", "none", "reviews", "strict"]),
     trigger=st.sampled_from(["push", "push", "push", "pull_request"]),
     leak=st.booleans(),
-).map(lambda it: Setting(**vars(it) | {"land": "push"}) if it.shape == "ghstack" else it)
+).map(lambda it: replace(it, land="push") if it.shape == "ghstack" else it)
 MERGES = act("say", ["merge", "merge", "merge", "merge --sha", "merge -r"], PRS)
 COMMANDS = weighted(
     MERGES,
@@ -73,6 +81,14 @@ TROUBLES = weighted(
 )
 ANY = weighted(COMMANDS, UPSETS, PROGRESS)
 ENDINGS = st.sampled_from(["go on", "go on", "502", "crash", "straggle"])
+KINDS = *[lasting.OUTAGES] * 5, lasting.PERMISSIONS, lasting.LIMITS, lasting.CLOCKS, lasting.PAUSES
+LASTING = st.tuples(  # the arguments of `endure`
+    weighted(*(st.sampled_from(list(kind)) for kind in KINDS)),
+    st.lists(weighted(MERGES, MERGES, COMMANDS, UPSETS), min_size=1, max_size=2),
+    st.sampled_from([0, 1, 1, 1, 3]),
+    st.sampled_from([False] * 7 + [True]),
+    st.sampled_from([(), (), (), ("during",), ("after",), ("during", "after")]),
+)
 
 
 class Tally:
@@ -104,13 +120,27 @@ class Promises(RuleBasedStateMachine):
         first=st.sampled_from([[1], [0], [0, 1], [1, 2]]),
         trouble=TROUBLES,
         later=st.sampled_from([True, True, False]),
+        ordeal=weighted(st.none(), LASTING),
+        at_once=st.booleans(),
     )
-    def something_is_queued(self, setting, first, trouble, later):
+    def something_is_queued(self, setting, first, trouble, later, ordeal, at_once):
+        self.ordeal = ordeal
+        if ordeal:
+            setting = replace(setting, **lasting.TROUBLES[ordeal[0]].setting)
         self.play = self.run(self.stage.begin(setting))
         merges = [("say", "merge", index) for index in first]
         self.run(self.play.do(*[trouble] * (not later), *merges))
         if later:
             self.run(self.play.do(trouble))
+        if ordeal and at_once:
+            self.trouble_lasts()
+
+    @precondition(lambda self: self.ordeal)
+    @rule()
+    def trouble_lasts(self):
+        """At most once in a scenario, as it costs as much as all the rest."""
+        ordeal, self.ordeal = self.ordeal, None
+        self.run(self.play.endure(*ordeal))
 
     @rule(acts=st.lists(ANY, min_size=1, max_size=2))
     def people_act(self, acts):

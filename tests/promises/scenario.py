@@ -10,12 +10,13 @@ from collections import Counter
 from contextlib import contextmanager, suppress
 
 from bot.sandbox import WRITE, ApiError
-from tests.promises import comments, history
+from tests.harness import Meter
+from tests.promises import comments, history, lasting
 from tests.promises.cast import Cast
 
 REQUESTS = {
     "write": WRITE,
-    "landing": r"^PUT .*/merge$|^git push \S+ refs/heads/(main|release/1)$",
+    "landing": lasting.LANDING,
     "push": r"^git push ",
     "connection": r"^git connect ",  # the start of a push, before git has seen the refs
     "comment": r"^(POST|PATCH) .*/comments",
@@ -67,7 +68,7 @@ class Troubles:
     def recover(self):
         self.github.faults.clear()
         self.github.faults.catch_up()
-        self.github.faults.rate_limit(None)
+        lasting.real_limits(self.github.faults)
         self.late_webhooks()
 
 
@@ -79,6 +80,8 @@ class Scenario:
         self.script = [f"async with stage.scenario({setting}) as play:"]
         self.reached = Counter()
         self.close_calls = []  # spans of ids in which an act may have come after the last look
+        self.pauses = []  # spans of ids
+        self.fair_failures = []  # patterns of what a sound PR may have been turned away with
         self._first_request = len(self.github.requests)
 
     async def do(self, *acts):
@@ -123,6 +126,26 @@ class Scenario:
             self.reached["act during a landing"] += kind == "landing" and bool(meanwhile)
             return fault.hits[0]
 
+    async def endure(self, name, acts=(), hours=1, closely=False, restarts=()):
+        """One of `lasting.TROUBLES` begins, the acts follow, and CI goes on working.
+
+        `restarts` may hold `during` and `after`. The trouble ends a minute short of its hours.
+        """
+        trouble = lasting.TROUBLES[name]
+        with self._step("endure", name, acts, hours, closely, restarts):
+            self._note_troubles()
+            self._act(("recover",))
+            await self._settle()
+            self.fair_failures += filter(None, [trouble.may_fail])
+            meters = Meter(self.github), Meter(self.github, WRITE)
+            async with trouble.lasts(self) as was_felt:
+                self._act(*acts)
+                await self._restart_if("during" in restarts)
+                await self._watch(trouble, lasting.steps(trouble.hours or hours, closely), *meters)
+                self.reached[f"lasting: {name}"] += was_felt()
+            self._act(("wait", lasting.MINUTE), ("recover",))
+            await self._restart_if("after" in restarts)
+
     async def finish(self):
         """GitHub recovers and CI does its work, so every command must come to its end."""
         with self._step("finish"):
@@ -136,6 +159,36 @@ class Scenario:
             assert not comments.loose_ends(self), comments.loose_ends(self)
             comments.check_fair_merges_landed(self)
         self.reached.update(comments.outcomes(self))
+
+    async def _restart_if(self, wanted):
+        if wanted:
+            await self.bot.kill()
+            await self.bot.start()
+        await self._settle()
+
+    async def _watch(self, trouble, stretches, requests, writes):
+        quiet = []  # the seconds of each turn since a check, a branch or the queue last changed
+        for stretch in stretches:
+            for seconds in stretch:
+                before = self._progress()
+                self._act(("ci",))
+                if self._progress() != before:
+                    await self._settle()
+                self._act(("wait", seconds - 1))  # CI took the other second
+                await self._settle()
+                quiet = [*quiet, seconds] if self._progress() == before else []
+                if sum(quiet) >= lasting.MINUTE and len(quiet) > 1:
+                    dark = lasting.in_the_dark(trouble, comments.waiting(self))
+                    assert not dark, f"promise 6: no reason after {sum(quiet)} s: {dark[0]}"
+            assert requests.count <= lasting.MAX_REQUESTS, f"{requests.count} requests in an hour"
+            assert writes.count <= lasting.MAX_WRITES, f"{writes.count} writes in an hour"
+            requests.reset()
+            writes.reset()
+
+    def _progress(self):
+        repo = self.repo.repo
+        results = sum(check.name == "test" for check in repo.checks.values())
+        return len(repo.activity), results, len(comments.waiting(self))
 
     async def _end_hold(self, fault, working, meanwhile, ending):
         if ending in ("crash", "straggle"):

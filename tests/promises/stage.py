@@ -15,6 +15,7 @@ import structlog
 from bot.sandbox import Sandbox
 from bot.store.database import open_database
 from tests.harness import Bot, Clock
+from tests.promises import lasting
 from tests.promises.scenario import Scenario
 
 MEMORY = Path("/dev/shm")
@@ -34,6 +35,8 @@ class Stage:
             await self.close()
             await self._open()
         self._left_if_ended, self._left = (self._left or LIFETIME) - 1, 0
+        self.bot.clock.now += lasting.HOUR  # so that the last one's writes no longer count
+        lasting.real_limits(self.github.faults)
         scenario = Scenario(self.bot, self.github.add_repo(next(self._names)), setting, self.errors)
         await self.bot.settle()
         return scenario
@@ -68,7 +71,12 @@ class Stage:
         # The engine outlives restarts: compiling its statements anew costs more than a merge.
         database = await stack.enter_async_context(open_database(path))
         stack.enter_context(patch("bot.web.server.open_database", lambda _: nullcontext(database)))
-        self.bot = Bot(self.github, clock)
+        self.bot = Bot(
+            self.github,
+            clock,
+            writes_per_minute=lasting.WRITES_PER_MINUTE,
+            writes_per_hour=lasting.WRITES_PER_HOUR,
+        )
         await self.bot.start()
         stack.push_async_callback(self.bot.kill)
         await asyncio.wait_for(self.bot.settle(), 60)

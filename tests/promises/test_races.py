@@ -49,3 +49,12 @@ async def test_a_result_for_an_older_trunk_lands_nothing(stage, heard):
         await play.do(*([("outside_push",)] if heard else unheard(("outside_push",))), CI)
         assert play.prs[0].state == "open"
     assert play.prs[0].state == "merged"
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("trouble", ["landings", "PullRequest", "0 writes", "clock +4d", "pause"])
+async def test_each_kind_of_lasting_trouble_is_outlasted(stage, trouble):
+    async with stage.scenario(Setting()) as play:
+        await play.do(MERGE)
+        await play.endure(trouble, [("say", "merge", 1)], closely=True, restarts=["after"])
+    assert play.reached[f"lasting: {trouble}"]
