@@ -136,7 +136,7 @@ OUTAGES = {
 PERMISSIONS = {
     **{f"no {it}": _loses(it) for it in ("checks", "statuses", "contents", "administration")},
     "no pull_requests": _loses("pull_requests"),
-    **{f"read-only {it}": _loses(it, "read") for it in ("checks", "pull_requests")},
+    **{f"read-only {it}": _loses(it, "read") for it in ("checks", "contents", "pull_requests")},
 }
 LIMITS = {
     **{f"{n} requests": Trouble(partial(_spent_quota, n), None, hours=1) for n in (0, 12)},

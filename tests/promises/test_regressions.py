@@ -116,3 +116,11 @@ async def test_a_standing_pr_takes_no_fix_to_main(stage, shape):
         for _ in range(2):
             await play.do(("say", "merge", 0))
     assert play.reached["series landing"]
+
+
+@pytest.mark.long
+async def test_a_candidate_that_could_not_be_deleted_goes_once_the_permission_is_back(stage):
+    async with stage.scenario(Setting()) as play:
+        await play.do(MERGE)
+        await play.endure("read-only contents")
+    assert play.prs[0].replies("Contents: write")
