@@ -20,6 +20,7 @@ from bot.git.errors import LeaseLost, NotFetched, PushRefused
 from bot.github.errors import DraftsUnsupported, Refused
 from bot.github.issues import add_labels
 from bot.lifecycle.entries import Blamed
+from bot.lifecycle.retry import MAX_DELAY
 from bot.lifecycle.runs import (
     CallFailed,
     Opening,
@@ -285,8 +286,10 @@ async def retire_spent_runs(queue: QueueState) -> None:
         await _close_pull(ctx, run)
     if refs := [run.ref for run in spent if run.ref]:
         await ctx.record()
-        with suppress(PushRefused):  # a rule may forbid deletions; the sweep tries again
+        try:
             await ctx.mirror.delete_branches(refs)
+        except PushRefused:  # by a rule, or for want of a permission
+            ctx.add_task("delete candidates", 0, delay=MAX_DELAY, refs=refs)
     for run in spent:
         run.retired, run.pull = True, None
         if run.ref and run.state != "passed":

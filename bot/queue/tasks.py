@@ -27,6 +27,7 @@ from bot.store.queue_tables import Entry
 from bot.store.tables import Task
 
 MERGED_SHOWS_WITHIN = 60  # seconds; after that GitHub is taken to have missed the merge
+DELETE_FOR = 86400  # seconds; a rule that forbids it may be there for good
 
 
 async def after_landing(ctx: StepContext, task: Task) -> float | None:
@@ -82,6 +83,16 @@ async def retest_trunk(ctx: StepContext, task: Task) -> None:
     if not any(run.tell == entry.number and run.purpose == "retest" for run in queue.running):
         await run_trunk_alone(queue, [entry], tell=entry.number)
     ctx.wake_at(ctx.now())
+
+
+async def delete_candidates(ctx: StepContext, task: Task) -> float | None:
+    """Delete branches that GitHub would not. Sweeps do too, but an idle repository gets none."""
+    await ctx.record()
+    with suppress(PushRefused):
+        await ctx.mirror.delete_branches(task.details["refs"])
+        return None
+    waited = ctx.now() - task.at
+    return ctx.now() + waited / 2 if waited < DELETE_FOR else None
 
 
 async def cancel_ci(ctx: StepContext, task: Task) -> None:

@@ -29,6 +29,7 @@ HANDLERS: dict[str, TaskHandler] = {
     closing.CLOSE_ISSUE: closing.close_issue,
     "retest trunk": tasks.retest_trunk,
     "cancel ci": tasks.cancel_ci,
+    "delete candidates": tasks.delete_candidates,
     red_trunk.RERUN: red_trunk.rerun,
     check_run.TASK: check_run.bring_up_to_date,
     try_run.TASK: try_run.start_try,
