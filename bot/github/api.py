@@ -15,7 +15,14 @@ from cachetools import LRUCache, TTLCache
 
 from bot.facts import Clock
 from bot.github.breaker import route
-from bot.github.budget import Budget, Priority, is_rate_error, is_rate_limited, is_throttled
+from bot.github.budget import (
+    Budget,
+    Priority,
+    is_rate_error,
+    is_rate_limited,
+    is_throttled,
+    spender,
+)
 from bot.github.denials import is_denial, request_denial
 from bot.github.documents import document, find_gaps
 from bot.github.errors import Denied, Moved, NotFound, Postponed, Refused, Unavailable
@@ -84,7 +91,7 @@ class Api(ABC):
         kind, fields = route(verb, path), body or {}
         subject = f"{path} {fields.get('head') or fields.get('head_sha')}"
         self.budget.check_throttle(kind)
-        async with self.budget.breaker.guard(kind, subject):
+        async with self.budget.breaker.guard(kind, subject, spender.get().repo_id):
             await self.budget.spend_write(priority)
             try:
                 return (await self.send(verb, path, body)).json()
@@ -108,7 +115,7 @@ class Api(ABC):
     async def _reading(self, kind: str, subject: str) -> AsyncIterator[None]:
         """A read is never `Postponed`: its caller would take an earlier write for unsent."""
         try:
-            async with self.budget.breaker.guard(kind, subject):
+            async with self.budget.breaker.guard(kind, subject, spender.get().repo_id):
                 yield
         except Postponed as delay:
             raise Unavailable(str(delay), delay.retry_at) from None

@@ -17,7 +17,7 @@ from bot.github.budget import Budget, Ledger
 from bot.github.clock import CheckedClock
 from bot.github.errors import NotFound, Unavailable
 from bot.github.shapes import epoch, nodes
-from bot.github.transport import Transport
+from bot.github.transport import NO_CACHE, Transport
 from bot.lifecycle.retry import Failure, Retry, after_failure
 from bot.settings import Settings, SettingsError
 
@@ -69,7 +69,10 @@ class GitHubApp(Api):
         """Any answer has a date, a refusal too, so this needs no token and spends no quota."""
         jumps = self.clock.jumps
         with suppress(Unavailable):
-            await self.transport.send("GET", "/rate_limit", {})
+            reply = await self.transport.send("GET", "/rate_limit", NO_CACHE)
+            if reply.date is None and reply.status < 500:  # only the machine's time is to be had
+                now = self.clock.machine()
+                self.clock.compare(now, now, is_reliable=False)
         retry = after_failure(self._time_retries.get(jumps), Failure("no date"), self.clock())
         self._time_retries = {} if self.clock.is_confirmed else {jumps: retry}
 

@@ -1,8 +1,9 @@
 """A circuit breaker: bounds what one kind of call can cost while it fails for many subjects.
 
 A subject is what a call is about, such as one PR. Once several have failed with no success in
-between, all that have failed share one retry, and all new ones share another. So the cost does
-not grow with the number of PRs, and a few broken PRs do not keep a sound one waiting.
+between, those that have failed share one retry, the rest of their repositories share a second,
+and other repositories a third. So the cost does not grow with the number of PRs, and what is
+broken does not keep a sound PR or repository waiting.
 """
 
 from __future__ import annotations
@@ -42,7 +43,8 @@ class _Outage:
     """The failures of one kind of call since its last success."""
 
     failures: Counter[str] = field(default_factory=Counter)  # by subject
-    retries: dict[bool, Retry] = field(default_factory=dict)  # by whether the subject had failed
+    repositories: set[int | None] = field(default_factory=set)  # of those subjects
+    retries: dict[str, Retry] = field(default_factory=dict)  # by group
     waiting: dict[str, float] = field(default_factory=dict)  # when each was last turned away
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -50,9 +52,14 @@ class _Outage:
     def is_open(self) -> bool:
         return len(self.failures) >= MIN_SUBJECTS
 
-    def check(self, subject: str, now: float) -> None:
+    def _group(self, subject: str, repo_id: int | None) -> str:
+        if subject in self.failures:
+            return "failed"
+        return "same repository" if repo_id in self.repositories else "other repository"
+
+    def check(self, subject: str, repo_id: int | None, now: float) -> None:
         count = self.failures[subject]
-        if (retry := self.retries.get(count > 0)) is None:
+        if (retry := self.retries.get(self._group(subject, repo_id))) is None:
             return
         if not retry.is_due(now):
             until = retry.at
@@ -67,9 +74,10 @@ class _Outage:
             self.waiting[subject] = now
         raise Postponed(retry.failure.cause, until)
 
-    def add(self, subject: str, failure: Failure, now: float) -> None:
-        has_failed = subject in self.failures
-        self.retries[has_failed] = after_failure(self.retries.get(has_failed), failure, now)
+    def add(self, subject: str, repo_id: int | None, failure: Failure, now: float) -> None:
+        group = self._group(subject, repo_id)
+        self.retries[group] = after_failure(self.retries.get(group), failure, now)
+        self.repositories.add(repo_id)
         self.failures[subject] += 1
 
 
@@ -79,18 +87,20 @@ class Breaker:
         self._outages = TTLCache[str, _Outage](256, FORGET_AFTER, clock)
 
     @asynccontextmanager
-    async def guard(self, kind: str, subject: str) -> AsyncIterator[None]:
+    async def guard(
+        self, kind: str, subject: str, repo_id: int | None = None
+    ) -> AsyncIterator[None]:
         """Wrap one call. Raises `Postponed`, with the latest cause, if it is not its turn."""
         outage = self._outages.get(kind)
         # One at a time, so that calls made together all gain from the first success.
         async with outage.lock if outage and outage.is_open else nullcontext():
             if (outage := self._outages.get(kind)) and outage.is_open:
-                outage.check(subject, self._clock())
+                outage.check(subject, repo_id, self._clock())
             try:
                 yield
             except Unavailable as error:
                 if not error.retry_at and not isinstance(error, Moved):
                     outage = self._outages[kind] = self._outages.get(kind) or _Outage()
-                    outage.add(subject, Failure(str(error)), self._clock())
+                    outage.add(subject, repo_id, Failure(str(error)), self._clock())
                 raise
             self._outages.pop(kind, None)

@@ -32,13 +32,16 @@ class CheckedClock:
             self.is_confirmed, self.jumps = False, self.jumps + 1
         return now + self._offset
 
-    def compare(self, date: float, asked_at: float) -> None:
-        """Take in the date of an answer, given the machine's time when it was asked for."""
+    def compare(self, date: float, asked_at: float, *, is_reliable: bool) -> None:
+        """Take in the date of an answer, given the machine's time when it was asked for.
+
+        An unreliable date, such as a cache or a proxy may give, can only confirm the machine's.
+        """
         now, machine = self(), self.machine()
-        if self.is_confirmed and abs(date - now) <= TOLERANCE:
+        if self.is_confirmed and (abs(date - now) <= TOLERANCE or not is_reliable):
             return
         if abs(date - machine) <= TOLERANCE:
             self._offset, self.is_confirmed = 0, True
-        elif abs(machine - asked_at) <= TOLERANCE:  # a slow answer's date may be old
+        elif is_reliable and abs(machine - asked_at) <= TOLERANCE:  # a slow answer's may be old
             self._offset, self.is_confirmed = date - machine, True
             log.warning("the clock is wrong, so GitHub's is used", ahead=round(machine - date))

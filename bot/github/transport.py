@@ -19,6 +19,7 @@ from bot.github.clock import CheckedClock
 from bot.github.errors import Unavailable
 
 API_VERSION = "2022-11-28"
+NO_CACHE = {"Cache-Control": "no-cache"}
 THREADS = 16  # GitHub allows 100 requests at once
 
 
@@ -86,7 +87,8 @@ class Transport:
         except requests.RequestException as error:
             raise Unavailable(f"GitHub cannot be reached ({type(error).__name__})") from error
         if self._clock and (date := reply.date):
-            self._clock.compare(date, asked_at)
+            is_fresh = verb != "GET" or headers == NO_CACHE
+            self._clock.compare(date, asked_at, is_reliable=is_fresh and reply.status < 500)
         return reply
 
     def close(self) -> None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 
 import structlog
 from sqlalchemy import ColumnElement, delete
 
 from bot.actions.dispatch import give_up, handle
-from bot.commands.model import Cancel, Status
+from bot.commands.model import Cancel, Merge, Status
 from bot.github.errors import Denied, NotFound
 from bot.lifecycle.retry import Retry, after_failure
 from bot.messages import usage
@@ -23,7 +24,7 @@ from bot.store.tables import OutboxComment, Request
 MAX_FAULTS = 3  # times that a command may raise an internal error
 TIMEOUT = 8 * 3600  # seconds of failing, after which the command is given up
 MAX_AT_ONCE = 20  # in one cycle; then results get their turn
-MAX_SURVEYED = 1000
+MAX_SURVEYED = 1000  # new commands
 
 
 async def take_commands(cycle: Cycle) -> dict[int, Retry]:
@@ -50,11 +51,18 @@ async def _survey(ctx: StepContext) -> tuple[dict[int, Retry], set[int]]:
 
     A new command has no retry, so its PR is tried at once.
     """
-    pending = await pending_requests(ctx.db, ctx.repo.id, limit=MAX_SURVEYED)
-    new = {request.number for request in pending if request.retry is None}
-    stuck = {r.number: r.retry for r in pending if r.retry and r.number not in new}
-    slow = {r.number for r in pending if not isinstance(r.command, Cancel | Status)}
-    return stuck, new - slow if len(pending) > MAX_AT_ONCE else set()
+    find = partial(pending_requests, ctx.db, ctx.repo.id)
+    failed = await find(Request.retry.is_not(None))
+    untried = await find(Request.retry.is_(None), limit=MAX_SURVEYED)
+    pending, new = failed + untried, {request.number for request in untried}
+    from_cli = [request for request in pending if request.operator]
+    for request in from_cli:
+        _correct_time(request, ctx.now())
+    stuck = {r.number: r.retry for r in failed if r.retry and r.number not in new}
+    # No `cancel` may pass the CLI's `merge`, which does not look for one beneath it in a stack.
+    if len(pending) <= MAX_AT_ONCE or any(isinstance(r.command, Merge) for r in from_cli):
+        return stuck, set()
+    return stuck, new - {r.number for r in pending if not isinstance(r.command, Cancel | Status)}
 
 
 async def _take_some(cycle: Cycle, stuck: dict[int, Retry], chosen: ColumnElement[bool]) -> bool:
@@ -78,6 +86,7 @@ async def _take_some(cycle: Cycle, stuck: dict[int, Retry], chosen: ColumnElemen
 
 async def _take(request_id: int, ctx: StepContext) -> None:
     request = await ctx.db.get_one(Request, request_id)
+    _correct_time(request, ctx.now())  # it may have come since the survey
     await handle(ctx, request)
     ctx.cycle.accepted_command |= request.outcome == "accepted"
     if request.outcome and request.retry:
@@ -116,6 +125,12 @@ async def _share_retry(ctx: StepContext, request: Request, retry: Retry | None) 
     """A PR's commands keep their order, so they wait together."""
     for each in await pending_requests(ctx.db, ctx.repo.id, Request.number == request.number):
         each.retry = retry
+
+
+def _correct_time(request: Request, now: float) -> None:
+    """The CLI's clock may be ahead, and its `merge` would then overrule a later `cancel`."""
+    if request.operator:
+        request.at = min(request.at, math.floor(now))
 
 
 def _delay_key(request: Request) -> str:

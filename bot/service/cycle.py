@@ -34,13 +34,15 @@ async def reconcile_repository(cycle: Cycle) -> None:
     await deliveries.process_batch(cycle, batch, deliveries.absorb)
     if (steps := await within(cycle, _begin)) is None:
         return
-    caught_up = cycle.services.caught_up
+    caught_up, earlier = cycle.services.caught_up, steps.retries.get(SWEEP)
     error = await _sweep(steps)
     stuck = await take_commands(cycle)
     if cycle.repo_id not in caught_up and not error:
         error = await _sweep(steps)  # a command may have made it busy
-    if isinstance(error, Denied) and steps.retries[SWEEP].duration >= EXPLAIN_AFTER:
-        await attempt(cycle, partial(_stop_merges, error))  # one odd answer must not empty a queue
+    # One odd answer must not empty a queue, even at the end of an outage.
+    is_repeat = earlier and earlier.failure.cause == str(error)
+    if isinstance(error, Denied) and is_repeat and steps.retries[SWEEP].duration >= EXPLAIN_AFTER:
+        await attempt(cycle, partial(_stop_merges, error))
     if cycle.repo_id in caught_up:
         await _advance_queues(steps)
     elif SWEEP in steps.retries:

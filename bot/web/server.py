@@ -60,7 +60,7 @@ async def open_server(settings: Settings, clock: Clock = time.time) -> AsyncIter
 
         @web.middleware
         async def on_time(request: web.Request, handler: Handler) -> web.StreamResponse:
-            if request.path != "/healthz":
+            if request.path not in ("/healthz", "/readyz"):
                 await github.confirm_time(TIME_CHECK_SECONDS)
             return await handler(request)
 

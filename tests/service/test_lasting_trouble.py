@@ -1,18 +1,25 @@
 """Outages, spent budgets, wrong clocks and full disks cost little, show, and end unaided."""
 
+import asyncio
 import math
 import resource
 import shutil
 from collections import Counter
+from email.utils import formatdate
 from itertools import pairwise
 
 import aiohttp
 import pytest
 from sqlalchemy import func, select
 
+from bot.commands.model import Merge
+from bot.facts import User
 from bot.github.breaker import Breaker, route
 from bot.github.errors import Postponed, Unavailable
+from bot.github.transport import Reply
 from bot.lifecycle.retry import MAX_DELAY, Failure, after_failure
+from bot.service import commands
+from bot.store.operator import Operator
 from bot.store.tables import Delivery
 from tests.harness import REQUIRE_TEST, Bot, failures, progress
 
@@ -116,6 +123,49 @@ async def test_prs_whose_calls_always_fail_starve_no_other(clock):
         clock, [*broken, "sound"], lambda subject: subject in broken or clock.now < mended_at
     )
     assert left == broken
+
+
+async def test_a_broken_repository_keeps_no_other_waiting(clock):
+    breaker = Breaker(clock)
+    for number in range(20):
+        clock.now += MAX_DELAY
+        with pytest.raises(Unavailable, match="502"):
+            async with breaker.guard("PullRequest", f"broken {number}", 1):
+                raise Unavailable("GitHub answered 502")
+    with pytest.raises(Postponed):
+        async with breaker.guard("PullRequest", "broken 20", 1):
+            pass
+    async with breaker.guard("PullRequest", "sound", 2):
+        pass
+
+
+async def test_a_flood_of_failing_commands_lets_the_bot_rest(team, github, bot, monkeypatch):
+    monkeypatch.setattr(commands, "MAX_SURVEYED", 2)
+    monkeypatch.setattr(commands, "MAX_AT_ONCE", 2)
+    prs = green_prs(team, 5)
+    await bot.settle()
+    github.faults.fail("graphql PullRequest", 502, times=math.inf)
+    for pr in prs:
+        pr.comment("@trunkline status")
+    async with asyncio.timeout(60):  # a busy loop never settles
+        await bot.settle()
+    github.faults.clear()
+    await bot.wait(60, steps=6)
+    assert [len(pr.replies()) for pr in prs] == [1] * 5
+
+
+async def test_one_denial_after_an_outage_empties_no_queue(team, github, bot):
+    pr = await team.queued_pr({"a.py": "1"})
+    github.faults.fail("graphql Sweep", 502, times=math.inf)
+    await bot.wait(180, steps=3)
+    github.faults.clear()
+    denial = github.faults.fail(
+        "graphql Sweep", 403, message="Resource not accessible by integration"
+    )
+    await bot.wait(90)
+    assert denial.hits
+    await team.run_ci()
+    assert (pr.state, failures(pr)) == ("merged", [])
 
 
 def test_calls_are_of_one_kind_whatever_they_are_about():
@@ -251,6 +301,49 @@ async def test_a_replica_with_a_wrong_clock_misleads_no_other(
     finally:
         await first.kill()
         await second.kill()
+
+
+def rewrite_answers(bot, monkeypatch, rewrite):
+    """Stand in for a proxy that changes the headers of GitHub's answers."""
+    transport = bot.server.services.github.transport
+    send = transport._send
+
+    def proxied(verb, url, headers, body):
+        reply = send(verb, url, headers, body)
+        return Reply(reply.status, rewrite(verb, dict(reply.headers)), reply.text)
+
+    monkeypatch.setattr(transport, "_send", proxied)
+
+
+async def test_a_cached_answer_does_not_set_the_clock_back(bot, clock, monkeypatch):
+    old = {"date": formatdate(clock.now - HOUR, usegmt=True)}
+    rewrite_answers(bot, monkeypatch, lambda verb, sent: sent | old if verb == "GET" else sent)
+    await bot.server.services.github.installations()
+    assert bot.server.services.clock() == pytest.approx(clock.now, abs=1)
+
+
+async def test_with_no_date_header_the_bot_works_after_a_suspend(team, bot, monkeypatch):
+    rewrite_answers(bot, monkeypatch, lambda _, sent: sent | {"date": ""})
+    await bot.wait(DAY)
+    pr = await team.queued_pr({"a.py": "1"})
+    await team.run_ci()
+    assert pr.state == "merged"
+
+
+async def test_a_cancel_stops_a_merge_from_a_cli_whose_clock_is_ahead(team, repo, bot, clock):
+    pr = team.green_pr({"a.py": "1"})
+    await bot.wait(5)
+    user = repo.api("maintainer", "GET", "collaborators/maintainer/permission")["user"]
+    async with bot.session() as db:
+        operator = Operator(db, repo.repo.id, "root", clock.now + HOUR)
+        await operator.command(pr.number, Merge(), User(user["id"], user["login"]))
+    await bot.wait(5)
+    assert team.candidates()
+    await bot.wait(5)
+    await team.say(pr, "@trunkline cancel")
+    await team.run_ci()
+    assert pr.state == "open"
+    assert "Cancelled" in progress(pr)
 
 
 async def test_a_listing_that_fails_stops_no_sweep(team, repo, github, bot):
