@@ -322,6 +322,7 @@ class CiSilent(Reason, frozen=True):
 
 class Stalled(Reason, frozen=True):
     why: str
+    landing: Literal["delayed", "in doubt"] | None = None  # if a landing is what fails
 
 
 class KeepsFailing(Reason, frozen=True):

@@ -71,9 +71,7 @@ def waiting(
     estimate = "unknown, as no run has been measured here yet"
     if eta is not None:
         estimate = f"about {duration(eta)} once nothing else holds it up"
-    limit = (
-        f"I give up at {moment(deadline)}" if deadline else "The pause does not count against it"
-    )
+    limit = f"I give up at {moment(deadline)}" if deadline else "Its time limit waits for the pause"
     return heading.over(
         progress,
         f"ETA: {estimate}. {limit}. A push stops the merge, and so does `@{handle} cancel`.",

@@ -56,7 +56,7 @@ FAULTS = {
     "app not among pushers": (
         "The branch restricts who may push, and the App is not listed. An admin can add it."
     ),
-    "no contents permission": "The App needs the **Contents: write** permission.",
+    "no contents permission": "The App needs the **Contents: write** permission from an admin.",
     "no workflows permission": (
         "This change touches `.github/workflows`. Grant the App the **Workflows: write** "
         "permission, or merge it by hand."
@@ -312,10 +312,13 @@ def _of_queue(reason: why.Reason, command: str) -> str | None:
         case why.CiSilent(deadline):
             return (
                 "CI has not started on any of the queue's candidates. An admin should check that "
-                f"it runs on branches under {code(CANDIDATE_PREFIX)}. {_limit(deadline)}"
+                f"it runs on branches under {code(CANDIDATE_PREFIX)}, or on the PRs that I open "
+                f"from them. If it has not by {moment(deadline)}, the merge fails."
             )
-        case why.Stalled(cause):
-            return f"The queue is held up, and I keep trying: {code(cause)}"
+        case why.Stalled(cause, landing):
+            trying = "I keep trying" + " to land the PR whose turn it is" * bool(landing)
+            limit = ". That PR fails if this lasts 20 minutes." * (landing == "in doubt")
+            return f"The queue is held up, and {trying}: {code(cause)}{limit}"
         case why.KeepsFailing(what, cause):
             return f"I cannot {what}, and I keep trying: {code(cause)}"
         case why.RunHeldUp(cause):
@@ -354,4 +357,6 @@ def _timed_out(reason: why.ChecksTimedOut) -> str:
         f"I timed out waiting for {missing} on {where}. Checks seen: "
         f"{names(reason.seen, 30) or 'none'}. Compare the names with the branch's rules and "
         f"{setting}. A workflow that a path or branch filter skips never reports."
+        + f" Candidates are under {code(CANDIDATE_PREFIX)}."
+        * reason.on_candidate
     )

@@ -84,7 +84,9 @@ def _after(ctx: StepContext, outcome: Outcome) -> Reason | None:
             ctx.wake_at(ctx.now())
         case RetryLater(retry) | InDoubt(retry):
             ctx.wake_at(retry.at)
-            return Stalled(retry.failure.cause) if retry.is_worth_telling else None
+            if retry.is_worth_telling:
+                is_in_doubt = isinstance(outcome, InDoubt)
+                return Stalled(retry.failure.cause, "in doubt" if is_in_doubt else "delayed")
     return None
 
 

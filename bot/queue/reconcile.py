@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from bot.facts import Check
-from bot.gate.reasons import MergeBlocked, Paused, Reason, Stalled
+from bot.gate.reasons import CiSilent, MergeBlocked, Paused, Reason, Stalled
+from bot.lifecycle.entries import Retargeting, Unreadable, Updating
 from bot.lifecycle.retry import EXPLAIN_AFTER, Retry
+from bot.lifecycle.runs import retry_of
 from bot.lookups.blocks import merge_block
 from bot.messages.reasons import explain
 from bot.queue.deadlines import count_pauses, deadline, give_up_if_late
@@ -33,6 +35,7 @@ async def reconcile_queue(
         if not run.tell and not queue.active:
             finish(ctx, run, "cancelled")
     await _show(queue, hold)
+    ctx.cycle.lasting_failure = ctx.cycle.lasting_failure or _lasting_failure(queue, hold)
     for entry in queue.active:
         ctx.wake_at(next_reading(entry))
     for run in queue.running:
@@ -66,6 +69,19 @@ async def standing_hold(queue: QueueState) -> Reason | None:
         ctx.wake_at(pause.until)
         return Paused(pause.reason, pause.until)
     return queue.loaded.fault or (await merge_block(ctx, queue.config) if queue.active else None)
+
+
+def _lasting_failure(queue: QueueState, hold: Reason | None) -> str | None:
+    if isinstance(hold, Stalled | CiSilent):
+        return hold.why if isinstance(hold, Stalled) else "CI starts on no candidate"
+    retries = [retry_of(run.phase) for run in queue.running]
+    retries += [
+        e.phase.retry
+        for e in queue.active
+        if isinstance(e.phase, Unreadable | Updating | Retargeting)
+    ]
+    lasting = (retry for retry in retries if retry and retry.duration >= EXPLAIN_AFTER)
+    return next((retry.failure.cause for retry in lasting), None)
 
 
 async def _show(queue: QueueState, hold: Reason | None) -> None:

@@ -40,7 +40,7 @@ async def watch(queue: QueueState, waiting: Sequence[Entry]) -> CiSilent | None:
         return None
     if not any(run.purpose == "canary" and run.id > oldest.id for run in queue.runs):
         await _start_canaries(queue, waiting)
-    return CiSilent(oldest.started_at + timeout)
+    return CiSilent(max(oldest.started_at + timeout, oldest.recheck_at or 0))
 
 
 async def give_up(queue: QueueState, run: Run, reason: Reason) -> bool:

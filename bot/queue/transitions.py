@@ -42,7 +42,9 @@ log = structlog.get_logger()
 async def apply(ctx: StepContext, entry: Entry, event: EntryEvent) -> None:
     """Move the entry on. If that stops it, its stack stops too."""
     if isinstance(event, ReadFailed | UpdateFailed | LandingFailed):
-        log.warning("call failed", pr=entry.number, why=event.failure.cause)
+        log.warning(
+            "call failed", pr=entry.number, kind=type(event).__name__, why=event.failure.cause
+        )
     was_active = entry.is_active
     await _move(ctx, entry, event)
     if was_active and entry.state in ("failed", "cancelled"):

@@ -24,7 +24,7 @@ from bot.step.retries import Retries
 from bot.store.inbox import request_cycle
 from bot.store.queries import active_entries
 from bot.store.queue_tables import ACTIVE, Entry, Run
-from bot.store.tables import NO_REPOSITORY, Request
+from bot.store.tables import NO_REPOSITORY, OutboxComment, Request
 
 SWEEP = "sweep"
 
@@ -155,6 +155,16 @@ async def _busy_branches(ctx: StepContext) -> list[str]:
     return sorted(await ctx.db.scalars(union(entries, runs)))
 
 
+async def _failing_comment(ctx: StepContext) -> str | None:
+    """Why comments cannot be posted, which no comment can say."""
+    due = OutboxComment.lane == "merge", OutboxComment.due_at > ctx.now()
+    query = select(OutboxComment.retry).where(*due, OutboxComment.repo_id == ctx.repo.id)
+    for retry in await ctx.db.scalars(query.order_by(OutboxComment.id).limit(1)):
+        if retry and retry.duration >= EXPLAIN_AFTER and not retry.failure.not_before:
+            return f"comments cannot be posted: {retry.failure.cause}"
+    return None
+
+
 async def _finish(steps: _Steps, stuck: list[Retry], ctx: StepContext) -> None:
     """Store what is failing, and when the next cycle is due."""
     repo, cycle, now = ctx.repo, ctx.cycle, ctx.now()
@@ -164,7 +174,8 @@ async def _finish(steps: _Steps, stuck: list[Retry], ctx: StepContext) -> None:
     retries = [*steps.retries.values(), *stuck]
     repo.retries = dict(steps.retries) or None
     repo.failures = repo.failures + cycle.has_failed if retries else 0
-    repo.trouble = retries[0].failure.cause if retries else None
+    cause = retries[0].failure.cause if retries else cycle.lasting_failure
+    repo.trouble = cause or await _failing_comment(ctx)
     for retry in retries:
         cycle.wake_at(retry.at)
     if SWEEP not in steps.retries and await _busy_branches(ctx):

@@ -71,6 +71,7 @@ class Cycle:
     commands_found: bool = False  # since pending ones were last listed
     accepted_command: bool = False
     has_failed: bool = False  # in some step that the cycle retries
+    lasting_failure: str | None = None  # that a phase retries, for operators to see
     repo: Repo | None = None  # as the last step left it
     moved: bool = False  # the repository is not where the bot thought
 

@@ -3,7 +3,9 @@
 import math
 
 import pytest
+from sqlalchemy import select
 
+from bot.store.tables import Repo
 from tests.cli.conftest import bare_shell, cli, trunkline
 from tests.harness import REQUIRE_TEST, failure, failures, progress, required_checks
 
@@ -125,3 +127,24 @@ async def test_a_failing_update_is_forgotten_once_no_rule_asks_for_it(team, repo
     assert "I cannot update" not in progress(pr)
     await team.run_ci()
     assert pr.state == "merged"
+
+
+@pytest.mark.parametrize(
+    ("call", "status"),
+    [("PUT .*/merge$", 502), ("POST .*/pulls$", 502), ("issues/.*comments", 403)],
+)
+async def test_operators_see_a_failure_that_lasts(team, github, bot, call, status):
+    async def trouble():
+        async with bot.session() as db:
+            return await db.scalar(select(Repo.trouble))
+
+    team.configure(REQUIRE_TEST + "merge: {land: api}\nqueue: {trigger: pull_request}")
+    outage = github.faults.fail(f"(?=P[A-Z]+ ).*{call}", status, times=math.inf)
+    await team.merge(team.green_pr({"a.py": "1"}))
+    team.report()
+    await bot.wait(60, steps=12)
+    assert str(status) in await trouble()
+
+    outage.release()
+    await bot.wait(60, steps=2)
+    assert await trouble() is None
