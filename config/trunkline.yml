@@ -16,12 +16,13 @@ checks:
   # jobs whose workflows show that they judge only the PR. Example; the default is none.
   pr_only: [changelog]
   # Durations need a unit: s, m, h or d.
+  rerun: true # a PR's failed job that may be a flake is rerun once
   start_timeout: 30m # for a required check to appear
   finish_timeout: 8h # for checks to finish
 
 queue:
   enabled: true # false switches merging off
-  slots: 4 # candidates in CI at once
+  slots: auto # or how many candidates may be in CI at once
   batch: 8 # most PRs in one landing. Example; the default is no limit by push, 1 by API
   trigger: auto # or push, pull_request: how CI is started on a candidate
   verify: candidate # or pr: land on the PR's own checks, untested against the newest trunk

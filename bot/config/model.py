@@ -1,7 +1,7 @@
 """The settings in a repository's config file. Each field's docstring is its description."""
 
 from datetime import timedelta
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -34,6 +34,9 @@ class ChecksConfig(Section):
     """More checks to judge on the PR alone, besides well-known CLA, DCO, coverage and title checks
     and the jobs whose workflows show that they judge only the PR."""
 
+    rerun: bool = True
+    """Whether a PR's failed job that may be a flake is rerun once before the merge is refused."""
+
     start_timeout: Duration = timedelta(minutes=30)
     """How long to wait for a required check to appear."""
     finish_timeout: Duration = timedelta(hours=8)
@@ -45,8 +48,8 @@ class QueueConfig(Section):
 
     enabled: bool = True
     """Whether the bot merges in this repository."""
-    slots: int = Field(default=4, ge=1, le=100)
-    """Candidates in CI at once."""
+    slots: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"
+    """Candidates in CI at once. `auto` follows the queue's length and how soon jobs get runners."""
     batch: int | None = Field(default=None, ge=1, le=10_000)
     """Most PRs in one landing. By default there is no limit by push, and 1 by the merge API."""
     trigger: Literal["auto", "push", "pull_request"] = "auto"

@@ -182,6 +182,12 @@ class ChecksPending(Reason, frozen=True):
     deadline: float
 
 
+class Rerunning(Reason, frozen=True):
+    checks: tuple[Check, ...]  # that failed
+    due: tuple[int, ...]  # their workflow runs that have ended, and can be rerun now
+    deadline: float = 0
+
+
 class ChecksMissing(Reason, frozen=True):
     names: tuple[str, ...]  # empty where any successful check would do
     deadline: float

@@ -50,6 +50,7 @@ class Testing:
     own_checks_suffice: bool
     in_place: InPlace | None
     needs_a_person: bool = False  # the bot's update would not start the jobs either
+    own_run_may_suffice: bool = False  # it has, or will have, all the jobs of a candidate
 
 
 def valid_proofs(proofs: Mapping[str, Proof], workflows: Workflows, now: float) -> dict[str, Proof]:
@@ -110,7 +111,7 @@ def choose_testing(
     fresh = check_policy.results_on_its_base(pr, asked if in_place else candidate)
     if in_place and in_place.head != pr.head and not pr.proposed_elsewhere:
         fresh = tally(pr.checks, asked)  # the bot updates a PR only once the trunk is its base
-    if not (direct and fresh and fresh.complete):
+    if not (direct and fresh and (fresh.complete or (fresh.pending and not in_place))):
         return Testing(candidate, False, in_place, needs_a_person)
     updated = alone.of_pull(pr, updated=True)
     done = {job for check in fresh.passed for job in workflows.jobs_of(check)}
@@ -119,7 +120,9 @@ def choose_testing(
     has_more = any(job.role == "code" and counts(job, candidate) for job in left)
     if not in_place:
         suffice = not candidate.quiet and all(map(Names(fresh.passed).find, candidate.wanted))
-        return Testing(candidate, suffice and not has_more, None)
+        suffice &= fresh.complete and not has_more
+        may_suffice = suffice or not (fresh.complete or has_more)
+        return Testing(candidate, suffice, None, own_run_may_suffice=may_suffice)
     # A candidate is left only with what the PR has not run.
     seen = Names(fresh.seen)
     rest = CheckPolicy(

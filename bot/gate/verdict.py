@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from bot.commands.model import Merge
 from bot.config.model import Config
 from bot.facts import CANDIDATE_PREFIX, OWN_CHECK, Access, Check, PullRequest, Rules, User
-from bot.gate import check_policy
+from bot.gate import check_policy, own_run
 from bot.gate.check_apps import unproven_sources
 from bot.gate.checks import QUIET_SECONDS, CheckPolicy, Tally, tally
+from bot.gate.own_run import OwnRun
 from bot.gate.policy import Policy
 from bot.gate.reasons import (
     AwaitingApproval,
@@ -38,6 +39,7 @@ from bot.gate.reasons import (
     QuietMinute,
     Reason,
     RepositoryFault,
+    Rerunning,
     TooFewApprovals,
     UpdateVoidsApproval,
 )
@@ -50,6 +52,7 @@ from bot.gate.testing import (
     judge_merge_groups,
     own_policy,
     own_results,
+    skipped_on_candidates,
     words_steer,
 )
 
@@ -86,6 +89,7 @@ class GateInput:
     unstable: tuple[str, ...]
     labelled_at: float | None  # when labels that start more CI were added
     excused: frozenset[Check] = frozenset()  # failures that evidence shows to be none of the PR's
+    rerun: Rerunning | None = None  # of all the failures that are left
     own_pr: bool = False  # the App opened it
     unsigned: tuple[str, ...] = ()  # its commits, where they need signatures and lack them
 
@@ -104,6 +108,9 @@ class MergePlan(Struct, frozen=True):
     labels: tuple[str, ...] = ()  # that its candidates may carry
     alone: bool = False  # its words would steer the CI of any PR that shared its candidate
     needs_a_person: bool = False  # to update it, as its tests do not start for the bot
+    own_run: OwnRun | None = None  # if it may stand for a candidate
+    tests_early: bool = False  # its candidates may run beside its own checks
+    rerun: tuple[Check, ...] = ()  # the failures that wait for a rerun
 
     @property
     def updates_first(self) -> bool:
@@ -186,6 +193,9 @@ def judge(facts: GateInput) -> Verdict:
     if not facts.options.force:
         results = own_results(results, facts.ci, pr, asked)
     checks = judge_checks(results, config, facts.checks_since, facts.now)
+    deadline = facts.checks_since + config.checks.finish_timeout.total_seconds()
+    if rerun := facts.rerun if results.failed and facts.now < deadline else None:
+        checks = Verdict(waits=(replace(rerun, deadline=deadline),), recheck_at=deadline)
     checks = _more_ci(facts) if checks.ready else checks
 
     # What evidence excused on the PR is judged anew on the candidate.
@@ -207,6 +217,11 @@ def judge(facts: GateInput) -> Verdict:
         needs_a_person=testing.needs_a_person,
         labels=facts.ci.alone.labels.all,
         update_voids_approval=_update_voids_approval(facts),
+        own_run=own_run.describe(facts.ci.alone, testing.candidate, pr.checks, results, facts.now)
+        if testing.own_run_may_suffice
+        else None,
+        tests_early=direct and not (in_place or route.update_first) and _may_test_early(facts),
+        rerun=rerun.checks if rerun else (),
         merge_rule=facts.policy.rule,
         own_check_required=any(check.name == OWN_CHECK for check in rules.checks),
     )
@@ -247,6 +262,13 @@ def timed_out(results: Tally, *, on_candidate: bool = False) -> ChecksTimedOut:
     pending = tuple(check.label for check in results.pending)
     seen = tuple(check.label for check in results.seen)
     return ChecksTimedOut(results.missing, pending, seen, on_candidate)
+
+
+def _may_test_early(facts: GateInput) -> bool:
+    """Whether its own checks are unlikely to change how it is tested."""
+    is_tested = not facts.options.force and facts.config.queue.verify == "candidate"
+    is_plain = not facts.awaits_reviews and facts.labelled_at is None
+    return is_tested and is_plain and not skipped_on_candidates(facts.ci.alone, facts.pr)
 
 
 def _more_ci(facts: GateInput) -> Verdict:

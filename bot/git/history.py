@@ -64,6 +64,9 @@ class History(Repository):
     async def is_ancestor(self, a: str, b: str) -> bool:
         return await self.merge_base(a, b) == a
 
+    async def committed_at(self, commit: str) -> float:
+        return float((await self.run("log", "-1", "--format=%ct", commit)).output)
+
     async def contains(self, tip: str, commit: str) -> bool:
         """Like `is_ancestor`, for a commit that may never have been fetched."""
         try:

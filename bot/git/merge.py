@@ -19,7 +19,7 @@ async def commit_tree(
     committer: Identity,
 ) -> str:
     content = commit_object(tree, parents, message, author, committer)
-    result = await mirror.run("hash-object", "-t", "commit", "-w", "--stdin", feed=content)
+    result = await mirror.ask("hash-object", "-t", "commit", "-w", "--stdin", feed=content)
     sha = decode(result.output).strip()
     remember(mirror.headers, sha, (tree, tuple(parents)))
     return sha

@@ -39,7 +39,7 @@ class Repository:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self.answers: dict[tuple[str, ...], Result] = {}
+        self.answers: dict[tuple[tuple[str, ...], bytes], Result] = {}
         self.headers: dict[str, tuple[str, tuple[str, ...]]] = {}  # Commit: tree and parents.
         self.complete: dict[str, None] = {}  # Commits whose whole history is here.
         self._hash = "sha1"
@@ -80,12 +80,13 @@ class Repository:
                 raise self.failure(arguments[0], result)
             return result
 
-    async def ask(self, *arguments: str, ok: Container[int] = (0,)) -> Result:
+    async def ask(self, *arguments: str, feed: bytes = b"", ok: Container[int] = (0,)) -> Result:
         """Run a command whose answer never changes."""
         async with self.in_use():
-            result = self.answers.get(arguments) or await self.run(*arguments, ok=ok)
-            if len(result.output) < 4096:
-                remember(self.answers, arguments, result)
+            key = arguments, feed
+            result = self.answers.get(key) or await self.run(*arguments, feed=feed, ok=ok)
+            if len(result.output) + len(feed) < 4096:
+                remember(self.answers, key, result)
             return result
 
     async def collect_garbage(self, *options: str) -> None:

@@ -140,6 +140,13 @@ class RepositoryClient:
             return None
         return str(found["merge_base_commit"]["sha"])
 
+    async def tree_of(self, commit: str) -> str | None:
+        """A commit's tree. GitHub knows a PR's old test merges, which git can no longer fetch."""
+        try:
+            return str((await self.api.get(f"{self.path}/git/commits/{commit}"))["tree"]["sha"])
+        except NotFound:
+            return None
+
     async def unknown_owners(self, commit: str) -> frozenset[str]:
         """The names in CODEOWNERS, in lower case, that do not exist or cannot write."""
         try:

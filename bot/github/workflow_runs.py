@@ -51,9 +51,11 @@ async def rerun_job(github: RepositoryClient, job_id: int) -> None:
     )
 
 
-async def rerun_failed_jobs(github: RepositoryClient, run_id: int) -> None:
+async def rerun_failed_jobs(
+    github: RepositoryClient, run_id: int, priority: Priority = Priority.ROUTINE
+) -> None:
     path = f"{github.path}/actions/runs/{run_id}/rerun-failed-jobs"
-    await github.api.write("POST", path, priority=Priority.ROUTINE)
+    await github.api.write("POST", path, priority=priority)
 
 
 def _run(run: Json) -> ActionsRun:

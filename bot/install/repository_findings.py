@@ -159,7 +159,7 @@ def _judge_candidates(
     yield Finding("ok", "trigger", STARTS[trigger] + unless)
     proofs = valid_proofs(known.proofs or {}, ci.workflows, now)
     yield from judge_jobs(ci, config, policy, trigger, proofs)
-    if config.queue.slots > 1:
+    if config.queue.slots != 1:
         starts = ci.forecast(trigger).starts
         for workflow in ci.workflows.readable:
             events = {event.name for flow, event in starts if flow is workflow}

@@ -26,6 +26,7 @@ CHECK_WAITS = (
     why.ChecksMissing,
     why.AwaitingApproval,
     why.QuietMinute,
+    why.Rerunning,
 )
 
 
@@ -93,6 +94,12 @@ def state_of(phase: EntryPhase) -> str:
         case Queued() | Retargeting() | Landing() | Updating(stage="due"):
             return "queued"
     return "checking"
+
+
+def is_running_its_checks(phase: EntryPhase) -> bool:
+    """Whether it waits only for checks that have started, none of which has failed."""
+    running = {why.ChecksPending.__name__, why.QuietMinute.__name__}
+    return isinstance(phase, Checking) and bool(phase.waits) and running.issuperset(phase.waits)
 
 
 def readable(phase: EntryPhase) -> Readable | Ended:

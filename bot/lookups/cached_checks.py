@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 from sqlalchemy import select
@@ -16,17 +16,29 @@ from bot.store.queue_tables import ACTIVE, Entry, Run
 from bot.store.tables import CommitChecks
 
 
+async def load_cached_checks(ctx: StepContext, commits: Collection[str]) -> None:
+    """Fetch these commits' rows in one query, for `cached_checks` to find."""
+    if missing := {commit for commit in commits if commit not in ctx.checks}:
+        here = CommitChecks.repo_id == ctx.repo.id, CommitChecks.commit.in_(missing)
+        ctx.checks |= {
+            row.commit: row for row in await ctx.db.scalars(select(CommitChecks).where(*here))
+        }
+
+
+async def cached_row(ctx: StepContext, commit: str) -> CommitChecks | None:
+    await load_cached_checks(ctx, [commit])
+    return ctx.checks.get(commit)
+
+
 async def cached_checks(ctx: StepContext, commit: str) -> tuple[Check, ...]:
-    row = await ctx.db.get(CommitChecks, (ctx.repo.id, commit))
+    row = await cached_row(ctx, commit)
     return row.checks if row else ()
 
 
 async def cache_checks(ctx: StepContext, commit: str, checks: tuple[Check, ...]) -> None:
     """Store what GitHub itself said, and take webhooks about this commit from now on."""
-    row = next((r for r in ctx.db.new if isinstance(r, CommitChecks) and r.commit == commit), None)
-    row = row or await ctx.db.get(CommitChecks, (ctx.repo.id, commit))
-    if row is None:
-        row = CommitChecks(repo_id=ctx.repo.id, commit=commit)
+    if (row := await cached_row(ctx, commit)) is None:
+        row = ctx.checks[commit] = CommitChecks(repo_id=ctx.repo.id, commit=commit)
         ctx.db.add(row)
     row.checks, row.at = checks, ctx.now()
 

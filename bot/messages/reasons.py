@@ -238,6 +238,11 @@ def _of_checks(reason: why.Reason, command: str) -> str | None:
             return f"Checks failed: {failures(checks)}. Fix or rerun them."
         case why.ChecksPending(pending, deadline):
             return f"Waiting for checks to finish: {names(pending)}. {_limit(deadline)}"
+        case why.Rerunning(checks, _, deadline):
+            return (
+                f"Failed, perhaps by a flake: {failures(checks)}. I rerun the failed jobs once, as "
+                f"soon as their workflow has ended. {_limit(deadline)}"
+            )
         case why.ChecksMissing(missing, deadline):
             awaited = names(missing) if missing else "a first successful check"
             return f"Waiting for checks that have not reported: {awaited}. {_limit(deadline)}"

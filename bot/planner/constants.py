@@ -87,6 +87,13 @@ MAX_CONSIDERED = 64  # changes for a new run, besides those in runs already; jud
 MAX_STARTS = 4  # in one plan, and more follow in the next; judged, for time
 MAX_OVERTAKES = 20  # landings of younger changes, until the oldest is in every run; judged
 
+# The number of slots, where the config says `auto` (slots.py). All judged.
+
+BASE_SLOTS = 4  # also the runs that may be started before any of them has shown its jobs
+MIN_SLOTS = 2  # while GitHub's write budget is short
+MAX_SLOTS = 32
+SPARE_SLOTS = 1  # beyond one for each landing, to retry or to find a culprit
+
 # A red trunk (red_trunk.py). All judged: the generator never breaks the trunk.
 
 MAX_TRUNK_TESTS = 6  # of one red commit; after that only a new commit or a PR's own run clears it
@@ -100,3 +107,4 @@ MAX_VERDICTS = 2000  # beyond this, every count is halved
 MAX_DAYS = 28
 MAX_JOBS = 1000
 MAX_EJECTIONS = 64
+STEADY_REPORTS = 50  # with no flake among them, a job's failure on a PR is taken as real

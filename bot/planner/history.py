@@ -79,6 +79,12 @@ class History(msgspec.Struct, frozen=True):
         """The measured share of changes that are ejected."""
         return min(0.5, sum(job.culprits for job in self.jobs.values()) / max(1, self.verdicts))
 
+    @property
+    def steady_jobs(self) -> frozenset[str]:
+        """The jobs that have often reported, and never flaked."""
+        often = (it for it in self.jobs.items() if it[1].reports >= constants.STEADY_REPORTS)
+        return frozenset(name for name, job in often if not job.flakes)
+
     def flake_rate(self, job: str) -> float:
         """The chance that the job fails a run for no change's fault."""
         seen = self.jobs.get(job, _UNSEEN)

@@ -10,13 +10,14 @@ RunState = Literal["running", "passed", "failed", "cancelled"]
 
 @dataclass(frozen=True, slots=True)
 class Change:
-    """A PR whose own checks have passed. A PR that is queued again has a new id."""
+    """A PR that may be tested. A PR that is queued again has a new id."""
 
     id: int
     since: float
     priority: int = 0
     after: frozenset[int] = frozenset()  # waiting changes that must land before it, or with it
     conflicts: frozenset[int] = frozenset()  # waiting changes that git cannot merge with it
+    is_ready: bool = True  # its own checks have passed; until then it gets no verdict
 
 
 @dataclass(frozen=True, slots=True)

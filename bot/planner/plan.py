@@ -30,11 +30,12 @@ def plan(queue: Queue, history: History) -> Plan:
     evidence = Evidence(queue, history)
     belief = posteriors(evidence, history)
     culprits = list(find_culprits(belief))
-    for culprit in culprits:
+    ready = [culprit for culprit in culprits if constraints.waiting[culprit.change].is_ready]
+    for culprit in ready:
         if eject := culprit.ejection(evidence, constraints):
             return Plan((eject,))
     going = {constraints.unlanded(run) for run in running}
-    for culprit in culprits if len(running) < queue.limits.slots else ():
+    for culprit in ready if len(running) < queue.limits.slots else ():
         for start in culprit.missing_runs(evidence, constraints):
             if frozenset(start.changes) not in going:
                 return Plan((start,))

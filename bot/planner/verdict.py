@@ -20,6 +20,7 @@ def landing(queue: Queue, constraints: Constraints) -> Land | None:
         for run in queue.runs
         if run.state == "passed" and run.holds and (changes := constraints.unlanded(run))
         if len(changes) <= constraints.batch
+        if all(constraints.waiting[change].is_ready for change in changes)
     }
 
     def rank(run: int) -> tuple[int, int]:

@@ -282,13 +282,13 @@ async def tell(ctx: StepContext, run: Run, body: str) -> None:
 async def retire_spent_runs(queue: QueueState) -> None:
     ctx = queue.ctx
     spent = [run for run in queue.runs if not run.retired and _is_spent(queue, run)]
-    for run in spent:
-        await _close_pull(ctx, run)
     if refs := [run.ref for run in spent if run.ref]:
         await ctx.record()
         try:
-            await ctx.mirror.delete_branches(refs)
+            await ctx.mirror.delete_branches(refs)  # which closes their PRs, and costs no write
         except PushRefused:  # by a rule, or for want of a permission
+            for run in spent:
+                await _close_pull(ctx, run)
             ctx.add_task("delete candidates", 0, delay=MAX_DELAY, refs=refs)
     for run in spent:
         run.retired, run.pull = True, None

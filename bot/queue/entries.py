@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from bot.facts import Check, PullRequest
 from bot.gate.check_events import unidentified
 from bot.gate.checks import tally
-from bot.gate.reasons import GitHubRefused
+from bot.gate.reasons import GitHubRefused, Rerunning
 from bot.gate.verdict import Verdict, judge_checks
 from bot.github.errors import Denied
 from bot.lifecycle.entries import (
@@ -17,7 +19,7 @@ from bot.lifecycle.entries import (
     Unreadable,
     Updating,
 )
-from bot.queue import red_trunk, updating
+from bot.queue import red_trunk, reruns, updating
 from bot.queue.deadlines import deadline, give_up_if_late
 from bot.queue.evaluate import evaluate, read_together
 from bot.queue.state import QueueState
@@ -94,6 +96,9 @@ async def apply_verdict(ctx: StepContext, entry: Entry, verdict: Verdict) -> Non
         if plan and (plan.candidate.excused or plan.alone):  # or others would take the blame
             entry.alone = True
     await apply(ctx, entry, Judged(verdict))
+    for wait in verdict.waits:
+        if isinstance(wait, Rerunning) and entry.is_active:
+            reruns.request(ctx, entry, wait)
 
 
 def next_reading(entry: Entry) -> float | None:
@@ -118,6 +123,8 @@ async def _needs_reading(queue: QueueState, entry: Entry, checks: tuple[Check, .
         return True
     if entry.state == "queued":
         return not results.complete
+    if results.failed and _awaits_end_of_run(results.failed, entry.merge_plan.rerun, checks):
+        return False
     verdict = judge_checks(results, queue.config, entry.checks_since, ctx.now())
     if not verdict.waits:
         return True
@@ -125,3 +132,12 @@ async def _needs_reading(queue: QueueState, entry: Entry, checks: tuple[Check, .
     if entry.recheck_at is None or entry.recheck_at > ctx.now() + API_LAG:
         entry.recheck_at = verdict.recheck_at
     return False
+
+
+def _awaits_end_of_run(
+    failed: Sequence[Check], known: Sequence[Check], checks: Sequence[Check]
+) -> bool:
+    """Whether no failure is new, and none can be rerun yet."""
+    going = {check.id for check in checks if check.kind == "workflow" and not check.finished}
+    ids = {check.id for check in known}
+    return all(check.id in ids and check.workflow_run_id in going for check in failed)

@@ -26,6 +26,7 @@ from bot.lookups.project_policy import policy_for
 from bot.lookups.pulls import absorb_pull
 from bot.queue.dry_merge import as_change, build
 from bot.queue.provenance import trace_head, without_own_approvals
+from bot.queue.reruns import find_rerun
 from bot.queue.rewrites import brought_back, pin_fork_points
 from bot.queue.state import QueueState
 from bot.step.context import StepContext
@@ -133,7 +134,13 @@ async def evaluate(
     )
     verdict = judge(facts)
     excused = await _excused(ctx, facts, verdict, tip, since)
-    return judge(dataclasses.replace(facts, excused=excused)) if excused else verdict
+    if excused:
+        verdict = judge(facts := dataclasses.replace(facts, excused=excused))
+    match verdict.refusals:
+        case [ChecksFailed(failed)] if not entry.options.force:
+            if rerun := await find_rerun(queue, pr, failed, facts.ci.alone.workflows):
+                return judge(dataclasses.replace(facts, rerun=rerun))
+    return verdict
 
 
 async def _excused(

@@ -16,8 +16,10 @@ from bot.queue import candidates, in_place, probes, silence, updating
 from bot.queue.dry_merge import dry_merge
 from bot.queue.ejection import eject
 from bot.queue.landing import InDoubt, Landed, Outcome, Replan, RetryLater, land
+from bot.queue.limits import slots
+from bot.queue.own_runs import use_own_runs
 from bot.queue.snapshot import MINUTE, snapshot
-from bot.queue.state import QueueState, merge_plan_of
+from bot.queue.state import QueueState
 from bot.queue.transitions import fail, finish
 from bot.queue.trunk import rebuild_runs
 from bot.step.context import StepContext
@@ -47,8 +49,8 @@ async def execute_plan(queue: QueueState, *, forced_only: bool) -> Reason | None
             return None
         if await in_place.send_doubted(queue, waiting):
             continue
-        await _borrow_own_checks(queue, waiting)
-        view = snapshot(queue, waiting)
+        await use_own_runs(queue, waiting)
+        view = snapshot(queue, waiting, await slots(queue, waiting))
         decided = await asyncio.to_thread(plan, view, queue.row.history)
         if in_place.awaits_second_opinion(queue):
             decided = replace(
@@ -105,26 +107,6 @@ async def _stuck_on_a_command(ctx: StepContext) -> set[int]:
     return await contested(ctx.db, ctx.repo.id, Request.number.in_(stuck))
 
 
-async def _borrow_own_checks(queue: QueueState, waiting: Sequence[Entry]) -> None:
-    """Use the PR's own checks as its run, if it is up to date and landing it voids no other run."""
-    ctx, entry = queue.ctx, next(iter(waiting), None)
-    if entry is None or queue.beneath(entry):
-        return
-    merge_plan, own = merge_plan_of(entry), [run for run in queue.runs if entry.id in run.entries]
-    if not merge_plan.own_checks_suffice or any(run.commit == entry.head for run in own):
-        return
-    others_hold = any(queue.is_valid(r) and queue.unlanded(r) for r in queue.runs if not r.retired)
-    if not merge_plan.in_place and (others_hold or any(run.failed for run in own)):
-        return
-    await ctx.mirror.ensure(queue.row.tip, entry.head)
-    if await ctx.mirror.is_ancestor(queue.row.tip, entry.head):
-        tree = await ctx.mirror.tree(entry.head)
-        await in_place.learn(queue, entry, tree)
-        run = candidates.new_run(queue, [entry], merge_plan.candidate, entry.head, tree)
-        finish(ctx, run, "passed")
-        await ctx.db.commit()
-
-
 async def _take(queue: QueueState, step: model.Step, view: model.Queue) -> bool:
     """Take a step other than a landing. False if it cannot be, which voids the rest of the plan."""
     runs = {run.id: run for run in queue.runs}
@@ -135,6 +117,7 @@ async def _take(queue: QueueState, step: model.Step, view: model.Queue) -> bool:
             return await _start(queue, [queue.entries[i] for i in ids])
         case model.Cancel(run_id):
             finish(queue.ctx, runs[run_id], "cancelled")
+            runs[run_id].set_aside |= runs[run_id].ref is None  # or it would be adopted again
             return True
         case model.Eject(change, job, evidence):
             doubted = all(runs[run_id].doubted for run_id in evidence)
@@ -147,7 +130,7 @@ async def _take(queue: QueueState, step: model.Step, view: model.Queue) -> bool:
 
 
 async def _start(queue: QueueState, entries: Sequence[Entry]) -> bool:
-    if any(entry.state != "queued" for entry in entries):
+    if not all(entry.is_testable for entry in entries):
         return False
     entries = sorted(entries, key=lambda entry: len(queue.beneath(entry)))
     built = await dry_merge(queue.ctx, queue.row.tip, entries)

@@ -49,9 +49,9 @@ async def probe(queue: QueueState) -> bool:
     if not origins or any(
         not jobs or any(map(unchanged.fullest.may_report, jobs)) for jobs in origins
     ):
-        return (await run_trunk_alone(queue, queue.queued)).state == "running"
+        return (await run_trunk_alone(queue, queue.testable)).state == "running"
     # Path filters keep those jobs from a run that changes nothing.
-    policy, tree = merge_plan_of(queue.queued[0]).candidate, await ctx.mirror.tree(row.tip)
+    policy, tree = merge_plan_of(queue.testable[0]).candidate, await ctx.mirror.tree(row.tip)
     red = await _red_on_trunk(queue, failed)
     run = candidates.new_run(queue, [], policy, row.tip, tree)
     run.retired, run.passed = True, {}

@@ -25,6 +25,7 @@ from bot.messages.reasons import explain
 from bot.planner.eta import etas
 from bot.queue import check_run
 from bot.queue.deadlines import deadline
+from bot.queue.limits import slots
 from bot.queue.snapshot import MINUTE, snapshot
 from bot.queue.state import QueueState
 from bot.queue.transitions import heading, in_words
@@ -39,7 +40,11 @@ class Status(NamedTuple):
 
 async def report(queue: QueueState, hold: why.Reason | None, only: Sequence[Entry] = ()) -> None:
     ctx, active, history = queue.ctx, queue.active, queue.row.history
-    estimates = etas(snapshot(queue, active), history) if active and history.run_minutes else {}
+    estimates = {}
+    if active and history.run_minutes:
+        estimates = etas(
+            snapshot(queue, active, await slots(queue, active, eventually=True)), history
+        )
     places = {entry: place for place, entry in enumerate(queue.queued, 1)}
     runs: dict[int, list[Run]] = defaultdict(list)
     for run in queue.running:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -21,6 +22,7 @@ from bot.lookups.excuses import find_excuses
 from bot.messages import merging, trying
 from bot.queue import candidates, in_place, probes, silence
 from bot.queue.entries import API_LAG
+from bot.queue.limits import next_runner_check
 from bot.queue.state import QueueState, merge_plan_of
 from bot.queue.transitions import apply_to_run, finish
 from bot.store.queue_tables import Entry, Run
@@ -35,7 +37,7 @@ async def observe_runs(queue: QueueState, changed: dict[str, tuple[Check, ...]])
     await candidates.drop_unpushed(queue)
     for run in queue.running:
         retry = retry_of(run.phase)
-        if run.state == "running" and (not retry or retry.is_due(queue.ctx.now())):
+        if run.ref and run.state == "running" and (not retry or retry.is_due(queue.ctx.now())):
             async with candidates.retried(queue, run):
                 await _observe(queue, run, changed.get(run.commit))
 
@@ -56,11 +58,14 @@ async def _observe(queue: QueueState, run: Run, cached: tuple[Check, ...] | None
     if not isinstance(run.phase, Testing):
         return
     news = cached is not None and await _needs_reading(queue, run, cached)
-    if news or run.phase.retry or (run.recheck_at or 0) <= ctx.now():
+    due = min(run.recheck_at or 0, await next_runner_check(queue, run) or math.inf)
+    if news or run.phase.retry or due <= ctx.now():
         await judge_run(queue, run, await read_checks(queue, run))
         if news and run.state == "running":
             run.recheck_at = min(run.recheck_at or 0, ctx.now() + API_LAG)
         await ctx.db.commit()
+    if run.state == "running":
+        ctx.wake_at(await next_runner_check(queue, run))
 
 
 async def read_checks(queue: QueueState, run: Run) -> tuple[Check, ...]:
@@ -94,6 +99,9 @@ async def judge_run(queue: QueueState, run: Run, checks: tuple[Check, ...]) -> N
     elif ctx.now() < (due := _next_recheck(queue, run, results)):
         apply_to_run(ctx, run, StillRunning())
         run.recheck_at = due
+    elif not _escalation(queue, run, results) and _holds_early_entry(queue, run):
+        run.set_aside = True  # its own checks will show what it needs
+        finish(ctx, run, "cancelled")
     elif results.skipped:
         await _after_skips(queue, run, results.skipped)
     elif trigger := _escalation(queue, run, results):
@@ -244,6 +252,10 @@ def _escalation(queue: QueueState, run: Run, results: Tally) -> str | None:
     trigger = next_trigger(queue.config.queue.trigger, run.trigger)
     # A ready PR calls on code owners, which a mere misspelt name should not cause.
     return None if trigger == "ready" and results.required else trigger
+
+
+def _holds_early_entry(queue: QueueState, run: Run) -> bool:
+    return any(entry.is_testable and entry.state != "queued" for entry in queue.unlanded(run))
 
 
 def _tests_the_trunk(run: Run) -> bool:

@@ -66,7 +66,9 @@ def _without_checks(queue: QueueState) -> list[Run]:
     if any(run.has_checks for run in queue.running):
         return []
     latest = max((run.id for run in queue.runs if run.has_checks), default=0)
-    return [r for r in queue.running if r.entries and r.id > latest and r.phase == Testing()]
+    return [
+        r for r in queue.running if r.ref and r.entries and r.id > latest and r.phase == Testing()
+    ]
 
 
 def _has_a_pair(runs: Sequence[Run]) -> bool:

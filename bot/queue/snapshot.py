@@ -5,30 +5,31 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from bot.planner import model
-from bot.queue.state import QueueState, merge_plan_of
+from bot.queue.limits import batch_limit
+from bot.queue.state import QueueState
 from bot.store.queue_tables import Entry, Run
 
 MINUTE = 60
 
 
-def snapshot(queue: QueueState, waiting: Sequence[Entry]) -> model.Queue:
+def snapshot(queue: QueueState, waiting: Sequence[Entry], slots: int) -> model.Queue:
     ids = frozenset(entry.id for entry in waiting)
     alone = frozenset(entry.id for entry in waiting if entry.alone)
     changes = [
         model.Change(
             id=entry.id,
-            since=(entry.ready_at or queue.ctx.now()) / MINUTE,
+            since=_since(entry, queue.ctx.now()) / MINUTE,
+            is_ready=entry.state == "queued",
             priority=entry.priority,
             after=ids & {lower.id for lower in queue.beneath(entry)},
             conflicts=(ids if entry.alone else alone | (entry.conflicts & ids)) - {entry.id},
         )
         for entry in waiting
     ]
-    by_api = any(entry.merge_plan and merge_plan_of(entry).route.land == "api" for entry in waiting)
-    settings = queue.config.queue
+    own_runs = sum(run.ref is None for run in queue.running)  # they take no slot
     return model.Queue(
         now=queue.ctx.now() / MINUTE,
-        limits=model.Limits(settings.slots, settings.batch or (1 if by_api else None)),
+        limits=model.Limits(slots + own_runs, batch_limit(queue, waiting)),
         waiting=tuple(sorted(changes, key=lambda change: (change.since, change.id))),
         runs=tuple(_run(queue, run, ids) for run in queue.runs if _is_evidence(run)),
         trunk=queue.row.moves,
@@ -37,6 +38,12 @@ def snapshot(queue: QueueState, waiting: Sequence[Entry]) -> model.Queue:
         },
         outside_push=queue.row.outside_push,
     )
+
+
+def _since(entry: Entry, now: float) -> float:
+    """When it could first be tested."""
+    is_early = entry.merge_plan and entry.merge_plan.tests_early
+    return entry.commanded_at if is_early else entry.ready_at or now
 
 
 def _run(queue: QueueState, run: Run, waiting: frozenset[int]) -> model.Run:

@@ -9,6 +9,7 @@ from sqlalchemy import or_, select
 from bot import lookups
 from bot.config.model import Config
 from bot.gate.verdict import MergePlan
+from bot.lookups.cached_checks import load_cached_checks
 from bot.planner.history import RECENT_RUNS
 from bot.step.context import StepContext
 from bot.store.queries import active_entries, place
@@ -43,6 +44,10 @@ class QueueState:
         return [entry for entry in self.active if entry.state == "queued"]
 
     @property
+    def testable(self) -> list[Entry]:
+        return [entry for entry in self.active if entry.is_testable]
+
+    @property
     def running(self) -> list[Run]:
         return [run for run in self.runs if run.state == "running"]
 
@@ -67,7 +72,7 @@ class QueueState:
         left = self.unlanded(run)
         if len(left) > 1 and any(entry.alone for entry in left):
             return False
-        return run.valid_on == self.row.tip and all(entry.state == "queued" for entry in left)
+        return run.valid_on == self.row.tip and all(entry.is_testable for entry in left)
 
 
 def merge_plan_of(entry: Entry) -> MergePlan:
@@ -99,4 +104,5 @@ async def load_queue(ctx: StepContext, branch: str, config_commit: str | None = 
 
     if ended := {i for run in runs for i in run.entries} - entries.keys():
         entries |= {e.id: e for e in await db.scalars(select(Entry).where(Entry.id.in_(ended)))}
+    await load_cached_checks(ctx, [run.commit for run in runs if run.state == "running"])
     return QueueState(ctx, row, loaded, entries, runs[::-1])

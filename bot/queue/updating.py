@@ -28,6 +28,7 @@ from bot.lifecycle.entries import (
 )
 from bot.lookups.pulls import observe
 from bot.queue import stacking
+from bot.queue.early import early_entries
 from bot.queue.state import QueueState, merge_plan_of
 from bot.queue.transitions import apply, fail
 from bot.step.errors import REPOSITORY_WIDE, failure_of
@@ -45,7 +46,7 @@ async def eligible(queue: QueueState, aside: Collection[int]) -> list[Entry]:
             entry.has_turn = False
     ready = stacking.ready(queue, aside)
     if not any(entry.merge_plan and entry.merge_plan.updates_first for entry in queue.active):
-        return ready
+        return [*ready, *early_entries(queue, aside)]
     order = list(dict.fromkeys(e for entry in ready for e in (*queue.beneath(entry), entry)))
     ahead = list(takewhile(lambda entry: not merge_plan_of(entry).updates_first, order))
     holder = next((entry for entry in queue.active if entry.has_turn), None)

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from bot.gate.check_events import looks_stale
 from bot.git.errors import PushRefused
-from bot.lookups.cached_checks import cached_checks
+from bot.lookups.cached_checks import cached_checks, load_cached_checks
 from bot.lookups.pulls import note_default_branch, note_unseen_commands
 from bot.step.context import StepContext
 from bot.store.queries import active_entries
@@ -28,6 +28,7 @@ async def sweep(ctx: StepContext) -> None:
 
     if found.default_branch:
         note_default_branch(ctx, found.default_branch)
+    await load_cached_checks(ctx, [*(e.head for e in entries.values()), *(r.commit for r in runs)])
     unchanged = set()
     for summary in found.queued:
         entry, base = entries[summary.number], summary.base

@@ -13,7 +13,7 @@ from bot.github.errors import Denied, Unavailable
 from bot.housekeeping import hooks as housekeeping
 from bot.lifecycle.retry import after_failure
 from bot.messages import usage
-from bot.queue import check_run, closing, red_trunk, tasks
+from bot.queue import check_run, closing, red_trunk, reruns, tasks
 from bot.service.steps import attempt, within
 from bot.step import outbox
 from bot.step.context import Cycle, StepContext, TaskHandler
@@ -30,6 +30,7 @@ HANDLERS: dict[str, TaskHandler] = {
     "retest trunk": tasks.retest_trunk,
     "cancel ci": tasks.cancel_ci,
     "delete candidates": tasks.delete_candidates,
+    reruns.TASK: reruns.rerun_once,
     red_trunk.RERUN: red_trunk.rerun,
     check_run.TASK: check_run.bring_up_to_date,
     try_run.TASK: try_run.start_try,

@@ -23,7 +23,7 @@ from bot.settings import Settings
 from bot.step.cache import Cache
 from bot.store.database import Database
 from bot.store.locks import Lock
-from bot.store.tables import Audit, Repo, Task
+from bot.store.tables import Audit, CommitChecks, Repo, Task
 
 # Chores have a worker of their own, so that they can never delay a merge.
 Lane = Literal["merge", "housekeeping"]
@@ -89,6 +89,7 @@ class StepContext:
         self.app = cycle.app
         self.db = db
         self.repo = repo
+        self.checks: dict[str, CommitChecks] = {}  # the rows that this step has loaded, by commit
         self.now = self.services.clock
         self.wake_at = cycle.wake_at
         api = self.services.github.installation(repo.installation_id)

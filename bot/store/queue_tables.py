@@ -13,7 +13,7 @@ from bot.gate.checks import CheckPolicy
 from bot.gate.reasons import InPlace
 from bot.gate.stacks import Ghstack
 from bot.gate.verdict import MergePlan
-from bot.lifecycle.entries import EntryPhase
+from bot.lifecycle.entries import EntryPhase, is_running_its_checks
 from bot.lifecycle.entries import state_of as entry_state
 from bot.lifecycle.runs import RunPhase
 from bot.lifecycle.runs import state_of as run_state
@@ -116,6 +116,12 @@ class Entry(Table):
     @property
     def is_active(self) -> bool:
         return self.state in ACTIVE
+
+    @property
+    def is_testable(self) -> bool:
+        """Whether it is queued, or may be tested while its own checks run."""
+        is_early = self.merge_plan and self.merge_plan.tests_early and not self.stacked_on
+        return self.state == "queued" or bool(is_early and is_running_its_checks(self.phase))
 
 
 class CandidatePull(Struct, frozen=True):

@@ -52,6 +52,7 @@ class Signs:
     names_words: bool = False  # each of its actions has an input named after one of those
     runs_unseen: bool = False  # an action that is handed none of those may fetch the code itself
     relays: bool = False  # it reads other jobs' results, or does nothing
+    logs_its_commit: bool = False  # a checkout step's output shows which commit it tests
     effects: frozenset[Effect] = frozenset()
 
 

@@ -33,6 +33,10 @@ _ELSEWHERE = re.compile(
     r"|\b(?:github[._]|context\.)(?:sha|ref)|\b(?:curl|wget|ssh|docker)\b|dispatch"
     r"|\bgetcontent\b|/contents/|\bsecrets\.(?!github_token\b)"
 )
+_OTHER_COMMIT = re.compile(
+    rf"{_PR}head\.(?:sha|ref)|\bgithub[._]head_ref\b|\bgh pr checkout\b"
+    r"|\bgit\b[^\n]{0,200}\b(?:checkout|switch|reset|restore|worktree|clone|revert)\b"
+)
 _RESULTS = re.compile(r"\bneeds\.[\w*-]+\.result\b|\btojson\(needs\)")
 _IDLE_LINE = re.compile(r"\s*(?:(?:echo|exit|true|false|:)(?:\s[^;&|`(]*)?|#.*)?")
 _STANDARD_RUNNER = re.compile(r"(?:ubuntu|windows|macos)-(?:latest|slim|[\d.]+)(?:-arm|-intel)?")
@@ -88,6 +92,7 @@ def signs_of(job: Document, workflow: Document, inputs: tuple[Any, ...]) -> Sign
         names_words=bool(others) and all(map(_has_input_for_words, others)),
         runs_unseen=not all(_WORDS.search(_joined([s.get("with"), s.get("env")])) for s in others),
         relays=bool(_RESULTS.search(f"{used} {tests}")) or not (work or actions),
+        logs_its_commit=_logs_its_commit(steps) and not _OTHER_COMMIT.search(used),
         effects=_effects(job, _joined([actions, scripts, inline])),
     )
 
@@ -104,6 +109,17 @@ def mapping(value: object) -> Document:
 def texts(value: object) -> tuple[str, ...]:
     items = value if isinstance(value, list) else [value]
     return tuple(item for item in items if isinstance(item, str))
+
+
+def _logs_its_commit(steps: list[Document]) -> bool:
+    """Whether a checkout always runs, before anything that could print a PR's text to mask it."""
+    for step in steps:
+        use = "".join(texts(step.get("uses")))
+        if use.startswith("actions/checkout@"):
+            return step.keys().isdisjoint(("if", "continue-on-error"))
+        if "@" not in use or re.search(r"github\.event|\benv\.", _joined(step)):
+            return False
+    return False
 
 
 def _effects(job: Document, steps: str) -> frozenset[Effect]:

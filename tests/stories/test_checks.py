@@ -107,6 +107,8 @@ async def test_two_workflows_with_one_job_name_are_both_awaited(team, repo, gith
 
     last.finish("failure")
     await bot.settle()
+    next(job for job in github.ci.running if job.head == pr.head).finish("failure")  # its rerun
+    await bot.settle()
     assert " / test`" in failure(pr)
 
 

@@ -28,6 +28,7 @@ class Runner:
     def __init__(self, world: World) -> None:
         self.jobs: list[Job] = []
         self.work: Work | None = None
+        self.runners: int | None = None  # jobs of workflows at once; the rest wait their turn
         self.vars: dict[str, str] = {}
         self.problems: list[str] = []  # what could not be evaluated
         self._world = world
@@ -39,6 +40,7 @@ class Runner:
         self._workflow_ids: dict[tuple[Repo, str], int] = defaultdict(world.next_id)
         self._run_counts: Counter[int] = Counter()  # by workflow id
         self._endings: dict[Job, Ending] = {}
+        self._queued: dict[Job, Ending] = {}
         self._tasks: dict[Job, asyncio.Task[None]] = {}
 
     def enable(self, work: Work | None = None) -> None:
@@ -230,6 +232,19 @@ class Runner:
         events.run(self._world, run, "completed")
 
     def begin(self, job: Job, ending: Ending) -> None:
+        if job.check.suite.run and self.runners is not None:
+            self._queued[job] = ending
+            self._hand_out_runners()
+        else:
+            self._execute(job, ending)
+
+    def _hand_out_runners(self) -> None:
+        busy = sum(job.check.suite.run is not None for job in self._endings)
+        free = len(self._queued) if self.runners is None else max(0, self.runners - busy)
+        for job in list(self._queued)[:free]:
+            self._execute(job, self._queued.pop(job))
+
+    def _execute(self, job: Job, ending: Ending) -> None:
         checks.advance(self._world, job.check, "in_progress")
         if (run := job.check.suite.run) and run.status != "in_progress":
             run.status = "in_progress"
@@ -241,8 +256,9 @@ class Runner:
             self._tasks[job] = asyncio.create_task(self._do(job, self.work))
 
     def finish(self, job: Job, conclusion: str, log: str) -> None:
-        if ending := self._endings.pop(job, None):
+        if ending := self._endings.pop(job, None) or self._queued.pop(job, None):
             ending(conclusion, log)
+            self._hand_out_runners()
 
     def abort(self, job: Job) -> None:
         if task := self._tasks.get(job):
