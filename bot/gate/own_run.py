@@ -8,11 +8,11 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from bot.facts import ACTIONS, Check
+from bot.facts import ACTIONS, Check, PullRequest
 from bot.gate.checks import CheckPolicy, Tally, tally
 from bot.gate.route import WORKFLOWS
 from bot.gate.triggers import CandidateCI, counts, stands_for
-from bot.workflows.model import Workflows
+from bot.workflows.model import Job, Workflows
 
 MAX_JOBS = 64  # each costs a request and a download
 # `actions/checkout` ends by asking git for the commit. Each line of a log may have a time stamp.
@@ -30,19 +30,20 @@ class OwnRun(Struct, frozen=True):
 
 
 def describe(
-    ci: CandidateCI, policy: CheckPolicy, checks: Sequence[Check], results: Tally, now: float
+    ci: CandidateCI, policy: CheckPolicy, pr: PullRequest, results: Tally, now: float
 ) -> OwnRun:
     jobs = [job for job in ci.workflows.jobs if counts(job, policy)]
     tests = [job for job in jobs if job.role == "code" and ci.fullest.may_run(job)]
     is_provable = (
         bool(tests)
         and all(job.signs.logs_its_commit for job in tests)
+        and _runs_in_full(ci, tests, pr, results)
         and all(any(stands_for(one, job) for job in ci.workflows.jobs) for one in policy.wanted)
         and not any(path.startswith(f"{WORKFLOWS}/") for path in ci.files or ())
     )
     suites = {check.suite_id for check in (*results.passed, *results.pending)}
     started_at = min(
-        (c.started_at for c in checks if c.suite_id in suites if c.started_at), default=now
+        (c.started_at for c in pr.checks if c.suite_id in suites if c.started_at), default=now
     )
     return OwnRun(started_at, results.changed_at if results.complete else None, is_provable)
 
@@ -57,7 +58,7 @@ def witnesses(
     results, jobs = tally(checks, candidate), defaultdict(list)
     for check in (*results.passed, *results.pending):
         if check.kind != "workflow" and workflows.role_of(check) == "code":
-            jobs[check.label].append(check)
+            jobs[check.workflow_id, check.label].append(check)
     found = []
     for twins in jobs.values():
         able = [check for check in twins if _can_show_its_tree(check, workflows)]
@@ -76,6 +77,22 @@ def checked_out(log: str) -> str | None:
     lines = [_COMMIT.fullmatch(line) for line in _SHOWS_COMMIT.findall(log)]
     commits = {line[1] if line else None for line in lines}
     return commits.pop() if len(commits) == 1 and _WITHOUT_GIT not in log else None
+
+
+def _runs_in_full(ci: CandidateCI, tests: Sequence[Job], pr: PullRequest, results: Tally) -> bool:
+    """Whether the PR's test merge gets each job and step that a candidate would.
+
+    A push tests only the head, and a job may have been skipped while the PR was a draft.
+    """
+    own = ci.of_pull(pr, with_push=False)
+    passed = {job for check in results.passed for job in ci.workflows.jobs_of(check)}
+    for job in tests:
+        steps = zip(own.steps_run(job), ci.fullest.steps_run(job), strict=True)
+        if any(here is False and there is not False for here, there in steps):
+            return False
+        if results.complete and ci.fullest.runs(job) and job not in passed:
+            return False
+    return True
 
 
 def _can_show_its_tree(check: Check, workflows: Workflows) -> bool:

@@ -24,11 +24,11 @@ def runs_to_repeat(
     causes = [
         c for c in failed if c.conclusion != "cancelled" and workflows.role_of(c) != "summary"
     ]
-    counts = Counter((c.label, c.event) for c in checks if c.conclusion == "failure")
+    counts = Counter(
+        c.label for c in checks if c.state == "failure" and c.conclusion != "cancelled"
+    )
     if {check.workflow_run_id for check in causes} != run_ids or any(
-        check.label in steady
-        or workflows.role_of(check) == "pr"
-        or counts[check.label, check.event] > 1
+        check.label in steady or workflows.role_of(check) == "pr" or counts[check.label] > 1
         for check in causes
     ):
         return None
@@ -42,4 +42,5 @@ def runs_to_repeat(
     for job in workflows.jobs:  # each comes after those that it needs
         if again.intersection(job.needs):
             again.add(job)
-    return None if any("deploys" in job.signs.effects for job in again) else run_ids
+    may_deploy = any("deploys" in job.signs.effects or job.signs.calls_unseen for job in again)
+    return None if may_deploy else run_ids

@@ -82,7 +82,9 @@ class CandidateCI:
         events = [self.target.event("push"), *_both_kinds(_opening(pull))]
         return Forecast(self.workflows, events, self.files)
 
-    def of_pull(self, pr: PullRequest | None, *, updated: bool = False) -> Forecast:
+    def of_pull(
+        self, pr: PullRequest | None, *, updated: bool = False, with_push: bool = True
+    ) -> Forecast:
         """What a real PR starts: since its opening, or when the bot updates it."""
         pull = replace(self.target.event("pull_request"), branch="change", author=None, actor=None)
         if pr:
@@ -91,7 +93,7 @@ class CandidateCI:
             pull = replace(pull, from_fork=pr.from_fork, labels=pr.labels)
         pushed = replace(pull, action="synchronize", actor=self.target.bot if updated else None)
         events = _both_kinds([pushed] if updated else [pushed, *_opening(pull)])
-        if not pull.from_fork:
+        if with_push and not pull.from_fork:
             events.append(replace(pushed, name="push", action="", labels=()))
         return Forecast(self.workflows, events, self.files)
 

@@ -217,7 +217,7 @@ def judge(facts: GateInput) -> Verdict:
         needs_a_person=testing.needs_a_person,
         labels=facts.ci.alone.labels.all,
         update_voids_approval=_update_voids_approval(facts),
-        own_run=own_run.describe(facts.ci.alone, testing.candidate, pr.checks, results, facts.now)
+        own_run=own_run.describe(facts.ci.alone, testing.candidate, pr, results, facts.now)
         if testing.own_run_may_suffice
         else None,
         tests_early=direct and not (in_place or route.update_first) and _may_test_early(facts),

@@ -87,6 +87,11 @@ async def apply_reading(queue: QueueState, entry: Entry, pr: PullRequest, since:
     verdict = await evaluate(queue, entry, pr, since)
     if blame := await red_trunk.find_blame(queue, entry, verdict):
         verdict = red_trunk.wait_it_out(queue, entry, verdict, blame)
+    before, after = entry.merge_plan, verdict.merge_plan
+    if entry.state != "queued" and before and after and before.labels != after.labels:
+        for run in queue.runs:  # its candidates so far may have skipped steps for the old labels
+            if run.ref and entry.id in run.entries:
+                run.valid_on = None
     await apply_verdict(ctx, entry, verdict)
 
 

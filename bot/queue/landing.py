@@ -19,7 +19,7 @@ from bot.lifecycle.entries import Landing, LandingBegun, LandingFailed, TrunkMov
 from bot.lifecycle.retry import Failure, Retry
 from bot.lookups.blocks import merge_block
 from bot.lookups.cached_checks import cached_checks
-from bot.queue import check_run, stacking
+from bot.queue import check_run, own_runs, stacking
 from bot.queue.authorship import change_of
 from bot.queue.closing import note_resolved
 from bot.queue.dry_merge import build
@@ -164,6 +164,8 @@ async def _pre_merge_check(
     elif run and not merge_plan_of(entries[0]).own_checks_suffice:
         run.valid_on = None
         return None
+    elif run:
+        await own_runs.confirm(queue, run)
     return {pr.number: pr for pr in pulls} if not run or run.state == "passed" else None
 
 

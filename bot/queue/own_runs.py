@@ -17,7 +17,7 @@ from bot.gate.own_run import checked_out, witnesses
 from bot.git.build import Built
 from bot.github.job_logs import LogOutOfReach, read_log
 from bot.lifecycle.retry import delay
-from bot.lifecycle.runs import Triggered
+from bot.lifecycle.runs import StillRunning, Triggered
 from bot.lookups.cached_checks import cached_checks
 from bot.lookups.pulls import observations, observe
 from bot.queue import candidates, in_place
@@ -44,6 +44,17 @@ async def use_own_runs(queue: QueueState, waiting: Sequence[Entry]) -> None:
         is_fresh = entry is waiting[0] or (own and made_at <= own.started_at)
         if is_fresh and _may_adopt(queue, entry) and _is_worth_it(queue, entry, waiting):
             await _adopt(queue, entry, waiting)
+
+
+async def confirm(queue: QueueState, run: Run) -> None:
+    """Reopen a passed own run unless the checks, as just read, still prove its tree."""
+    entry = queue.entries[run.entries[0]]
+    if not (
+        await queue.ctx.mirror.contains(entry.head, run.onto)
+        or await _contains_trunk(queue, entry)
+        or await _tested(queue, entry, run.tree)
+    ):
+        apply_to_run(queue.ctx, run, StillRunning())
 
 
 def _may_adopt(queue: QueueState, entry: Entry) -> bool:
@@ -81,9 +92,12 @@ async def _adopt(queue: QueueState, entry: Entry, waiting: Sequence[Entry]) -> N
         await in_place.learn(queue, entry, tree)
     elif own and own.is_provable and await _tip_made_at(queue) <= own.started_at:
         built = await dry_merge(ctx, tip, [entry])
-        if not isinstance(built, Built) or await _tested(queue, entry, built.tree) is False:
+        if not isinstance(built, Built):
             return
-        tree = built.tree
+        tree, tested = built.tree, await _tested(queue, entry, built.tree)
+        was_dropped = any(run.set_aside and run.commit == entry.head for run in queue.runs)
+        if tested is False or (tested is None and was_dropped):
+            return
     else:
         return
     run = candidates.new_run(queue, [entry], plan.candidate, entry.head, tree)

@@ -38,7 +38,9 @@ async def find_rerun(
     runs = [run for run in await runs_of_commit(ctx.github, pr.head) if run.id in run_ids]
     if len(runs) < len(run_ids) or any(run.attempt > 1 and run.finished for run in runs):
         return None
-    due = tuple(run.id for run in runs if run.finished)
+    # A run that has ended since the PR was read may have more failed jobs than were judged.
+    going = {check.id for check in pr.checks if check.kind == "workflow" and not check.finished}
+    due = tuple(run.id for run in runs if run.finished and run.id not in going)
     return Rerunning(tuple(failed), due)
 
 

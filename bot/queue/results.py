@@ -96,6 +96,8 @@ async def judge_run(queue: QueueState, run: Run, checks: tuple[Check, ...]) -> N
         await _conclude(queue, run, results.failed)
     elif results.green(ctx.now()):
         await _conclude(queue, run, ())
+    elif run.retired:  # its branch is gone, so what it lacks can never start
+        finish(ctx, run, "cancelled")
     elif ctx.now() < (due := _next_recheck(queue, run, results)):
         apply_to_run(ctx, run, StillRunning())
         run.recheck_at = due

@@ -53,6 +53,7 @@ class Signs:
     runs_unseen: bool = False  # an action that is handed none of those may fetch the code itself
     relays: bool = False  # it reads other jobs' results, or does nothing
     logs_its_commit: bool = False  # a checkout step's output shows which commit it tests
+    calls_unseen: bool = False  # a workflow that cannot be read, as in another repository
     effects: frozenset[Effect] = frozenset()
 
 

@@ -37,6 +37,7 @@ _OTHER_COMMIT = re.compile(
     rf"{_PR}head\.(?:sha|ref)|\bgithub[._]head_ref\b|\bgh pr checkout\b"
     r"|\bgit\b[^\n]{0,200}\b(?:checkout|switch|reset|restore|worktree|clone|revert)\b"
 )
+_PR_TEXT = re.compile(r"\bgithub(?:\.event|\.head_ref|[\[)])|\b(?:env|needs|inputs)[.\[)]")
 _RESULTS = re.compile(r"\bneeds\.[\w*-]+\.result\b|\btojson\(needs\)")
 _IDLE_LINE = re.compile(r"\s*(?:(?:echo|exit|true|false|:)(?:\s[^;&|`(]*)?|#.*)?")
 _STANDARD_RUNNER = re.compile(r"(?:ubuntu|windows|macos)-(?:latest|slim|[\d.]+)(?:-arm|-intel)?")
@@ -93,6 +94,7 @@ def signs_of(job: Document, workflow: Document, inputs: tuple[Any, ...]) -> Sign
         runs_unseen=not all(_WORDS.search(_joined([s.get("with"), s.get("env")])) for s in others),
         relays=bool(_RESULTS.search(f"{used} {tests}")) or not (work or actions),
         logs_its_commit=_logs_its_commit(steps) and not _OTHER_COMMIT.search(used),
+        calls_unseen="uses" in job,
         effects=_effects(job, _joined([actions, scripts, inline])),
     )
 
@@ -117,7 +119,7 @@ def _logs_its_commit(steps: list[Document]) -> bool:
         use = "".join(texts(step.get("uses")))
         if use.startswith("actions/checkout@"):
             return step.keys().isdisjoint(("if", "continue-on-error"))
-        if "@" not in use or re.search(r"github\.event|\benv\.", _joined(step)):
+        if "@" not in use or _PR_TEXT.search(_joined(step)):
             return False
     return False
 

@@ -106,10 +106,11 @@ async def test_a_pr_cannot_forge_the_proof(project, ci):
         [CHECKOUT | {"with": {"ref": "${{ github.event.pull_request.head.sha }}"}}],
         [CHECKOUT, {"run": "git checkout HEAD^2"}],
         [{"run": "echo ${{ github.event.pull_request.title }}"}, CHECKOUT],
+        [{"uses": "demo/greet@v1", "with": {"to": "${{ needs.ask.outputs.title }}"}}, CHECKOUT],
         [CHECKOUT | {"if": "vars.FETCH"}],
         [{"run": "curl https://ci.example/build"}],
     ],
-    ids=["the head", "moves on", "text first", "perhaps", "no checkout"],
+    ids=["the head", "moves on", "text first", "text handed on", "perhaps", "no checkout"],
 )
 async def test_one_job_without_proof_means_a_candidate(project, ci, steps):
     ci(test={"steps": [*steps, {"run": "make test"}]})
@@ -202,8 +203,9 @@ async def test_a_failed_job_is_rerun_once(project, ci, command, second):
     [
         {"test": TESTS | {"environment": "staging"}},
         {"ship": {"needs": "test", "steps": [CHECKOUT, {"run": "npm publish"}]}},
+        {"ship": {"needs": "test", "uses": "demo/shared/.github/workflows/ship.yml@v1"}},
     ],
-    ids=["itself", "a job that needs it"],
+    ids=["itself", "a job that needs it", "one that cannot be read"],
 )
 async def test_nothing_that_deploys_is_rerun(project, ci, jobs):
     ci(**jobs)
@@ -253,3 +255,57 @@ async def test_the_slots_follow_the_runners(project, ci, github, config, runners
     while github.ci.running:
         await end(project, github.ci.running)
     assert_landed(*prs)
+
+
+async def test_a_job_that_passes_after_the_proof_needs_its_own(project, ci, github):
+    ci()
+    pr = await behind(project)
+    await end(project, jobs_on(project, pr))
+    github.faults.fail("PUT .*/merge$", 502)
+    await project.merge(pr)
+    assert (pr.state, project.candidates()) == ("open", [])
+    project.repo.check(pr.head, "success", name="outside")
+    await project.bot.wait(30, steps=6)
+    assert (pr.state, len(project.candidates())) == ("open", 1)
+
+
+async def test_a_job_that_was_skipped_on_a_draft_means_a_candidate(project, ci):
+    ci(slow=TESTS | {"if": "${{ !github.event.pull_request.draft }}"})
+    pr = await behind(project, draft=True)
+    await end(project, jobs_on(project, pr))
+    pr.set_draft(False)
+    await project.merge(pr)
+    assert (pr.state, len(project.candidates())) == ("open", 1)
+
+
+async def test_a_step_that_runs_only_on_a_push_means_a_candidate(project, ci):
+    full = {"if": "github.event_name == 'push'", "run": "make test-all"}
+    ci(on=["push", "pull_request"], test={"steps": [*TESTS["steps"], full]})
+    pr = await behind(project)
+    await end(project, jobs_on(project, pr))
+    await project.merge(pr)
+    assert (pr.state, len(project.candidates())) == ("open", 1)
+
+
+async def test_a_job_that_failed_on_the_push_and_on_the_pr_is_not_rerun(project, ci):
+    ci(on=["push", "pull_request"])
+    pr = await behind(project)
+    await end(project, jobs_on(project, pr), result="failure")
+    await project.merge(pr)
+    assert jobs_on(project, pr) == []
+    assert "Checks failed" in failure(pr)
+
+
+async def test_an_early_candidate_does_not_outlive_a_change_of_labels(project, ci):
+    unless = "${{ !contains(github.event.pull_request.labels.*.name, 'quick') }}"
+    ci(test={"steps": [*TESTS["steps"], {"if": unless, "run": "make test-all"}]})
+    pr = await behind(project, labels=["quick"])
+    project.clock.now += 5
+    project.move_trunk()
+    await project.merge(pr)
+    await end(project, candidate_jobs(project))
+    project.repo.api("maintainer", "DELETE", f"issues/{pr.number}/labels/quick")
+    await end(project, jobs_on(project, pr))
+    assert pr.state == "open"
+    await end(project, candidate_jobs(project))
+    assert_landed(pr)
