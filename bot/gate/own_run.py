@@ -90,9 +90,20 @@ def _runs_in_full(ci: CandidateCI, tests: Sequence[Job], pr: PullRequest, result
         steps = zip(own.steps_run(job), ci.fullest.steps_run(job), strict=True)
         if any(here is False and there is not False for here, there in steps):
             return False
-        if results.complete and ci.fullest.runs(job) and job not in passed:
+        if any("draft" in step.source.lower() for step in job.step_conditions):
+            return False
+        is_skipped = results.complete and job not in passed
+        if is_skipped and (ci.fullest.runs(job) or _depends_on_the_event(job)):
             return False
     return True
+
+
+def _depends_on_the_event(job: Job) -> bool:
+    """Whether more than the changed files may have decided to skip it."""
+    conditions = (condition.source for it in (job, *job.needs) for condition in it.conditions)
+    return any("github." in text for text in conditions) or any(
+        it.signs.reads_pr for it in job.needs
+    )
 
 
 def _can_show_its_tree(check: Check, workflows: Workflows) -> bool:

@@ -109,8 +109,17 @@ async def test_a_pr_cannot_forge_the_proof(project, ci):
         [{"uses": "demo/greet@v1", "with": {"to": "${{ needs.ask.outputs.title }}"}}, CHECKOUT],
         [CHECKOUT | {"if": "vars.FETCH"}],
         [{"run": "curl https://ci.example/build"}],
+        [CHECKOUT, {"run": "make slow", "if": "!github.event.pull_request.draft"}],
     ],
-    ids=["the head", "moves on", "text first", "text handed on", "perhaps", "no checkout"],
+    ids=[
+        "the head",
+        "moves on",
+        "text first",
+        "text handed on",
+        "perhaps",
+        "no checkout",
+        "not for drafts",
+    ],
 )
 async def test_one_job_without_proof_means_a_candidate(project, ci, steps):
     ci(test={"steps": [*steps, {"run": "make test"}]})
