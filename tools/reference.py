@@ -63,6 +63,8 @@ def _loosen(key: Schema, *, blank: bool) -> None:
     elif blank and "type" in key:
         key["type"] = [key["type"], "null"]
         key.get("enum", []).append(None)
+    elif blank and "anyOf" in key and {"type": "null"} not in key["anyOf"]:
+        key["anyOf"].append({"type": "null"})
 
 
 def config_reference() -> str:
@@ -99,6 +101,8 @@ def _key_rows(schema: Schema, keys: Schema, prefix: str) -> Iterator[list[str]]:
 
 
 def _kind(key: Schema) -> str:
+    if "const" in key:
+        return f"`{key['const']}`"
     if "anyOf" in key:
         return " or ".join(_kind(each) for each in key["anyOf"] if each.get("type") != "null")
     if "enum" in key:

@@ -12,8 +12,11 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
+    PlainValidator,
     StringConstraints,
+    TypeAdapter,
     WithJsonSchema,
     model_validator,
 )
@@ -120,6 +123,16 @@ def _check_pattern(text: str) -> str:
     return text[1:-1] if re.fullmatch("[\u201c\u2018].+[\u201d\u2019]", text) else text
 
 
+def _read_slots(value: object) -> Literal["auto"] | int:
+    """Tell the two kinds apart first, so that a mistake gets one message."""
+    return "auto" if fold_key(value) == "auto" else TypeAdapter(_SlotCount).validate_python(value)
+
+
+_SlotCount = Annotated[int, Field(ge=1, le=100)]
+Slots = Annotated[
+    Literal["auto"] | int,
+    PlainValidator(_read_slots, json_schema_input_type=Literal["auto"] | _SlotCount),
+]
 Duration = Annotated[
     timedelta,
     BeforeValidator(_read_duration),

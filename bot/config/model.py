@@ -1,12 +1,12 @@
 """The settings in a repository's config file. Each field's docstring is its description."""
 
 from datetime import timedelta
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from bot.config.document import parse_document
-from bot.config.fields import Duration, MessageTemplate, NamePattern, Section
+from bot.config.fields import Duration, MessageTemplate, NamePattern, Section, Slots
 from bot.config.housekeeping import HousekeepingConfig
 from bot.config.known_checks import COVERAGE_REPORTS
 from bot.config.policy_sections import (
@@ -48,7 +48,7 @@ class QueueConfig(Section):
 
     enabled: bool = True
     """Whether the bot merges in this repository."""
-    slots: Literal["auto"] | Annotated[int, Field(ge=1, le=100)] = "auto"
+    slots: Slots = "auto"
     """Candidates in CI at once. `auto` follows the queue's length and how soon jobs get runners."""
     batch: int | None = Field(default=None, ge=1, le=10_000)
     """Most PRs in one landing. By default there is no limit by push, and 1 by the merge API."""

@@ -116,7 +116,7 @@ async def test_watch_prints_each_change_until_it_is_interrupted(bot, cli):
 @pytest.mark.long
 async def test_config_show_fills_in_the_defaults_or_names_the_fault(team, cli, credentials):
     shown = await cli.json("config", "show", "demo/app")
-    assert (shown["checks"]["required"], shown["queue"]["slots"]) == (["test"], 4)
+    assert (shown["checks"]["required"], shown["queue"]["slots"]) == (["test"], "auto")
 
     team.configure(await cli("config", "show", "demo/app"))
     assert await cli.json("config", "show", "demo/app") == shown
