@@ -102,6 +102,11 @@ def is_running_its_checks(phase: EntryPhase) -> bool:
     return isinstance(phase, Checking) and bool(phase.waits) and running.issuperset(phase.waits)
 
 
+def is_settling(phase: EntryPhase) -> bool:
+    """Whether its checks have passed, and it waits only to see that no more start."""
+    return isinstance(phase, Checking) and phase.waits == (why.QuietMinute.__name__,)
+
+
 def readable(phase: EntryPhase) -> Readable | Ended:
     """The phase, or the one that it goes back to once the PR can be read."""
     return phase.was if isinstance(phase, Unreadable) else phase
