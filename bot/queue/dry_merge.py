@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from bot.gate.route import Route
 from bot.git.build import Built, Change, Conflict, apply
@@ -33,6 +34,7 @@ async def build(
 
 async def dry_merge(ctx: StepContext, onto: str, entries: Sequence[Entry]) -> Built | Conflict:
     """Build for the sake of the tree alone. The result names entries by their PR numbers."""
-    return await build(
-        ctx, onto, [as_change(entry, merge_plan_of(entry).route) for entry in entries]
-    )
+    changes = [as_change(entry, merge_plan_of(entry).route) for entry in entries]
+    if all(change.method == "squash" and not change.after for change in changes):
+        changes = [replace(it, method="merge") for it in changes]  # the same trees, for less work
+    return await build(ctx, onto, changes)

@@ -30,6 +30,7 @@ from bot.queue.snapshot import MINUTE, snapshot
 from bot.queue.state import QueueState
 from bot.queue.transitions import heading, in_words
 from bot.step.outbox import say
+from bot.store.queries import stuck_commands
 from bot.store.queue_tables import Entry, OwnCheck, Run
 
 
@@ -50,8 +51,13 @@ async def report(queue: QueueState, hold: why.Reason | None, only: Sequence[Entr
     for run in queue.running:
         for entry_id in run.entries:
             runs[entry_id].append(run)
+    stuck = await stuck_commands(ctx.db, ctx.repo.id) if ctx.repo.failures else {}
     for entry in only or active:
-        status = _own_status(queue, entry, hold) or _status_in_queue(
+        status = _own_status(queue, entry, hold)
+        if not status and not hold and entry.number in stuck:
+            unjudged = why.KeepsFailing("judge a later command on this PR", stuck[entry.number])
+            status = _explained(queue, entry, unjudged)
+        status = status or _status_in_queue(
             queue, entry, hold, runs[entry.id], (places[entry], len(places))
         )
         entry.reason = status.text

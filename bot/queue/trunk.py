@@ -72,6 +72,8 @@ async def conclude(queue: QueueState, landing: LandingAttempt, commits: dict[int
     elsewhere = (rewritten or not as_built) and _went_elsewhere(
         landing, await _merged_pull(ctx, landing, ctx.services.cache.mark())
     )
+    if as_built and not rewritten:
+        _carry_over_runs(queue, landing, tip)
     if not elsewhere:
         await moved_to(queue, tip, tested=landing.tested and as_built)
     for entry_id, commit in commits.items():
@@ -95,6 +97,19 @@ async def conclude(queue: QueueState, landing: LandingAttempt, commits: dict[int
             await say(ctx, entry.number, f"entry {entry.id} untested", warning)
             ctx.add_task("retest trunk", entry.number, entry=entry.id)
     await ctx.db.delete(landing)
+
+
+def _carry_over_runs(queue: QueueState, landing: LandingAttempt, tip: str) -> None:
+    """Keep valid, without a rebuild, the runs that were stacked on what landed.
+
+    That is only for planning: a run is built again, and its tree compared, before it lands.
+    """
+    for run in queue.runs:
+        if run.valid_on == landing.onto and run.state in ("running", "passed"):
+            left = queue.unlanded(run)
+            is_on_top = [entry.id for entry in left[: len(landing.commits)]] == [*landing.commits]
+            if is_on_top and not any(entry.stacked_on or entry.after for entry in left):
+                run.valid_on = tip
 
 
 async def _lost_its_base(ctx: StepContext, landing: LandingAttempt, commit: str) -> bool:

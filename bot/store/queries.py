@@ -47,6 +47,16 @@ async def contested(db: AsyncSession, repo_id: int, condition: ColumnElement[boo
     return {request.number for request in pending if isinstance(request.command, Cancel | Merge)}
 
 
+async def stuck_commands(db: AsyncSession, repo_id: int) -> dict[int, str]:
+    """By PR, why a `cancel` or a `merge` that must come before its landing keeps failing."""
+    return {
+        request.number: request.retry.failure.cause
+        for request in await pending_requests(db, repo_id, Request.retry.is_not(None))
+        if isinstance(request.command, Cancel | Merge)
+        if request.retry and request.retry.is_worth_telling
+    }
+
+
 async def pauses(db: AsyncSession, repo_id: int, branch: str, now: float) -> Sequence[Pause]:
     query = select(Pause).where(
         Pause.repo_id == repo_id,

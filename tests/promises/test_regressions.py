@@ -124,3 +124,12 @@ async def test_a_candidate_that_could_not_be_deleted_goes_once_the_permission_is
         await play.do(MERGE)
         await play.endure("read-only contents")
     assert play.prs[0].replies("Contents: write")
+
+
+@pytest.mark.long
+async def test_a_pr_that_waits_for_a_later_command_to_be_judged_says_so(stage):
+    async with stage.scenario(Setting()) as play:
+        await play.do(MERGE)
+        await play.do(("webhooks", "drop"))
+        await play.endure("GraphQL", [("say", "merge --sha", 0)], 1, True)
+    assert play.prs[0].replies("Landed")
