@@ -43,7 +43,7 @@ async def execute_plan(queue: QueueState, *, forced_only: bool) -> Reason | None
         if bottom := next((entry for entry in untested if not queue.beneath(entry)), None):
             if isinstance(outcome := await land(queue, [bottom], None), Landed):
                 continue
-            return _after(ctx, outcome)
+            return _after(queue, outcome)
         waiting = [entry for entry in waiting if entry not in untested]
         if forced_only or not (waiting or queue.running):
             return None
@@ -59,7 +59,7 @@ async def execute_plan(queue: QueueState, *, forced_only: bool) -> Reason | None
         for step in decided.steps:
             if isinstance(step, model.Land):
                 if not isinstance(outcome := await _land(queue, step), Landed):
-                    return _after(ctx, outcome)
+                    return _after(queue, outcome)
             elif not await _take(queue, step, view):
                 if step == model.Start(()):  # no PR takes the blame, so the next plan is the same
                     ctx.wake_at(ctx.now() + MINUTE)
@@ -79,14 +79,14 @@ async def execute_plan(queue: QueueState, *, forced_only: bool) -> Reason | None
     return None
 
 
-def _after(ctx: StepContext, outcome: Outcome) -> Reason | None:
+def _after(queue: QueueState, outcome: Outcome) -> Reason | None:
     """Arrange the next pass after a landing that did not happen. Gives the reason if that lasts."""
     match outcome:
         case Replan():
-            ctx.wake_at(ctx.now())
+            queue.ctx.wake_at(queue.ctx.now())
         case RetryLater(retry) | InDoubt(retry):
-            ctx.wake_at(retry.at)
-            if retry.is_worth_telling:
+            queue.ctx.wake_at(retry.at)
+            if retry.is_worth_telling or queue.row.hold:  # the PR before it may have met the same
                 is_in_doubt = isinstance(outcome, InDoubt)
                 return Stalled(retry.failure.cause, "in doubt" if is_in_doubt else "delayed")
     return None

@@ -34,7 +34,9 @@ async def reconcile_queue(
     for run in queue.running:
         if not run.tell and not queue.active:
             finish(ctx, run, "cancelled")
-    await _show(queue, hold)
+    goes_on = ctx.cycle.due_at is not None and ctx.cycle.due_at <= ctx.now()
+    if hold or not (queue.row.hold and goes_on):  # the next pass may find that it is still held
+        await _show(queue, hold)
     ctx.cycle.lasting_failure = ctx.cycle.lasting_failure or _lasting_failure(queue, hold)
     for entry in queue.active:
         ctx.wake_at(next_reading(entry))

@@ -133,3 +133,11 @@ async def test_a_pr_that_waits_for_a_later_command_to_be_judged_says_so(stage):
         await play.do(("webhooks", "drop"))
         await play.endure("GraphQL", [("say", "merge --sha", 0)], 1, True)
     assert play.prs[0].replies("Landed")
+
+
+@pytest.mark.long
+async def test_the_reason_stays_up_while_a_batch_that_cannot_land_is_split(stage):
+    async with stage.scenario(Setting(method="rebase", shape="chain")) as play:
+        await play.do(("fail", "write", "after"), ("say", "merge", 1), ("say", "merge", 2))
+        await play.endure("pushes", [MERGE, ("rerun", 2, None)], 1, False, ("during",))
+    assert play.reached["lasting: pushes"]
