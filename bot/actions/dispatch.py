@@ -74,4 +74,4 @@ async def give_up(ctx: StepContext, request: Request, why: str) -> None:
         # Whether or not they had the right, stopping is the mistake that can be undone.
         await apply(ctx, entry, Cancelled(who_gave(request)))
         return await reply(ctx, request, merging.left_the_queue(entry.head))
-    await reply(ctx, request, usage.gave_up(type(request.command).__name__, why))
+    await reply(ctx, request, usage.gave_up(request.command, why))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bot.commands.grammar import usage_table
-from bot.commands.model import Invalid
+from bot.commands.model import CherryPick, Command, Invalid
 from bot.messages.text import code, moment
 
 
@@ -37,14 +37,16 @@ def delayed(why: str, deadline: float) -> str:
     )
 
 
-def left_unfinished(verb: str, why: str) -> str:
+def left_unfinished(command: Command, why: str) -> str:
     return (
-        f"### {verb} failed\nI tried for hours to finish this command, and have stopped: "
+        f"### {_verb(command)} failed\nI tried for hours to finish this command, and have stopped: "
         f"{code(why)}\n\nCheck how far it got before you give it again."
     )
 
 
-def gave_up(verb: str, why: str) -> str:
-    return (
-        f"### {verb} failed\nI could not act on this command: {code(why)}\n\nPlease give it again."
-    )
+def gave_up(command: Command, why: str) -> str:
+    return f"### {_verb(command)} failed\nI could not act on this command: {code(why)}\n\nPlease give it again."
+
+
+def _verb(command: Command) -> str:
+    return "Cherry-pick" if isinstance(command, CherryPick) else type(command).__name__

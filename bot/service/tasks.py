@@ -112,7 +112,7 @@ async def _defer(
         if isinstance(row, Task) and is_awaited:
             request = await ctx.db.get_one(Request, row.details["request"])
             wording = usage.gave_up if is_denied else usage.left_unfinished
-            told = wording(type(request.command).__name__, retry.failure.cause)
+            told = wording(request.command, retry.failure.cause)
             await outbox.say(ctx, request.number, f"task {row.id}", told)
         await ctx.db.delete(row)
     else:

@@ -141,3 +141,10 @@ async def test_the_reason_stays_up_while_a_batch_that_cannot_land_is_split(stage
         await play.do(("fail", "write", "after"), ("say", "merge", 1), ("say", "merge", 2))
         await play.endure("pushes", [MERGE, ("rerun", 2, None)], 1, False, ("during",))
     assert play.reached["lasting: pushes"]
+
+
+@pytest.mark.long
+async def test_a_cherry_pick_that_is_given_up_is_named_as_it_is_typed(stage):
+    async with stage.scenario(Setting()) as play:
+        await play.endure("no checks", [("say", "cherry-pick", 0, "maintainer")])
+    assert play.prs[0].replies("Cherry-pick failed")
