@@ -45,7 +45,10 @@ def left_unfinished(command: Command, why: str) -> str:
 
 
 def gave_up(command: Command, why: str) -> str:
-    return f"### {_verb(command)} failed\nI could not act on this command: {code(why)}\n\nPlease give it again."
+    return (
+        f"### {_verb(command)} failed\nI could not act on this command: {code(why)}\n\n"
+        "Please give it again."
+    )
 
 
 def _verb(command: Command) -> str:
