@@ -7,8 +7,8 @@ from functools import partial
 import structlog
 from sqlalchemy import select
 
+from bot.actions import revert_tasks, try_run
 from bot.actions import tasks as actions
-from bot.actions import try_run
 from bot.github.errors import Denied, Unavailable
 from bot.housekeeping import hooks as housekeeping
 from bot.lifecycle.retry import after_failure
@@ -105,8 +105,11 @@ async def _defer(
     assert isinstance(row, OutboxComment | Task)
     retry = after_failure(row.retry, failure_of(error), ctx.now())
     is_awaited = isinstance(row, Task) and "request" in row.details
+    # A revert that has begun cannot be asked for again, so it waits for a lost permission.
+    is_begun = isinstance(row, Task) and row.kind in (revert_tasks.AWAIT, revert_tasks.AFTER)
+    may_pass = isinstance(error, Unavailable) or (is_begun and isinstance(error, Denied))
     is_denied = is_awaited and isinstance(error, Denied)
-    if is_denied or (retry.duration > GIVE_UP_AFTER and not isinstance(error, Unavailable)):
+    if not may_pass and (is_denied or retry.duration > GIVE_UP_AFTER):
         what = row.kind if isinstance(row, Task) else "comment"
         ctx.audit(ctx.handle, f"{what} set aside", row.number, None, retry.failure.cause)
         if isinstance(row, Task) and is_awaited:

@@ -148,3 +148,13 @@ async def test_a_cherry_pick_that_is_given_up_is_named_as_it_is_typed(stage):
     async with stage.scenario(Setting()) as play:
         await play.endure("no checks", [("say", "cherry-pick", 0, "maintainer")])
     assert play.prs[0].replies("Cherry-pick failed")
+
+
+@pytest.mark.long
+async def test_a_revert_that_has_begun_outlasts_a_lost_permission(stage):
+    async with stage.scenario(Setting(land="api")) as play:
+        await play.do(MERGE)
+        await play.do(CI)
+        await play.do(("say", "revert", 0, "maintainer"))
+        await play.endure("no contents", restarts=("during",))
+    assert not play.prs[0].replies("Revert failed")
