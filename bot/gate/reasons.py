@@ -45,6 +45,11 @@ class BaseChanged(Reason, frozen=True):
     current: str
 
 
+class UndoneBeneath(Reason, frozen=True):
+    branch: str
+    number: int
+
+
 class TrunkRewritten(Reason, frozen=True):
     branch: str
     commits: tuple[tuple[str, str], ...]  # the newest that the PR would bring back: id and subject

@@ -22,6 +22,7 @@ NO_RERUN = (
     why.MaybeStack,
     why.BaseIsTrunk,
     why.TrunkRewritten,
+    why.UndoneBeneath,
 )
 MAX_NAMED = 10
 RUNS_CHANGE = " Other runs may follow; `status` names the latest."

@@ -48,6 +48,11 @@ def explain_stack(reason: why.Reason, command: str) -> str | None:
                 f"{code(command.replace(option(True), option(False)))} for this PR alone, on "
                 f"{code(base)}. {pulls(numbers)} needs a command of its own."
             )
+        case why.UndoneBeneath(branch, number):
+            return (
+                f"#{number}, beneath this PR, landed and was undone on {code(branch)}, and this PR "
+                "would bring its change back. Take its commits out of this PR, and ask again."
+            )
         case why.TrunkRewritten(branch, commits, count):
             named = [f"{short(sha)} ({code(subject)})" for sha, subject in commits]
             rebase = shlex.join(["git", "rebase", "--onto", f"origin/{branch}", commits[0][0][:12]])

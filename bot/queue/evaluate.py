@@ -27,7 +27,7 @@ from bot.lookups.pulls import absorb_pull
 from bot.queue.dry_merge import as_change, build
 from bot.queue.provenance import trace_head, without_own_approvals
 from bot.queue.reruns import find_rerun
-from bot.queue.rewrites import brought_back, pin_fork_points
+from bot.queue.rewrites import brought_back, pin_fork_points, undone_beneath
 from bot.queue.state import QueueState
 from bot.step.context import StepContext
 from bot.store.queue_tables import Entry
@@ -63,7 +63,8 @@ async def evaluate(
     await ctx.mirror.ensure(tip, pr.head)
     rewrites = pr.base_rewrites if pr.base == entry.branch else ()
     await pin_fork_points(ctx, entry, tip, rewrites, entry.commanded_at)
-    if unshown := await brought_back(ctx, entry, queue.row.tip or tip):
+    trunk = queue.row.tip or tip
+    if unshown := await brought_back(ctx, entry, trunk) or await undone_beneath(ctx, entry, trunk):
         return Verdict(refusals=tuple(unshown))
     loaded = await lookups.config(ctx)
     if loaded.fault:

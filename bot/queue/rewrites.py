@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from bot.facts import Rewrite
-from bot.gate.reasons import Reason, TrunkRewritten
+from bot.gate.reasons import Reason, TrunkRewritten, UndoneBeneath
 from bot.git.errors import NotFetched
+from bot.git.merge import merged_tree
 from bot.lookups.pulls import observe
 from bot.queue.state import QueueState
 from bot.queue.transitions import fail
@@ -54,6 +55,24 @@ async def brought_back(ctx: StepContext, entry: Entry, tip: str) -> list[Reason]
     if lower and is_gone and await mirror.contains(entry.head, lower.head):
         points.append(lower.head)  # it landed since the command, and was taken off again
     return await left_the_trunk(ctx, entry.head, points, entry.branch, tip)
+
+
+async def undone_beneath(ctx: StepContext, entry: Entry, tip: str) -> list[Reason]:
+    """Find a PR beneath that landed and was undone since, and that the merge API would put back.
+
+    After a squash or a rebase, the head above still holds that PR's own commits.
+    """
+    lower: Entry | None = entry
+    while lower and not lower.landed_as:
+        lower = await ctx.db.get(Entry, lower.below) if lower.below else None
+    if not lower or not entry.merge_plan or entry.merge_plan.route.land != "api":
+        return []
+    await ctx.mirror.ensure(tip, entry.head)
+    if not await ctx.mirror.contains(entry.head, lower.head):
+        return []
+    tree = await merged_tree(ctx.mirror, tip, lower.head)
+    is_undone = isinstance(tree, str) and tree != await ctx.mirror.tree(tip)
+    return [UndoneBeneath(entry.branch, lower.number)] if is_undone else []
 
 
 async def left_the_trunk(

@@ -158,3 +158,14 @@ async def test_a_revert_that_has_begun_outlasts_a_lost_permission(stage):
         await play.do(("say", "revert", 0, "maintainer"))
         await play.endure("no contents", restarts=("during",))
     assert not play.prs[0].replies("Revert failed")
+
+
+@pytest.mark.long
+async def test_a_stack_does_not_bring_back_a_reverted_pr_beneath(stage):
+    setting = Setting(land="api", method="squash", shape="chain", trigger="pull_request")
+    async with stage.scenario(setting) as play:
+        await play.do(("say", "merge", 1))
+        await play.do(("say", "merge -f", 0, "admin"))
+        await play.do(("say", "revert", 0, "admin"))
+        await play.do(CI)
+    assert play.prs[1].replies("#1, beneath this PR, landed and was undone")
