@@ -154,7 +154,7 @@ PAUSES = {
 }
 TROUBLES = OUTAGES | PERMISSIONS | LIMITS | CLOCKS | PAUSES
 # The queue may be held by what people did, and then that is the reason to show.
-OTHER_HOLDS = "Merges are held|the queue is holding"
+OTHER_HOLDS = "approving review|Merges are held|the queue is holding"
 
 
 def steps(hours, closely):
