@@ -154,7 +154,7 @@ def _queue(
     in_ci = {entry_id for run in runs if run.state == "running" for entry_id in run.entries}
 
     def describe(entry: Entry, position: int) -> views.EntryView:
-        state = "testing" if entry.id in in_ci else entry.state
+        state = "testing" if entry.id in in_ci and entry.state == "queued" else entry.state
         if cancels.get(entry.number, 0) >= entry.commanded_at:
             state = "cancelling"
         return replace(
